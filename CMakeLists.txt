@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.26)
+project(condex LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/lib")
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+          "from importlib.metadata import distribution as d; print(d('cmeel-eigen').locate_file('cmeel.prefix'))"
+  OUTPUT_VARIABLE eigen_prefix OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(Eigen3 3.4.1 EXACT CONFIG REQUIRED PATHS ${eigen_prefix} NO_DEFAULT_PATH)
+
+# A model's bits must not depend on the compiler's choice to fuse a multiply and an add, nor on where
+# a buffer happens to start: Eigen peels loops up to the first aligned element.
+add_library(condex_options INTERFACE)
+target_include_directories(condex_options INTERFACE cpp)
+target_link_libraries(condex_options INTERFACE Eigen3::Eigen)
+target_compile_options(condex_options INTERFACE
+  -Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno -fno-trapping-math)
+target_compile_definitions(condex_options INTERFACE
+  EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY EIGEN_FAST_MATH=0 EIGEN_MAX_ALIGN_BYTES=64)
+
+function(condex_sources result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/cpp/\\1/*.cpp")
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+# The layers that serve a model.
+condex_sources(sources base simd linalg loss data model)
+add_library(condex_serving STATIC ${sources})
+target_link_libraries(condex_serving PUBLIC condex_options PRIVATE OpenMP::OpenMP_CXX)
+
+# The hot loops, once for each instruction set. Each copy is a shared object that exports one
+# function, so that the linker cannot merge templates that were compiled under different flags.
+function(condex_instruction_set name)
+  condex_sources(sources simd/loops)
+  add_library(condex_${name} SHARED ${sources})
+  target_compile_options(condex_${name} PRIVATE ${ARGN} -Wno-ignored-attributes)
+  target_compile_definitions(condex_${name} PRIVATE CONDEX_LOOPS=condex_loops_${name})
+  target_link_libraries(condex_${name} PRIVATE condex_options)
+  target_link_options(condex_${name} PRIVATE
+    -Wl,--version-script=${PROJECT_SOURCE_DIR}/cpp/simd/loops/exports.map)
+  target_link_libraries(condex_serving PRIVATE condex_${name})
+  install(TARGETS condex_${name} LIBRARY DESTINATION condex/lib)
+endfunction()
+
+condex_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  condex_instruction_set(avx2 -mavx2 -mfma)
+endif()
+
+condex_sources(sources kernel tree)
+add_library(condex_learners STATIC ${sources})
+target_link_libraries(condex_learners PUBLIC condex_serving)
+
+condex_sources(sources bindings)
+pybind11_add_module(_core MODULE NO_EXTRAS ${sources})
+target_link_libraries(_core PRIVATE condex_learners)
+target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
+install(TARGETS _core LIBRARY DESTINATION condex)

@@ -1,0 +1,57 @@
+// Runs tasks on threads, and keeps in touch with the caller while they run.
+//
+// Results never depend on the number of threads, because callers divide work into tasks by its size
+// alone and combine floating-point sums in task order. Keep a task well under a second: the caller
+// is polled between tasks.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/function_ref.hpp"
+#include "base/index.hpp"
+
+namespace condex {
+
+// The caller's side of a long job. Both methods are called only on the thread that started the job,
+// and may throw to stop it.
+class Monitor {
+ public:
+  virtual ~Monitor() = default;
+  virtual void poll() = 0;
+  virtual void progress(std::string_view stage, Index done, Index total) = 0;
+};
+
+class Executor {
+ public:
+  // `thread` is below threads(), and no two running tasks share it.
+  using Task = FunctionRef<void(Index task, int thread)>;
+  using BlockTask = FunctionRef<void(Range block, int thread)>;
+
+  // A positive `jobs` is a number of threads. 0 and -1 mean all that the process may use, -2 all
+  // but one, and so on. A child forked after condex was loaded always gets one thread.
+  explicit Executor(int jobs = 1, Monitor* monitor = nullptr);
+
+  int threads() const { return threads_; }
+
+  // An executor with no more threads than about `nanoseconds` of serial work can keep busy.
+  Executor sized_for(double nanoseconds) const;
+  // An executor that polls but reports no progress, for the inner steps of a stage.
+  Executor quiet() const;
+
+  // Runs tasks 0, ..., count - 1. The first exception skips the remaining tasks and is rethrown.
+  void for_each(Index count, Task work) const;
+  void for_blocks(Range range, Index block_size, BlockTask work) const;
+  // Like for_blocks, and after each block runs `merge` on the same thread, in block order.
+  void reduce_blocks(Range range, Index block_size, BlockTask work, BlockTask merge) const;
+
+  void poll() const;
+  void progress(std::string_view stage, Index done, Index total) const;
+
+ private:
+  int threads_;
+  Monitor* monitor_;
+  bool quiet_ = false;
+};
+
+}  // namespace condex

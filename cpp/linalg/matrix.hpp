@@ -1,0 +1,49 @@
+// Dense matrices, and products that are tiled over threads. Matrices are column-major, and a set of
+// points has one point in each column.
+//
+// Tile sizes follow from the shapes alone, so the number of threads never changes a result.
+#pragma once
+
+#include <Eigen/Core>
+#include <span>
+
+#include "base/executor.hpp"
+#include "simd/matrix_loops.hpp"
+
+namespace condex {
+
+using Matrix = Eigen::MatrixXd;
+using Vector = Eigen::VectorXd;
+using MatrixView = Eigen::Ref<const Matrix>;
+using MatrixRef = Eigen::Ref<Matrix>;
+using simd::Transposed;
+
+// The cost of a floating-point operation in a matrix product, for sizing jobs.
+inline constexpr double kNanosecondsPerFlop = 0.026;
+
+inline simd::Tile<const double> input_tile(const MatrixView& view) {
+  return {view.data(), view.rows(), view.cols(), view.outerStride()};
+}
+inline simd::Tile<double> output_tile(MatrixRef view) {
+  return {view.data(), view.rows(), view.cols(), view.outerStride()};
+}
+inline std::span<const double> values_of(const Matrix& matrix) {
+  return {matrix.data(), static_cast<std::size_t>(matrix.size())};
+}
+
+// The sum of the products of corresponding entries.
+inline double inner(const Matrix& a, const Matrix& b) { return a.cwiseProduct(b).sum(); }
+
+// The side of the tiles into which to divide a dimension of `size`.
+Index tile_side(Index size);
+
+Matrix multiply(const MatrixView& a, const MatrixView& b, const Executor& executor,
+                Transposed transposed = Transposed::neither);
+
+// The lower triangle of gram += alpha · factor · factorᵀ
+void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Executor& executor);
+
+// Copies the lower triangle into the upper.
+void mirror_lower(Matrix& matrix);
+
+}  // namespace condex

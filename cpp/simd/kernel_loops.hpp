@@ -1,0 +1,52 @@
+// The steps of a fused kernel pass. Each works on one tile: a few points against all landmarks,
+// small enough to stay in cache from one step to the next.
+//
+// A point's results are the same bits whichever tile it is in and however many points are with it.
+#pragma once
+
+#include <cstdint>
+
+#include "base/index.hpp"
+
+namespace condex::simd {
+
+// The kernel as a function of the squared distance u, in units of the length scale.
+enum class KernelShape : std::uint8_t { matern12, matern32, matern52, rbf, last = rbf };
+
+// Landmarks in panels of KernelLoops::panel: the first coordinate of a panel's landmarks, then the
+// second, and so on. `count` is padded to whole panels.
+template <class T>
+struct PackedPoints {
+  const T* data;
+  Index count;
+  Index dims;
+};
+
+// `points` rows of `landmarks` values each, one row after another. `landmarks` is a padded count.
+template <class T>
+struct KernelTile {
+  T* values;
+  Index points;
+  Index landmarks;
+};
+
+template <class T>
+struct KernelLoops {
+  Index panel;
+
+  // Fills the tile from its points, which lie one after another. It subtracts before it squares:
+  // expanding the square would lose small distances to rounding.
+  void (*squared_distances)(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
+  // u → k(u)
+  void (*kernel)(KernelShape shape, KernelTile<T> tile);
+  // u → dk/du, taken as zero at the cusp of Matérn-1/2.
+  void (*slope)(KernelShape shape, KernelTile<T> tile);
+  // scores[i * outputs + c] += Σⱼ tile[i, j] · coefficients[c * landmarks + j]
+  void (*combine)(KernelTile<T> tile, const T* coefficients, Index outputs, double* scores);
+  // sums[c * landmarks + j] += Σᵢ tile[i, j] · weights[i * outputs + c]
+  void (*scatter)(KernelTile<T> tile, const T* weights, Index outputs, double* sums);
+  // The position of the first smallest value in each of the tile's rows.
+  void (*smallest)(KernelTile<T> tile, Index* positions);
+};
+
+}  // namespace condex::simd

@@ -1,0 +1,12 @@
+// The parts of one instruction set's table, each defined in the file of its name.
+#pragma once
+
+#include "simd/loops.hpp"
+
+namespace condex::simd {
+
+template <class T>
+KernelLoops<T> kernel_loops();
+MatrixLoops matrix_loops();
+
+}  // namespace condex::simd
