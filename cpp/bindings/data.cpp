@@ -1,0 +1,210 @@
+// Tables, schemas, losses and datasets. Views keep the Python objects that they point into alive.
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "bindings/bindings.hpp"
+#include "data/dataset.hpp"
+
+namespace condex::bindings {
+namespace {
+
+using OptionalArray = std::optional<Array<double>>;
+
+Numbers numbers_of(const py::array& array) {
+  const bool aligned = (array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) != 0;
+  if (aligned && py::isinstance<py::array_t<float>>(array)) {
+    return {array.data(), Precision::float32};
+  }
+  if (aligned && py::isinstance<py::array_t<double>>(array)) {
+    return {array.data(), Precision::float64};
+  }
+  throw py::type_error("expected an aligned float32 or float64 array");
+}
+
+Index stride_of(const py::array& array, Index axis) {
+  return array.strides(axis) / array.itemsize();
+}
+
+Table dense_table(const py::array& array) {
+  return {array.shape(0), array.shape(1),
+          DenseMatrix{numbers_of(array), stride_of(array, 0), stride_of(array, 1)}};
+}
+
+Table sparse_table(const py::array& values, const Array<std::int32_t>& columns,
+                   const Array<std::int64_t>& row_starts, Index width) {
+  const SparseMatrix matrix{numbers_of(values), view(row_starts), view(columns)};
+  const auto& starts = matrix.row_starts;
+  const bool sound =
+      !starts.empty() && starts.front() >= 0 && std::ranges::is_sorted(starts) &&
+      starts.back() <= std::min(values.size(), columns.size()) &&
+      std::ranges::all_of(matrix.columns, [&](Index j) { return j >= 0 && j < width; });
+  if (!sound) fail("the sparse matrix's indices are out of range");
+  return {std::ssize(starts) - 1, width, matrix};
+}
+
+// Each column is an array of numbers, or a tuple of int32 positions and their dictionary.
+Table frame_table(const py::list& columns, Index rows) {
+  Frame frame;
+  frame.reserve(columns.size());
+  for (const py::handle column : columns) {
+    const bool is_text = py::isinstance<py::tuple>(column);
+    const py::object values = is_text ? column[py::int_(0)] : column.cast<py::object>();
+    const auto array = values.cast<py::array>();
+    if (array.ndim() != 1 || array.shape(0) != rows) fail("the columns differ in length");
+    if (!is_text) {
+      frame.emplace_back(NumberColumn{numbers_of(array), stride_of(array, 0)});
+    } else if (py::isinstance<Array<std::int32_t>>(array)) {
+      frame.emplace_back(TextColumn{static_cast<const std::int32_t*>(array.data()),
+                                    column[py::int_(1)].cast<std::vector<std::string>>()});
+    } else {
+      throw py::type_error("expected contiguous int32 positions");
+    }
+  }
+  const Index width = std::ssize(frame);
+  return {rows, width, std::move(frame)};
+}
+
+void require_size(std::span<const double> values, Index expected, std::string_view name) {
+  if (std::ssize(values) == expected) return;
+  fail(name, " has ", values.size(), " values, where ", expected, " are needed");
+}
+
+Dataset make_dataset(const Table& table, const Schema& schema, const Loss& loss,
+                     const Array<double>& targets, const OptionalArray& weights,
+                     const OptionalArray& offsets) {
+  const Dataset data{Rows(table, schema), loss, view(targets), view(weights), view(offsets)};
+  require_size(data.targets, table.rows * loss.targets_per_row(), "y");
+  if (weights) require_size(data.weights, table.rows, "sample_weight");
+  if (offsets) require_size(data.offsets, table.rows * loss.outputs(), "offset");
+  loss.check_targets(data.targets);
+  return data;
+}
+
+Array<Index> positions_of(const Dataset& data) {
+  Array<Index> positions(data.size());
+  for (Index i = 0; i < data.size(); ++i) positions.mutable_data()[i] = data.rows.position(i);
+  return positions;
+}
+
+void bind_labels(py::module_& module) {
+  py::class_<Labels>(module, "Labels")
+      .def_static("of_texts",
+                  [](std::vector<std::string> texts) { return Labels(std::move(texts)); })
+      .def_static("of_numbers",
+                  [](std::vector<double> numbers, char dtype_kind) {
+                    const LabelType type = dtype_kind == 'b'   ? LabelType::boolean
+                                           : dtype_kind == 'f' ? LabelType::real
+                                                               : LabelType::integer;
+                    return Labels(std::move(numbers), type);
+                  })
+      .def_property_readonly("is_text", &Labels::is_text)
+      .def("__len__", &Labels::size)
+      .def("tolist", [](const Labels& labels) {
+        py::list items;
+        for (const std::string& text : labels.texts()) items.append(text);
+        for (const double number : labels.numbers()) {
+          const py::float_ real(number);
+          if (labels.type() == LabelType::boolean) {
+            items.append(number != 0);
+          } else if (labels.type() == LabelType::integer) {
+            items.append(py::int_(real));
+          } else {
+            items.append(real);
+          }
+        }
+        return items;
+      });
+}
+
+void bind_schema(py::module_& module) {
+  py::class_<Table>(module, "Table")
+      .def_static("dense", dense_table, "array"_a, py::keep_alive<0, 1>())
+      .def_static("sparse", sparse_table, "values"_a, "columns"_a.noconvert(),
+                  "row_starts"_a.noconvert(), "width"_a, py::keep_alive<0, 1>(),
+                  py::keep_alive<0, 2>(), py::keep_alive<0, 3>())
+      .def_static("frame", frame_table, "columns"_a, "rows"_a, py::keep_alive<0, 1>())
+      .def_readonly("rows", &Table::rows)
+      .def_readonly("width", &Table::width);
+
+  py::class_<Schema>(module, "Schema")
+      .def(py::init([](const Table& table, std::vector<std::string> names,
+                       const std::vector<Index>& categorical) {
+             return Schema::infer(table, std::move(names), categorical);
+           }),
+           "table"_a, "names"_a, "categorical"_a)
+      .def_property_readonly("width", &Schema::width)
+      .def_property_readonly("names",
+                             [](const Schema& schema) -> py::object {
+                               if (!schema.named()) return py::none();
+                               py::list names;
+                               for (const Column& c : schema.columns()) names.append(c.name);
+                               return names;
+                             })
+      .def_property_readonly("levels", [](const Schema& schema) {
+        py::dict levels;
+        for (const Index j : schema.categories()) levels[py::int_(j)] = schema[j].levels;
+        return levels;
+      });
+}
+
+void bind_loss(py::module_& module) {
+  py::class_<Loss>(module, "Loss")
+      .def_static(
+          "regression",
+          [](std::string_view name, Index outputs, double quantile, double power, double width) {
+            return Loss::regression(name, outputs, {quantile, power, width});
+          },
+          "name"_a, "outputs"_a = 1, "quantile"_a = 0.5, "tweedie_power"_a = 1.5, "width"_a = 0.0)
+      .def_static("classification", Loss::classification, "name"_a, "classes"_a)
+      .def_property_readonly("outputs", &Loss::outputs)
+      .def(
+          "evaluate",
+          [](const Loss& loss, const Array<double>& targets, const Array<double>& scores) {
+            const Index rows = targets.size() / loss.targets_per_row();
+            require_size(view(scores), rows * loss.outputs(), "scores");
+            loss.check_targets(view(targets));
+            Array<double> values(rows);
+            Array<double> gradients({rows, loss.outputs()});
+            Array<double> curvatures({rows, loss.outputs()});
+            loss.values(targets.data(), scores.data(), rows, values.mutable_data());
+            loss.derivatives(targets.data(), scores.data(), rows, gradients.mutable_data(),
+                             curvatures.mutable_data());
+            return py::make_tuple(values, gradients, curvatures);
+          },
+          "targets"_a, "scores"_a);
+}
+
+void bind_dataset(py::module_& module) {
+  py::class_<Dataset>(module, "Dataset")
+      .def(py::init(&make_dataset), "table"_a, "schema"_a, "loss"_a, "targets"_a.noconvert(),
+           "weights"_a.noconvert(), "offsets"_a.noconvert(), py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>(),
+           py::keep_alive<1, 7>())
+      .def("__len__", &Dataset::size)
+      .def("positions", positions_of)
+      .def(
+          "select",
+          [](const Dataset& data, const Array<Index>& indices) {
+            return data.select({view(indices).begin(), view(indices).end()});
+          },
+          "indices"_a, py::keep_alive<0, 1>());
+
+  py::class_<Split>(module, "Split")
+      .def(py::init<Dataset, Dataset>(), "train"_a, "held_out"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>())
+      .def_readonly("train", &Split::train)
+      .def_readonly("held_out", &Split::held_out);
+}
+
+}  // namespace
+
+void bind_data(py::module_& module) {
+  bind_labels(module);
+  bind_schema(module);
+  bind_loss(module);
+  bind_dataset(module);
+}
+
+}  // namespace condex::bindings

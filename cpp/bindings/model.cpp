@@ -1,0 +1,57 @@
+#include "model/model.hpp"
+
+#include <string_view>
+
+#include "bindings/bindings.hpp"
+#include "loss/loss.hpp"
+#include "model/format.hpp"
+
+namespace condex::bindings {
+namespace {
+
+Array<double> predict(const Model& model, const Table& table,
+                      const std::optional<Array<double>>& offsets, Output output, int jobs) {
+  const Rows rows(table, model.schema());
+  if (offsets && offsets->size() != rows.size() * model.outputs()) fail("offset has a wrong size");
+  Array<double> result({rows.size(), model.width(output)});
+  double* out = result.mutable_data();
+  run_native(jobs, py::none(), [&](const Executor& executor) {
+    model.predict(rows, view(offsets).data(), output, out, executor);
+  });
+  return result;
+}
+
+Head make_head(const Loss& loss, Labels classes, bool column_shaped, bool needs_offset) {
+  return {.task = loss.classifies() ? Task::classification : Task::regression,
+          .link = loss.link(),
+          .classes = std::move(classes),
+          .column_shaped = column_shaped,
+          .needs_offset = needs_offset};
+}
+
+}  // namespace
+
+void bind_model(py::module_& module) {
+  py::enum_<Output>(module, "Output")
+      .value("scores", Output::scores)
+      .value("prediction", Output::prediction)
+      .value("probabilities", Output::probabilities);
+
+  py::class_<Head>(module, "Head")
+      .def(py::init(&make_head), "loss"_a, "classes"_a, "column_shaped"_a, "needs_offset"_a)
+      .def_readonly("classes", &Head::classes)
+      .def_readonly("column_shaped", &Head::column_shaped)
+      .def_readonly("needs_offset", &Head::needs_offset);
+
+  py::class_<Model>(module, "Model")
+      .def_static("from_bytes", [](const py::bytes& bytes) { return deserialize(bytes); })
+      .def("to_bytes", [](const Model& model) { return py::bytes(serialize(model)); })
+      .def_property_readonly("schema", &Model::schema)
+      .def_property_readonly("head", &Model::head)
+      .def_property_readonly("outputs", &Model::outputs)
+      .def_property_readonly("intercept",
+                             [](const Model& model) { return to_array(model.intercept()); })
+      .def("predict", predict, "table"_a, "offsets"_a, "output"_a, "jobs"_a);
+}
+
+}  // namespace condex::bindings

@@ -1,0 +1,26 @@
+#include <string>
+
+#include "base/errors.hpp"
+#include "base/resources.hpp"
+#include "bindings/bindings.hpp"
+#include "simd/loops.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace condex;
+  using namespace condex::bindings;
+
+  // InputError is a std::invalid_argument, which pybind11 raises as ValueError.
+  py::register_local_exception<FormatError>(module, "ModelFileError", PyExc_ValueError);
+  py::register_local_exception<MemoryLimitError>(module, "MemoryLimitError", PyExc_MemoryError);
+
+  simd::loops();  // A bad CONDEX_ISA fails the import, not some later call.
+  module.def("instruction_set", simd::instruction_set);
+  module.def("supported_instruction_sets", simd::supported_instruction_sets);
+  module.def("threads", [](int jobs) { return Executor(jobs).threads(); }, "jobs"_a);
+  module.def("usable_cpus", [](const std::string& root) { return usable_cpus(root); }, "root"_a);
+  module.attr("compiler") = __VERSION__;
+
+  bind_data(module);
+  bind_model(module);
+  bind_kernel(module);
+}

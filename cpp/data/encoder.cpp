@@ -1,0 +1,90 @@
+#include "data/encoder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace condex {
+namespace {
+
+using Method = ColumnEncoding::Method;
+
+Index features_before_flag(const ColumnEncoding& encoding, Index levels) {
+  if (encoding.method == Method::number) return 1;
+  return encoding.method == Method::one_hot ? levels : std::ssize(encoding.values) / (levels + 1);
+}
+
+bool suits(const ColumnEncoding& encoding, const Column& column) {
+  const Index size = std::ssize(encoding.values);
+  if (!column.is_category()) return encoding.method == Method::number && size == 1;
+  if (encoding.method == Method::one_hot) return size == 0;
+  return encoding.method == Method::table && size % (column.levels.size() + 1) == 0;
+}
+
+}  // namespace
+
+Encoder::Encoder(Schema schema, std::vector<ColumnEncoding> columns)
+    : schema_(std::move(schema)), columns_(std::move(columns)), starts_{0} {
+  for (Index j = 0; j < inputs(); ++j) {
+    const ColumnEncoding& column = columns_[j];
+    starts_.push_back(starts_.back() + features_before_flag(column, schema_[j].levels.size()) +
+                      Index{column.flags_missing});
+    numbers_only_ = numbers_only_ && column.method == Method::number && !column.flags_missing;
+  }
+}
+
+void Encoder::encode(const double* row, double* features) const {
+  if (numbers_only_ &&
+      std::all_of(row, row + inputs(), [](double x) { return std::isfinite(x); })) {
+    std::copy_n(row, inputs(), features);
+    return;
+  }
+  for (Index j = 0; j < inputs(); ++j) {
+    const ColumnEncoding& column = columns_[j];
+    const double value = row[j];
+    const bool missing = std::isnan(value);
+    double* out = features + starts_[j];
+    const Index count = features_of(j).size() - Index{column.flags_missing};
+    switch (column.method) {
+      case Method::number:
+        if (std::isinf(value)) refuse_infinity(schema_, j);
+        *out = missing ? column.values[0] : value;
+        break;
+      case Method::one_hot:
+        std::fill_n(out, count, 0.0);
+        if (!missing) out[static_cast<Index>(value)] = 1;
+        break;
+      case Method::table:
+        std::copy_n(column.values.data() + count * level_slot(value, schema_[j].levels.size()),
+                    count, out);
+        break;
+    }
+    if (column.flags_missing) out[count] = missing ? 1 : 0;
+  }
+}
+
+void refuse_infinity(const Schema& schema, Index column) {
+  fail(schema.describe(column), " contains infinity, which a kernel model cannot use; ",
+       "replace it with a finite number, or with NaN for missing");
+}
+
+void Encoder::write(ByteWriter& out) const {
+  for (const ColumnEncoding& column : columns_) {
+    out.value(column.method);
+    out.flag(column.flags_missing);
+    out.array(column.values);
+  }
+}
+
+Encoder Encoder::read(ByteReader& in, const Schema& schema) {
+  std::vector<ColumnEncoding> columns(schema.width());
+  for (Index j = 0; j < schema.width(); ++j) {
+    columns[j].method = in.choice(Method::last);
+    columns[j].flags_missing = in.flag();
+    columns[j].values = in.finite_array();
+    expect_in_file(suits(columns[j], schema[j]), "an encoding does not suit its column");
+  }
+  return {schema, std::move(columns)};
+}
+
+}  // namespace condex

@@ -1,0 +1,52 @@
+// Turns a coded row into finite numbers, for terms that measure distances between rows.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "data/schema.hpp"
+
+namespace condex {
+
+struct ColumnEncoding {
+  enum class Method : std::uint8_t {
+    number,   // The value, or values[0] in place of a missing one.
+    one_hot,  // An indicator for each level.
+    table,    // A row of `values` for each level, and a last row for missing.
+    last = table,
+  };
+
+  Method method = Method::number;
+  // Adds an indicator of missing after the column's other features.
+  bool flags_missing = false;
+  std::vector<double> values;
+};
+
+class Encoder {
+ public:
+  Encoder(Schema schema, std::vector<ColumnEncoding> columns);
+
+  Index inputs() const { return std::ssize(columns_); }
+  Index features() const { return starts_.back(); }
+  const ColumnEncoding& operator[](Index column) const { return columns_[column]; }
+  // The features that a column becomes.
+  Range features_of(Index column) const { return {starts_[column], starts_[column + 1]}; }
+
+  // Throws InputError for an infinite number, which is at no finite distance from anything.
+  void encode(const double* row, double* features) const;
+
+  void write(ByteWriter& out) const;
+  static Encoder read(ByteReader& in, const Schema& schema);
+
+ private:
+  Schema schema_;
+  std::vector<ColumnEncoding> columns_;
+  std::vector<Index> starts_;
+  bool numbers_only_ = true;
+};
+
+[[noreturn]] void refuse_infinity(const Schema& schema, Index column);
+
+}  // namespace condex

@@ -1,0 +1,72 @@
+// What a model knows about its input columns.
+//
+// The schema turns a raw row into a coded row, one double for each column: a number stays itself, a
+// category becomes its level's code, and both a missing value and an unseen level become NaN.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "data/labels.hpp"
+#include "data/table.hpp"
+
+namespace condex {
+
+// Booleans, dates (UTC seconds) and durations (seconds) are numbers.
+enum class ColumnKind : std::uint8_t { number, category, last = category };
+
+struct Column {
+  std::string name;
+  ColumnKind kind = ColumnKind::number;
+  Labels levels;
+
+  bool is_category() const { return kind == ColumnKind::category; }
+  bool operator==(const Column&) const = default;
+};
+
+class Schema {
+ public:
+  // `named` says that the names came with the data, so that later inputs are aligned by them.
+  Schema(std::vector<Column> columns, bool named);
+
+  // Text columns and those listed in `categorical` become categories, whose levels are the labels
+  // that occur in the table. `names` may be empty.
+  static Schema infer(const Table& table, std::vector<std::string> names,
+                      std::span<const Index> categorical);
+
+  Index width() const { return std::ssize(columns_); }
+  bool named() const { return named_; }
+  const Column& operator[](Index column) const { return columns_[column]; }
+  std::span<const Column> columns() const { return columns_; }
+  // The positions of the categorical columns.
+  std::span<const Index> categories() const { return categories_; }
+
+  // "column 'price'" or "column 3", for messages.
+  std::string describe(Index column) const;
+
+  // Codes a row of raw numbers in place.
+  void code_row(double* row) const {
+    for (const Index j : categories_) row[j] = columns_[j].levels.code(row[j]);
+  }
+
+  bool operator==(const Schema&) const = default;
+
+  void write(ByteWriter& out) const;
+  static Schema read(ByteReader& in);
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<Index> categories_;
+  bool named_;
+};
+
+// A coded category's place in a table that has one entry for each level and a last for missing.
+inline Index level_slot(double code, Index levels) {
+  return std::isnan(code) ? levels : static_cast<Index>(code);
+}
+
+}  // namespace condex

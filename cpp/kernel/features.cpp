@@ -1,0 +1,200 @@
+#include "kernel/features.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/scratch.hpp"
+
+namespace condex {
+namespace {
+
+using Method = ColumnEncoding::Method;
+
+constexpr Index kMostOneHotLevels = 32;
+
+// Weighted moments of the values that are present. Blocks merge by Chan's formula, which stays
+// accurate far from the origin.
+struct Moments {
+  double weight = 0;
+  double mean = 0;
+  double squares = 0;  // About the mean.
+  double lowest = std::numeric_limits<double>::infinity();
+  double highest = -std::numeric_limits<double>::infinity();
+  bool has_missing = false;
+
+  static Moments of(std::span<const double> values, std::span<const double> weights) {
+    Moments moments;
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      if (std::isnan(values[i])) {
+        moments.has_missing = true;
+        continue;
+      }
+      moments.weight += weights[i];
+      moments.mean += weights[i] * values[i];
+      moments.lowest = std::min(moments.lowest, values[i]);
+      moments.highest = std::max(moments.highest, values[i]);
+    }
+    if (moments.weight == 0) return moments;
+    moments.mean /= moments.weight;
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      const double deviation = values[i] - moments.mean;
+      if (!std::isnan(deviation)) moments.squares += weights[i] * deviation * deviation;
+    }
+    return moments;
+  }
+
+  void merge(const Moments& other) {
+    has_missing = has_missing || other.has_missing;
+    if (other.weight == 0) return;
+    const double shift = other.mean - mean;
+    const double share = other.weight / (weight + other.weight);
+    squares += other.squares + weight * share * shift * shift;
+    mean += shift * share;
+    weight += other.weight;
+    lowest = std::min(lowest, other.lowest);
+    highest = std::max(highest, other.highest);
+  }
+
+  // Infinite for a column that varies by no more than rounding, which the kernel then ignores.
+  double spread() const {
+    const double rounding = 1e-14 * std::max(std::abs(lowest), std::abs(highest));
+    const bool varies = highest - lowest > rounding && squares > 0;
+    return varies ? std::sqrt(squares / weight) : std::numeric_limits<double>::infinity();
+  }
+};
+
+std::vector<Moments> column_moments(const Dataset& data, const Executor& executor) {
+  constexpr Index kBlock = 512;
+  const Index width = data.rows.width();
+  const Executor sized = executor.sized_for(3.0 * static_cast<double>(data.size() * width));
+  std::vector<Moments> total(width);
+  std::vector<std::vector<Moments>> partial(sized.threads());
+  sized.reduce_blocks(
+      data.rows.all(), kBlock,
+      [&](Range block, int thread) {
+        std::vector<double> weights(block.size());
+        std::vector<double> values(block.size());
+        for (Index i = 0; i < block.size(); ++i) weights[i] = data.weight(block.begin + i);
+        partial[thread].resize(width);
+        for (Index j = 0; j < width; ++j) {
+          data.rows.read_column(j, block, values.data());
+          partial[thread][j] = Moments::of(values, weights);
+        }
+      },
+      [&](Range, int thread) {
+        for (Index j = 0; j < width; ++j) total[j].merge(partial[thread][j]);
+      });
+  return total;
+}
+
+void check_range(const Moments& moments, const Schema& schema, Index column) {
+  if (moments.weight == 0) return;
+  const double largest = std::max(std::abs(moments.lowest), std::abs(moments.highest));
+  if (std::isinf(largest)) refuse_infinity(schema, column);
+  if (largest > 1e140) fail(schema.describe(column), " has values beyond 1e140; rescale it");
+}
+
+// One spread for all of a column's statistics, so that a noisy output is not blown up.
+double statistics_spread(std::span<const double> table, Index outputs) {
+  double squares = 0;
+  for (const double value : table) squares += value * value;
+  const double spread = std::sqrt(squares * outputs / static_cast<double>(table.size()));
+  return spread > 0 ? spread : std::numeric_limits<double>::infinity();
+}
+
+}  // namespace
+
+struct FeatureSpace::Fitted {
+  std::vector<ColumnEncoding> encodings;
+  std::vector<std::pair<Index, TargetStatistics>> statistics;
+  std::vector<double> centre;
+  std::vector<double> spread;
+
+  void add_features(Index count, double mean, double deviation) {
+    centre.insert(centre.end(), count, mean);
+    spread.insert(spread.end(), count, deviation);
+  }
+};
+
+FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingResponse& response,
+                                       const Executor& executor) {
+  const Schema& schema = data.rows.schema();
+  const std::vector<Moments> moments = column_moments(data, executor);
+  Fitted fitted;
+  for (Index j = 0; j < schema.width(); ++j) {
+    const Index levels = schema[j].levels.size();
+    ColumnEncoding encoding{.flags_missing = moments[j].has_missing, .values = {}};
+    if (!schema[j].is_category()) {
+      check_range(moments[j], schema, j);
+      encoding.values = {moments[j].mean};
+      fitted.add_features(1, moments[j].mean, moments[j].spread());
+    } else if (levels <= kMostOneHotLevels) {
+      encoding.method = Method::one_hot;
+      fitted.add_features(levels, 0, 1);
+    } else {
+      fitted.statistics.emplace_back(j, TargetStatistics(data, j, response, executor));
+      const auto table = fitted.statistics.back().second.table(TargetStatistics::kAllFolds);
+      encoding = {.method = Method::table, .values = {table.begin(), table.end()}};
+      fitted.add_features(data.loss.outputs(), 0, statistics_spread(table, data.loss.outputs()));
+    }
+    if (encoding.flags_missing) fitted.add_features(1, 0, 1);
+    fitted.encodings.push_back(std::move(encoding));
+  }
+  return fitted;
+}
+
+FeatureSpace::FeatureSpace(const Dataset& data, const WorkingResponse& response,
+                           const Executor& executor)
+    : FeatureSpace(data.rows, fit(data, response, executor)) {}
+
+FeatureSpace::FeatureSpace(const Rows& rows, Fitted fitted)
+    : training_(rows),
+      encoder_(rows.schema(), std::move(fitted.encodings)),
+      statistics_(std::move(fitted.statistics)),
+      centre_(std::move(fitted.centre)),
+      spread_(std::move(fitted.spread)) {}
+
+Metric FeatureSpace::metric(bool standardize) const {
+  Metric metric{.centre = centre_, .scales = std::vector<double>(size(), 1), .mixing = {}};
+  for (Index f = 0; standardize && f < size(); ++f) metric.scales[f] = 1 / spread_[f];
+  return metric;
+}
+
+template <class T>
+void FeatureSpace::embed(const Rows& rows, Range block, const Metric& metric, T* points) const {
+  const bool out_of_fold = &rows.table() == &training_.table() && !statistics_.empty();
+  Scratch scratch;
+  auto* coded = scratch.take<double>(block.size() * rows.width());
+  auto* features = scratch.take<double>(size());
+  rows.read(block, coded);
+  for (Index i = 0; i < block.size(); ++i) {
+    const double* row = coded + i * rows.width();
+    encoder_.encode(row, features);
+    if (out_of_fold) {
+      const Index fold = TargetStatistics::fold_of(rows.position(block.begin + i));
+      for (const auto& [column, statistics] : statistics_) {
+        const Range target = encoder_.features_of(column);
+        const Index slot = level_slot(row[column], rows.schema()[column].levels.size());
+        std::copy_n(&statistics.table(fold)[slot * target.size()], target.size(),
+                    features + target.begin);
+      }
+    }
+    metric.apply(features, points + i * metric.dims());
+  }
+}
+
+template void FeatureSpace::embed(const Rows&, Range, const Metric&, float*) const;
+template void FeatureSpace::embed(const Rows&, Range, const Metric&, double*) const;
+
+Matrix FeatureSpace::points(const Rows& rows, const Metric& metric,
+                            const Executor& executor) const {
+  Matrix result(metric.dims(), rows.size());
+  executor.sized_for(4.0 * static_cast<double>(rows.size() * size()))
+      .for_blocks(rows.all(), 128, [&](Range block, int) {
+        embed(rows, block, metric, result.col(block.begin).data());
+      });
+  return result;
+}
+
+}  // namespace condex

@@ -1,0 +1,47 @@
+// How the kernel learner sees a table.
+//
+// A missing number becomes the mean plus an indicator. A category with few levels becomes one-hot,
+// and one with many becomes target statistics, which training rows see out of fold.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "data/dataset.hpp"
+#include "data/encoder.hpp"
+#include "data/target_statistics.hpp"
+#include "linalg/matrix.hpp"
+#include "model/metric.hpp"
+
+namespace condex {
+
+class FeatureSpace {
+ public:
+  // Throws InputError if a column holds infinity.
+  FeatureSpace(const Dataset& data, const WorkingResponse& response, const Executor& executor);
+
+  const Encoder& encoder() const { return encoder_; }
+  Index size() const { return encoder_.features(); }
+
+  // Centres the features. If `standardize`, it also gives numbers and target statistics unit
+  // variance; indicators stay as they are, so that a rare level is not far from everything.
+  Metric metric(bool standardize) const;
+
+  // Writes the points of a block of rows, one after another.
+  template <class T>
+  void embed(const Rows& rows, Range block, const Metric& metric, T* points) const;
+  Matrix points(const Rows& rows, const Metric& metric, const Executor& executor) const;
+
+ private:
+  struct Fitted;
+  FeatureSpace(const Rows& rows, Fitted fitted);
+  static Fitted fit(const Dataset& data, const WorkingResponse& response, const Executor& executor);
+
+  Rows training_;
+  Encoder encoder_;
+  std::vector<std::pair<Index, TargetStatistics>> statistics_;  // With the column of each.
+  std::vector<double> centre_;
+  std::vector<double> spread_;
+};
+
+}  // namespace condex

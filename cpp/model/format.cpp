@@ -1,0 +1,124 @@
+#include "model/format.hpp"
+
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include "model/kernel_term.hpp"
+
+namespace condex {
+namespace {
+
+constexpr std::string_view kMagic =
+    "\x89"
+    "CONDEX\n";
+constexpr std::uint32_t kVersion = 1;
+constexpr std::size_t kHeaderBytes = kMagic.size() + 16;
+
+// The CRC-32 of zlib and PNG.
+std::uint32_t crc32(std::string_view bytes) {
+  static constexpr auto kTable = [] {
+    std::array<std::uint32_t, 256> table{};
+    for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+      std::uint32_t crc = byte;
+      for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0xedb88320U);
+      table[byte] = crc;
+    }
+    return table;
+  }();
+  std::uint32_t crc = ~0U;
+  for (const char byte : bytes) {
+    crc = (crc >> 8U) ^ kTable[(crc ^ static_cast<std::uint8_t>(byte)) & 0xffU];
+  }
+  return ~crc;
+}
+
+void write_head(const Head& head, ByteWriter& out) {
+  out.value(head.task);
+  out.value(head.link);
+  out.flag(head.column_shaped);
+  out.flag(head.needs_offset);
+  if (head.task == Task::classification) head.classes.write(out);
+}
+
+Head read_head(ByteReader& in, Index outputs) {
+  Head head;
+  head.task = in.choice(Task::last);
+  head.link = in.choice(Link::last);
+  head.column_shaped = in.flag();
+  head.needs_offset = in.flag();
+  if (head.task == Task::classification) {
+    head.classes = Labels::read(in);
+    const Index classes = head.classes.size();
+    expect_in_file(classes >= 2 && outputs == (classes == 2 ? 1 : classes),
+                   "its classes do not match its outputs");
+  }
+  return head;
+}
+
+std::shared_ptr<const Term> read_term(ByteReader& in, const Schema& schema, Index outputs) {
+  switch (in.choice(TermKind::last)) {
+    case TermKind::kernel:
+      return KernelTerm::read(in, schema, outputs);
+  }
+  return nullptr;
+}
+
+// Checks the header, and returns what follows it.
+std::string_view verified_body(std::string_view bytes) {
+  if (bytes.empty()) fail<FormatError>("the model file is empty");
+  if (!bytes.starts_with(kMagic.substr(0, bytes.size()))) {
+    fail<FormatError>("this is not a condex model file, or its first bytes are damaged");
+  }
+  if (bytes.size() < kHeaderBytes) fail<FormatError>("the model file is truncated in its header");
+  ByteReader header(bytes.substr(kMagic.size()));
+  const auto version = header.value<std::uint32_t>();
+  const auto checksum = header.value<std::uint32_t>();
+  const auto size = header.value<std::uint64_t>();
+  if (version > kVersion) {
+    fail<FormatError>("the model file has format version ", version, ", newer than version ",
+                      kVersion, " that this release reads; upgrade condex");
+  }
+  expect_in_file(version == kVersion, "its format version is zero");
+  const std::string_view body = bytes.substr(kHeaderBytes);
+  if (body.size() < size) {
+    fail<FormatError>("the model file is truncated: ", size - body.size(), " bytes are missing");
+  }
+  expect_in_file(body.size() == size, "it is longer than its header says");
+  expect_in_file(crc32(body) == checksum, "its checksum does not match");
+  return body;
+}
+
+}  // namespace
+
+std::string serialize(const Model& model) {
+  ByteWriter body;
+  model.schema().write(body);
+  body.array(model.intercept());
+  write_head(model.head(), body);
+  body.count(std::ssize(model.terms()));
+  for (const auto& term : model.terms()) {
+    body.value(term->kind());
+    term->write(body);
+  }
+  ByteWriter header;
+  header.value(kVersion);
+  header.value(crc32(body.bytes()));
+  header.count(std::ssize(body.bytes()));
+  return std::string(kMagic) + header.bytes() + body.bytes();
+}
+
+Model deserialize(std::string_view bytes) {
+  ByteReader in(verified_body(bytes));
+  Schema schema = Schema::read(in);
+  std::vector<double> intercept = in.finite_array();
+  const Index outputs = std::ssize(intercept);
+  expect_in_file(outputs > 0, "it has no outputs");
+  Head head = read_head(in, outputs);
+  Model::Terms terms(in.count());
+  for (auto& term : terms) term = read_term(in, schema, outputs);
+  expect_in_file(in.finished(), "bytes follow its last term");
+  return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
+}
+
+}  // namespace condex

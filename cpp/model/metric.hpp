@@ -1,0 +1,31 @@
+// The affine map from encoded features to the points between which a kernel measures distance.
+// Standardization, length scales and a learnt metric all fold into it.
+#pragma once
+
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/index.hpp"
+
+namespace condex {
+
+// point = mixing · (scales ⊙ (features - centre))
+struct Metric {
+  std::vector<double> centre;
+  std::vector<double> scales;
+  // dims() × features(), column by column. Empty for the identity.
+  std::vector<double> mixing;
+
+  Index features() const { return std::ssize(centre); }
+  Index dims() const { return mixing.empty() ? features() : std::ssize(mixing) / features(); }
+
+  // Overwrites `features`. Centring comes before narrowing to T, so that data far from the origin
+  // keeps its precision.
+  template <class T>
+  void apply(double* features, T* point) const;
+
+  void write(ByteWriter& out) const;
+  static Metric read(ByteReader& in, Index features);
+};
+
+}  // namespace condex

@@ -1,0 +1,69 @@
+// Landmarks and coefficients in the layout and precision that the vector loops take. Training and
+// serving both evaluate kernels through these.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/aligned.hpp"
+#include "simd/loops.hpp"
+
+namespace condex {
+
+using simd::KernelShape;
+using simd::KernelTile;
+
+// Rough cost of one kernel value, for sizing tasks and choosing between algorithms.
+template <class T>
+constexpr double nanoseconds_per_kernel_value(Index dims) {
+  return (0.35 + 0.025 * static_cast<double>(dims)) * (sizeof(T) == 4 ? 1 : 2.5);
+}
+
+template <class T>
+class PackedLandmarks {
+ public:
+  // `points` holds `dims` coordinates for each landmark in turn.
+  PackedLandmarks(std::span<const double> points, Index dims);
+
+  Index count() const { return count_; }
+  Index padded() const { return padded_; }
+  Index dims() const { return dims_; }
+  // How many points to put in a tile so that it stays in cache.
+  Index tile_points() const;
+  double nanoseconds_per_point() const {
+    return static_cast<double>(padded_) * nanoseconds_per_kernel_value<T>(dims_);
+  }
+
+  // Both fill `values` with padded() values for each of `count` points, and return that tile. The
+  // padding is farther away than any landmark.
+  KernelTile<T> squared_distances(const T* points, Index count, T* values) const;
+  KernelTile<T> kernel(KernelShape shape, const T* points, Index count, T* values) const;
+
+ private:
+  Index count_;
+  Index padded_;
+  Index dims_;
+  AlignedVector<T> panels_;
+};
+
+template <class T>
+class PackedCoefficients {
+ public:
+  // Output c has one coefficient for each landmark, from coefficients[c * stride] on.
+  PackedCoefficients(const double* coefficients, Index stride, Index outputs,
+                     const PackedLandmarks<T>& landmarks);
+
+  // Writes the tile times the coefficients, one point's outputs after another's.
+  void multiply(KernelTile<T> tile, double* products) const;
+
+ private:
+  AlignedVector<T> values_;
+  std::vector<double> scales_;
+};
+
+// Writes values / scale as T and returns the scale, a power of two near the largest magnitude, so
+// that no size of target overflows T or becomes denormal in it.
+template <class T>
+double narrow(std::span<const double> values, T* out);
+
+}  // namespace condex

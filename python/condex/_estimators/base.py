@@ -1,0 +1,280 @@
+"""What every supervised estimator shares: reading a fit's inputs, and predicting."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from condex import _core
+from condex._config import native_jobs
+from condex._estimators import checks
+from condex._estimators.problem import Problem, Sample, user_folds
+from condex._estimators.progress import Progress, progress_bar
+from condex._input import columns
+from condex._input.tables import TableReader, open_table, read_for_fit, to_array
+from condex._input.vectors import read_numbers, read_offsets, read_weights
+from condex._model import Model
+from condex._typing import Array, ColumnLike, Floats, TableLike
+
+
+class ModelEstimator(BaseEstimator):
+    """An estimator whose fit ends in a `Model`."""
+
+    model_: Model
+    n_jobs: int | None
+
+    def _fitted_model(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet") from None
+
+    def _set_model(self, core: _core.Model) -> None:
+        self.model_ = Model(core, self.n_jobs)
+        self.n_features_in_ = self.model_.n_features
+        vars(self).pop("feature_names_in_", None)
+        if self.model_.feature_names is not None:
+            self.feature_names_in_ = np.array(self.model_.feature_names, dtype=object)
+
+    def _run(self, X: TableLike, offset: ColumnLike | None, output: _core.Output) -> Floats:
+        model = self._fitted_model()
+        table = model._reader.read(X, type(self).__name__)
+        return model._run(table, offset, output, native_jobs(self.n_jobs))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Supervised(ModelEstimator, ABC):
+    """Reads the inputs of `fit` and hands them to `_learn`."""
+
+    categorical_features: Any
+    cv: Any
+    random_state: Any
+    verbose: bool
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        *,
+        offset: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+        X_val: TableLike | None = None,
+        y_val: ColumnLike | None = None,
+        sample_weight_val: ColumnLike | None = None,
+        offset_val: ColumnLike | None = None,
+    ) -> Self:
+        """Fit the model. If the fit fails or is interrupted, the estimator is left as it was.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, features)
+            Numbers, booleans, dates, text and categories, any of which may be missing.
+        y : array of shape (rows,), or (rows, outputs) for regression
+        sample_weight : array of shape (rows,), optional
+            Only the ratios matter. A row of weight zero is ignored.
+        offset : array of shape (rows,) or (rows, outputs), optional
+            Added to the raw score, such as log exposure in a count model. Predictions then
+            need one too.
+        groups : array of shape (rows,), optional
+            Passed to `cv`. Without a splitter, whole groups are held out.
+        X_val, y_val, sample_weight_val, offset_val : optional
+            Rows to hold out in place of `cv`. They are never trained on.
+        """
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together")
+        if X_val is not None and (offset is None) != (offset_val is None):
+            raise ValueError("with X_val, offset and offset_val must be given together")
+        seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
+        source = open_table(X)
+        table, schema = self._read_training_table(source)
+        targets, classes = self._read_targets(y, "y", None)
+        loss = self._make_loss(targets, classes)
+
+        def sample(rows: _core.Table, values: Floats, weight: Any, shift: Any, tag: str) -> Sample:
+            if len(values) != rows.rows or rows.rows == 0:
+                raise ValueError(f"X{tag} has {rows.rows} rows, and y{tag} has {len(values)}")
+            if values.size * len(targets) != targets.size * len(values):
+                raise ValueError("y_val and y differ in their number of outputs")
+            name = f"sample_weight{tag}"
+            weights = None if weight is None else read_weights(weight, rows.rows, name)
+            weights = _mean_one(self._weigh(weights, values, classes, targets), name)
+            offsets = read_offsets(shift, rows.rows, loss.outputs, f"offset{tag}")
+            return Sample(rows, schema, loss, values, weights, offsets)
+
+        training = sample(table, targets, sample_weight, offset, "")
+        training.dataset()  # Checks the targets against the loss before anything else uses them.
+        head = _core.Head(loss, _labels(classes), targets.ndim == 2, offset is not None)
+        if X_val is None:
+            folds = user_folds(self.cv, groups, targets, classes is not None, seed)
+            problem = Problem(source, training, head, folds=folds)
+        else:
+            rows, values = (
+                TableReader(schema).read(X_val),
+                self._read_targets(y_val, "y_val", classes)[0],
+            )
+            validation = sample(rows, values, sample_weight_val, offset_val, "_val")
+            problem = Problem(source, training, head, validation)
+        with progress_bar(self.verbose) as progress:
+            core = self._learn(problem, seed, jobs, progress)
+        self._set_model(core)
+        if classes is not None:
+            self.classes_ = classes
+        return self
+
+    def _read_training_table(self, source: Any) -> tuple[_core.Table, _core.Schema]:
+        return read_for_fit(source, self.categorical_features)
+
+    def _weigh(
+        self, weights: Floats | None, targets: Floats, classes: Array | None, training: Floats
+    ) -> Floats | None:
+        """The weights of rows with these targets, given the `training` rows' targets."""
+        return weights
+
+    @abstractmethod
+    def _read_targets(
+        self, y: ColumnLike, what: str, classes: Array | None
+    ) -> tuple[Floats, Array | None]:
+        """The targets as numbers, and the classes that they index: those given, or their own."""
+
+    @abstractmethod
+    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss: ...
+
+    @abstractmethod
+    def _learn(
+        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
+    ) -> _core.Model:
+        """Fit, and only then set the learner's own fitted attributes."""
+
+
+def _mean_one(weights: Floats | None, what: str) -> Floats | None:
+    if weights is None:
+        return None
+    if not weights.any():
+        raise ValueError(f"{what} is zero in every row; at least one weight must be non-zero")
+    relative = weights / weights.max()
+    return None if (relative == 1).all() else relative / relative[relative > 0].mean()
+
+
+def _labels(classes: Array | None) -> _core.Labels:
+    items = [] if classes is None else classes.tolist()
+    if items and isinstance(items[0], str):
+        return _core.Labels.of_texts(items)
+    return _core.Labels.of_numbers(items, np.array(items).dtype.kind)
+
+
+class SupervisedRegressor(RegressorMixin, Supervised):
+    loss: Any
+    quantile: float
+    huber_delta: float | str
+    tweedie_power: float
+
+    def predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
+        """Each row's prediction; shape (rows,), or (rows, outputs) if y had two axes."""
+        return self._run(X, offset, _core.Output.prediction)
+
+    def _read_targets(self, y: ColumnLike, what: str, classes: Array | None) -> tuple[Floats, None]:
+        targets = read_numbers(y, what)
+        if targets.ndim not in (1, 2) or 0 in targets.shape[1:]:
+            raise ValueError(f"{what} has shape {targets.shape}, not (rows,) or (rows, outputs)")
+        return targets, None
+
+    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss:
+        delta = 0.0
+        if not checks.is_auto(self.huber_delta):
+            delta = checks.real("huber_delta", self.huber_delta, bounds="()")
+        return _core.Loss.regression(
+            str(self.loss),
+            outputs=1 if targets.ndim == 1 else targets.shape[1],
+            quantile=checks.real("quantile", self.quantile, 0, 1, bounds="()"),
+            tweedie_power=checks.real("tweedie_power", self.tweedie_power, 1, 2, bounds="[]"),
+            width=delta if self.loss == "huber" else 0.0,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
+        return tags
+
+
+class SupervisedClassifier(ClassifierMixin, Supervised):
+    loss: Any
+    class_weight: Any
+
+    def predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Array:
+        """Each row's most likely class; shape (rows,)."""
+        codes = self._run(X, offset, _core.Output.prediction)
+        return self.classes_[codes.astype(np.intp)]
+
+    @available_if(lambda self: self.loss != "squared_hinge")
+    def predict_proba(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
+        """Each row's class probabilities; shape (rows, classes), in the order of `classes_`."""
+        return self._run(X, offset, _core.Output.probabilities)
+
+    def decision_function(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
+        """Each row's raw scores; shape (rows,) for two classes, else (rows, classes)."""
+        return self._run(X, offset, _core.Output.scores)
+
+    def _read_targets(
+        self, y: ColumnLike, what: str, classes: Array | None
+    ) -> tuple[Floats, Array]:
+        labels = column_or_1d(to_array(y, what), warn=True)
+        values = columns.from_numpy(labels, what)
+        if isinstance(values, columns.Text):
+            found, codes = np.unique(np.array(values.dictionary, dtype=object), return_inverse=True)
+            codes, missing = codes[values.positions], values.positions < 0
+        else:
+            missing = ~np.isfinite(values)
+        if missing.any():
+            raise ValueError(f"{what} contains NaN, infinity or a missing label")
+        if not isinstance(values, columns.Text):
+            found, codes = np.unique(labels, return_inverse=True)
+            found = np.array(found.tolist()) if found.dtype == object else found
+            if found.dtype.kind not in "biuf":
+                raise ValueError(f"{what} must hold numbers, booleans or text as its labels")
+            check_classification_targets(found[[0, -1]] if found.dtype.kind != "f" else values)
+            columns.require_exact_labels(found.astype(np.float64), what)
+        if classes is None:
+            if len(found) < 2:
+                raise ValueError(f"{what} has only one class; a classifier needs at least two")
+            return codes.astype(np.float64), found
+        code_of = {label: code for code, label in enumerate(classes.tolist())}
+        unknown = [label for label in found.tolist() if label not in code_of]
+        if unknown:
+            raise ValueError(f"{what} has the class {unknown[0]!r}, which y does not")
+        return np.array([code_of[label] for label in found.tolist()], np.float64)[codes], classes
+
+    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss:
+        assert classes is not None
+        return _core.Loss.classification(str(self.loss), len(classes))
+
+    def _weigh(
+        self, weights: Floats | None, targets: Floats, classes: Array | None, training: Floats
+    ) -> Floats | None:
+        if self.class_weight is None:
+            return weights
+        assert classes is not None
+        labels = classes[training.astype(np.intp)]
+        factors = compute_class_weight(self.class_weight, classes=classes, y=labels)
+        factors = read_weights(factors, len(classes), "class_weight")[targets.astype(np.intp)]
+        return factors if weights is None else factors * weights

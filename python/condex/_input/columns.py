@@ -1,0 +1,185 @@
+"""Turns one column of any supported library into numbers, or into text with a dictionary."""
+
+import datetime
+import sys
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from condex._typing import Array
+
+_LARGEST_EXACT_INTEGER = 2**53
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+class Text(NamedTuple):
+    """Each row's int32 position in `dictionary`, or -1 where it is missing."""
+
+    positions: Array
+    dictionary: list[str]
+
+
+Values = Array | Text
+
+
+def as_numbers(array: Array, what: str) -> Array:
+    """An array of any numeric or temporal type as floats, without a copy if it already is."""
+    kind = array.dtype.kind
+    if kind in "mM":
+        return _seconds(array)
+    if kind == "c":
+        raise ValueError(f"Complex data not supported, and {what} is complex")
+    if kind not in "biuf":
+        raise TypeError(f"{what} has the unsupported type {array.dtype}")
+    fits_float32 = array.itemsize <= (4 if kind == "f" else 2)
+    dtype = np.float32 if fits_float32 else np.float64
+    return array if array.dtype == dtype and array.flags.aligned else array.astype(dtype)
+
+
+def _seconds(array: Array) -> Array:
+    """Whole and fractional seconds are converted apart, so that the unit changes no bit."""
+    whole = array.astype(f"{array.dtype.kind}8[s]")
+    seconds: Array = whole.astype(np.int64) + (array - whole) / np.timedelta64(1, "s")
+    return seconds
+
+
+def scalar_number(value: Any, what: str) -> float:
+    """A number, boolean, date or duration as a float, and any library's null as NaN."""
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
+        return np.nan
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return float(_seconds(np.array([value]))[0])
+    if isinstance(value, Number | np.bool_) and not isinstance(value, complex):
+        return float(value)  # type: ignore[arg-type]
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(_EPOCH, value)
+    elif isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    if isinstance(value, datetime.datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=datetime.UTC)) - _EPOCH
+    if isinstance(value, datetime.timedelta):
+        if hasattr(value, "to_timedelta64"):  # pandas keeps nanoseconds.
+            return scalar_number(value.to_timedelta64(), what)
+        return value.days * 86400 + value.seconds + value.microseconds / 1e6
+    raise TypeError(
+        f"{what} holds a {type(value).__name__}: each argument must be a string, a number, "
+        "a date or missing"
+    )
+
+
+def require_exact_labels(numbers: Array, what: str) -> None:
+    """Labels are held as doubles, in which neighbouring huge integers would merge."""
+    if numbers.size and np.fmax.reduce(np.abs(numbers)) >= _LARGEST_EXACT_INTEGER:
+        raise ValueError(f"{what} has labels of 2**53 or more; convert them to text")
+
+
+def _look_up(positions: Array, entries: list[Any], what: str) -> Values:
+    """The column whose rows are `entries[positions]`, where position -1 is missing."""
+    texts = [entry for entry in entries if isinstance(entry, str)]
+    if texts and len(texts) == len(entries):
+        return Text(np.ascontiguousarray(positions, dtype=np.int32), texts)
+    is_text = np.array([isinstance(entry, str) for entry in entries] + [False])
+    others = [scalar_number(entry, what) for entry in entries if not isinstance(entry, str)]
+    numbers = np.array([*others, np.nan])
+    if not texts:
+        return numbers[positions]
+    if not np.isnan(numbers).all():
+        raise ValueError(
+            f"{what} mixes text such as {texts[0]!r} with numbers such as "
+            f"{np.nanmax(numbers):g}; convert it to one or the other"
+        )
+    return Text(np.where(is_text, is_text.cumsum() - 1, -1).astype(np.int32)[positions], texts)
+
+
+def from_numpy(array: Array, what: str) -> Values:
+    if array.dtype.kind not in "OUST":
+        return as_numbers(array, what)
+    items = (array.astype(str) if array.dtype.kind == "S" else array).tolist()
+    if not any(issubclass(kind, str) for kind in set(map(type, items))):
+        return np.array([scalar_number(item, what) for item in items], dtype=np.float64)
+    try:
+        position_of = {item: position for position, item in enumerate(dict.fromkeys(items))}
+    except TypeError as error:
+        raise TypeError(f"{what} holds something that is no label: {error}") from None
+    positions = np.fromiter(map(position_of.__getitem__, items), np.int32, len(items))
+    return _look_up(positions, list(position_of), what)
+
+
+def from_pandas(series: Any, what: str) -> tuple[Values, bool]:
+    """The column's values, and whether its type declares it categorical."""
+    import pandas as pd
+
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return from_numpy(series.to_numpy(), what), False
+    values = series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        entries = dtype.categories
+        if isinstance(entries, pd.IntervalIndex | pd.PeriodIndex):
+            entries = entries.map(str)
+        return _look_up(values.codes, entries.tolist(), what), True
+    if isinstance(dtype, pd.ArrowDtype):
+        import pyarrow as pa
+
+        return from_narwhals(as_narwhals(pa.chunked_array(pa.array(values))), what)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return as_numbers(values.tz_convert(None).to_numpy(), what), False
+    if isinstance(dtype, pd.PeriodDtype):
+        return as_numbers(values.to_timestamp().to_numpy(), what), False
+    if dtype.kind in "biuf":
+        return values.to_numpy(dtype=np.float64, na_value=np.nan), False
+    positions, entries = values.factorize()
+    return _look_up(positions, entries.tolist(), what), False
+
+
+def as_narwhals(native: Any) -> Any:
+    """A polars or Arrow frame or column behind narwhals, or None for anything else."""
+    library = type(native).__module__.partition(".")[0]
+    if library in ("builtins", "numpy"):
+        return None
+    import narwhals as nw
+
+    if library == "pyarrow":
+        import pyarrow as pa
+
+        if isinstance(native, pa.RecordBatch):
+            native = pa.table(native)
+        elif isinstance(native, pa.Array):
+            native = pa.chunked_array([native])
+    wrapped = nw.from_native(native, pass_through=True, allow_series=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise TypeError("a lazy frame has no rows yet; collect it first")
+    return None if wrapped is native else wrapped
+
+
+def from_narwhals(series: Any, what: str) -> tuple[Values, bool]:
+    """The column's values, and whether its type declares it categorical."""
+    import narwhals as nw
+
+    dtype = series.dtype
+    if dtype in (nw.Categorical, nw.Enum, nw.String):
+        return _dictionary_encode(series, what), dtype != nw.String
+    if dtype in (nw.Boolean, nw.Decimal):
+        series = series.cast(nw.Float64)
+    elif dtype == nw.Datetime and dtype.time_zone is not None:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    elif dtype.is_nested():
+        raise TypeError(f"{what} has the unsupported type {dtype}")
+    return from_numpy(series.to_numpy(), what), False
+
+
+def _dictionary_encode(series: Any, what: str) -> Values:
+    """narwhals has no call that gives a dictionary's positions, so each library is asked."""
+    native = series.to_native()
+    if series.implementation.is_polars():
+        import polars as pl
+
+        texts = native.cast(pl.String)
+        entries = texts.drop_nulls().unique()
+        positions = texts.cast(pl.Enum(entries)).to_physical().cast(pl.Int32).fill_null(-1)
+        return _look_up(positions.to_numpy(), entries.to_list(), what)
+    encoded = series.to_arrow().dictionary_encode()
+    positions = encoded.indices.cast("int32").fill_null(-1)
+    return _look_up(positions.to_numpy(), encoded.dictionary.to_pylist(), what)

@@ -1,0 +1,227 @@
+"""Turns a table of any supported library into the core's view of it, without copying floats."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from condex import _core
+from condex._input import columns
+from condex._input.columns import Text, Values
+from condex._typing import Array, TableLike
+
+_NUMBER_AS_TEXT = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?\s*")
+_MISSING_AS_TEXT = re.compile(r"\s*(|-|\?|na|n/a|nan|none|null)\s*", re.IGNORECASE)
+
+
+class Source(NamedTuple):
+    """A user's table, with a way to read each column and perhaps all of them at once."""
+
+    rows: int
+    width: int
+    names: list[str] | None
+    # From a column's position and description to its values and whether it is declared categorical.
+    column: Callable[[int, str], tuple[Values, bool]]
+    # The whole table, where it is one matrix of numbers.
+    matrix: _core.Table | None = None
+
+    def describe(self, position: int) -> str:
+        return f"column {self.names[position]!r}" if self.names else f"column {position}"
+
+
+def open_table(X: TableLike) -> Source:
+    if not isinstance(X, np.ndarray):
+        pandas, sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
+        if pandas and isinstance(X, pandas.DataFrame):
+            return _open_pandas(X)
+        if sparse and sparse.issparse(X):
+            return _open_sparse(X)
+        frame = columns.as_narwhals(X)
+        if hasattr(frame, "get_column"):
+            names = frame.columns
+            return Source(
+                len(frame),
+                len(names),
+                names,
+                lambda j, what: columns.from_narwhals(frame.get_column(names[j]), what),
+            )
+    return _open_array(to_array(X, "X"))
+
+
+def to_array(values: Any, what: str) -> Array:
+    """Like np.asarray, but masked entries are missing and numbers beside text stay numbers."""
+    if type(values) is np.ndarray:
+        return values
+    masked = sys.modules.get("numpy.ma")
+    if masked and masked.is_masked(values):
+        filler: Any = np.nan if values.dtype.kind in "biuf" else None
+        return np.where(values.mask, filler, values.data)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"the rows of {what} differ in length") from None
+    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _require_two_axes(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but has shape {shape}. Reshape your data with "
+            "reshape(-1, 1) if it is one feature, or reshape(1, -1) if it is one row"
+        )
+
+
+def _open_array(array: Array) -> Source:
+    _require_two_axes(array.shape)
+    matrix = None
+    if array.dtype.kind not in "OUST":
+        array = columns.as_numbers(array, "X")
+        matrix = _core.Table.dense(array)
+    rows, width = array.shape
+    return Source(
+        rows, width, None, lambda j, what: (columns.from_numpy(array[:, j], what), False), matrix
+    )
+
+
+def _open_sparse(X: Any) -> Source:
+    _require_two_axes(X.shape)
+    csr = X.tocsr()
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
+    rows, width = csr.shape
+    if width >= 2**31:
+        raise ValueError(f"X has {width} columns, and the limit is 2**31 - 1")
+    matrix = _core.Table.sparse(
+        np.ascontiguousarray(columns.as_numbers(csr.data, "X")),
+        np.ascontiguousarray(csr.indices, dtype=np.int32),
+        np.ascontiguousarray(csr.indptr, dtype=np.int64),
+        width,
+    )
+    return Source(rows, width, None, lambda j, _: (csr[:, [j]].toarray().ravel(), False), matrix)
+
+
+def _open_pandas(frame: Any) -> Source:
+    labels = frame.columns.tolist()
+    names = None if labels == list(range(len(labels))) else [str(label) for label in labels]
+    dtypes = set(frame.dtypes.tolist())
+    matrix = None
+    if len(dtypes) == 1 and dtypes.pop() in (np.float32, np.float64):
+        matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X"))
+    return Source(
+        len(frame),
+        len(labels),
+        names,
+        lambda j, what: columns.from_pandas(frame.iloc[:, j], what),
+        matrix,
+    )
+
+
+def _require_distinct(names: Sequence[str]) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise ValueError(f"X has more than one column named {repeated[0]!r}")
+
+
+def column_positions(selection: Any, source: Source, parameter: str) -> list[int]:
+    """The positions of columns that are given by name, by position or as a boolean mask."""
+    items = [selection] if isinstance(selection, str) else list(selection)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != source.width:
+            raise ValueError(f"{parameter} has {len(items)} flags for {source.width} columns")
+        return [j for j, chosen in enumerate(items) if chosen]
+    positions = []
+    for item in items:
+        if isinstance(item, str) and item in (source.names or ()):
+            positions.append((source.names or []).index(item))
+        elif isinstance(item, int | np.integer) and -source.width <= item < source.width:
+            positions.append(int(item) % source.width)
+        else:
+            raise ValueError(f"{parameter} names {item!r}, which is not a column of X")
+    return positions
+
+
+def _refuse_decimals_as_text(text: Text, what: str) -> None:
+    """Whole numbers as text are commonly codes. Decimals are commonly a failed conversion."""
+    example = None
+    for label in text.dictionary:
+        if _NUMBER_AS_TEXT.fullmatch(label):
+            example = label if "." in label or "," in label else example
+        elif not _MISSING_AS_TEXT.fullmatch(label):
+            return
+    if example is not None:
+        raise ValueError(
+            f"{what} holds numbers as text, such as {example!r}; convert it to numbers, or list it "
+            "in categorical_features if they are labels"
+        )
+
+
+def read_for_fit(source: Source, categorical_features: Any) -> tuple[_core.Table, _core.Schema]:
+    """The table, and the schema that it defines."""
+    shape = (source.rows, source.width)
+    for size, unit in zip(shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+    _require_distinct(source.names or ())
+    categorical = set()
+    if categorical_features is not None:
+        categorical = set(column_positions(categorical_features, source, "categorical_features"))
+    table = source.matrix
+    if table is None:
+        values = []
+        for j in range(source.width):
+            column, declared = source.column(j, source.describe(j))
+            if declared:
+                categorical.add(j)
+            elif isinstance(column, Text) and j not in categorical:
+                _refuse_decimals_as_text(column, source.describe(j))
+            values.append(column)
+        table = _core.Table.frame(values, source.rows)
+    schema = _core.Schema(table, source.names or [], sorted(categorical))
+    for j, levels in schema.levels.items():
+        if not levels.is_text:
+            columns.require_exact_labels(np.array(levels.tolist()), source.describe(j))
+    return table, schema
+
+
+class TableReader:
+    """Reads later tables as a fitted schema expects them."""
+
+    def __init__(self, schema: _core.Schema) -> None:
+        self._width = schema.width
+        self._names = schema.names
+        self._text = {j for j, levels in schema.levels.items() if levels.is_text}
+
+    def read(self, X: TableLike, owner: str = "the model") -> _core.Table:
+        source = open_table(X)
+        order = self._align(source, owner)
+        if order is None and source.matrix is not None and not self._text:
+            return source.matrix
+        values = []
+        for j, position in enumerate(order or range(self._width)):
+            what = source.describe(position)
+            column, _ = source.column(position, what)
+            if j in self._text and not isinstance(column, Text) and not np.isnan(column).all():
+                raise ValueError(f"{what} held text at fit, but now holds numbers")
+            values.append(column)
+        return _core.Table.frame(values, source.rows)
+
+    def _align(self, source: Source, owner: str) -> list[int] | None:
+        """Where each of the schema's columns is in the source, or None if they are in place."""
+        if self._names is None or source.names is None or source.names == self._names:
+            if source.width != self._width:
+                raise ValueError(
+                    f"X has {source.width} features, but {owner} is expecting {self._width} "
+                    "features as input"
+                )
+            return None
+        position_of = {name: j for j, name in enumerate(source.names)}
+        missing = [name for name in self._names if name not in position_of]
+        if missing:
+            raise ValueError(f"X lacks {len(missing)} column(s) seen at fit: {missing[:10]}")
+        wanted = set(self._names)
+        _require_distinct([name for name in source.names if name in wanted])
+        return [position_of[name] for name in self._names]

@@ -1,0 +1,36 @@
+from typing import ClassVar
+
+from condex._stubs.data import Labels, Loss, Schema, Table
+from condex._typing import Floats
+
+class Output:
+    scores: ClassVar[Output]
+    prediction: ClassVar[Output]
+    probabilities: ClassVar[Output]
+
+class Head:
+    def __init__(
+        self, loss: Loss, classes: Labels, column_shaped: bool, needs_offset: bool
+    ) -> None: ...
+    @property
+    def classes(self) -> Labels: ...
+    @property
+    def column_shaped(self) -> bool: ...
+    @property
+    def needs_offset(self) -> bool: ...
+
+class Model:
+    @staticmethod
+    def from_bytes(data: bytes, /) -> Model: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def schema(self) -> Schema: ...
+    @property
+    def head(self) -> Head: ...
+    @property
+    def outputs(self) -> int: ...
+    @property
+    def intercept(self) -> Floats: ...
+    def predict(
+        self, table: Table, offsets: Floats | None, output: Output, jobs: int
+    ) -> Floats: ...
