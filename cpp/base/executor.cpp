@@ -61,6 +61,11 @@ Executor Executor::sized_for(double nanoseconds) const {
   return sized;
 }
 
+Executor Executor::all_or_one(double nanoseconds) const {
+  constexpr double kWorthAWaitingThread = 2e3;
+  return nanoseconds >= kWorthAWaitingThread * threads_ ? *this : sized_for(0);
+}
+
 Executor Executor::quiet() const {
   Executor inner = *this;
   inner.quiet_ = true;
@@ -80,6 +85,20 @@ void Executor::for_each(Index count, Task work) const {
 #pragma omp parallel for schedule(dynamic) num_threads(threads_)
   for (Index task = 0; task < count; ++task) {
     error.unless_failed([&] { run(task, omp_get_thread_num()); });
+  }
+  error.rethrow();
+}
+
+void Executor::for_each_pinned(Index count, Task work) const {
+  if (threads_ == 1 || count <= 1) return for_each(count, work);
+  FirstError error;
+#pragma omp parallel for schedule(static) num_threads(threads_)
+  for (Index task = 0; task < count; ++task) {
+    error.unless_failed([&] {
+      const int thread = omp_get_thread_num();
+      if (thread == 0) poll();
+      work(task, thread);
+    });
   }
   error.rethrow();
 }

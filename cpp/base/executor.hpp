@@ -36,11 +36,18 @@ class Executor {
 
   // An executor with no more threads than about `nanoseconds` of serial work can keep busy.
   Executor sized_for(double nanoseconds) const;
+  // This executor if about `nanoseconds` of work repay waking threads that have just worked, and a
+  // serial one otherwise. It is for a rapid series of steps, where a team of changing size would
+  // make OpenMP end and start threads.
+  Executor all_or_one(double nanoseconds) const;
   // An executor that polls but reports no progress, for the inner steps of a stage.
   Executor quiet() const;
 
   // Runs tasks 0, ..., count - 1. The first exception skips the remaining tasks and is rethrown.
   void for_each(Index count, Task work) const;
+  // Like for_each, but each thread takes one run of consecutive tasks, the same at every call with
+  // that count. It suits short, even tasks whose data should stay in one core's cache.
+  void for_each_pinned(Index count, Task work) const;
   void for_blocks(Range range, Index block_size, BlockTask work) const;
   // Like for_blocks, and after each block runs `merge` on the same thread, in block order.
   void reduce_blocks(Range range, Index block_size, BlockTask work, BlockTask merge) const;

@@ -74,5 +74,6 @@ auto run_native(int jobs, py::handle progress, const Job& job) {
 void bind_data(py::module_& module);
 void bind_model(py::module_& module);
 void bind_kernel(py::module_& module);
+void bind_tree(py::module_& module);
 
 }  // namespace condex::bindings

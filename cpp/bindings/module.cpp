@@ -23,4 +23,5 @@ PYBIND11_MODULE(_core, module) {
   bind_data(module);
   bind_model(module);
   bind_kernel(module);
+  bind_tree(module);
 }

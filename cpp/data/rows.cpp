@@ -65,15 +65,13 @@ void Rows::read(Range rows, double* out) const {
         for (Index j = 0; j < columns; ++j) out[i * columns + j] = row[j * dense->column_stride];
       });
     });
-  } else if (const auto* sparse = std::get_if<SparseMatrix>(&table_->storage)) {
+  } else if (is_sparse()) {
     std::fill_n(out, rows.size() * columns, 0.0);
-    sparse->values.visit([&](const auto* values) {
-      for_positions(rows, [&](Index i, Index at) {
-        for (Index entry = sparse->row_starts[at]; entry < sparse->row_starts[at + 1]; ++entry) {
-          out[i * columns + sparse->columns[entry]] = values[entry];
-        }
-      });
-    });
+    for (const Index j : schema_->categories()) {
+      for (Index i = 0; i < rows.size(); ++i) out[i * columns + j] = code(j, 0);
+    }
+    for_entries(rows, [&](Index i, Index j, double value) { out[i * columns + j] = value; });
+    return;
   } else {
     for (Index j = 0; j < columns; ++j) read_column(j, rows, out + j, columns);
     return;

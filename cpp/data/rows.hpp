@@ -34,6 +34,28 @@ class Rows {
   // One column's coded values, `stride` apart.
   void read_column(Index column, Range rows, double* out, Index stride = 1) const;
 
+  bool is_sparse() const { return std::holds_alternative<SparseMatrix>(table_->storage); }
+  // Calls `visit(i, column, coded value)` for what a sparse table stores in the range's ith row.
+  template <class Visitor>
+  void for_entries(Range rows, const Visitor& visit) const {
+    const auto& sparse = std::get<SparseMatrix>(table_->storage);
+    const bool coded = !schema_->categories().empty();
+    sparse.values.visit([&](const auto* values) {
+      for (Index i = 0; i < rows.size(); ++i) {
+        const Index at = position(rows.begin + i);
+        for (Index entry = sparse.row_starts[at]; entry < sparse.row_starts[at + 1]; ++entry) {
+          const Index column = sparse.columns[entry];
+          visit(i, column, coded ? code(column, values[entry]) : values[entry]);
+        }
+      }
+    });
+  }
+  // A raw number of this column as it is coded.
+  double code(Index column, double number) const {
+    const Column& described = (*schema_)[column];
+    return described.is_category() ? described.levels.code(number) : number;
+  }
+
  private:
   template <class Visitor>
   void for_positions(Range rows, const Visitor& visit) const;

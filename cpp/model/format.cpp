@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "model/forest.hpp"
 #include "model/kernel_term.hpp"
 
 namespace condex {
@@ -60,6 +61,8 @@ std::shared_ptr<const Term> read_term(ByteReader& in, const Schema& schema, Inde
   switch (in.choice(TermKind::last)) {
     case TermKind::kernel:
       return KernelTerm::read(in, schema, outputs);
+    case TermKind::forest:
+      return Forest::read(in, schema, outputs);
   }
   return nullptr;
 }

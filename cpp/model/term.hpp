@@ -11,7 +11,7 @@
 namespace condex {
 
 // A term's tag in the model file.
-enum class TermKind : std::uint8_t { kernel, last = kernel };
+enum class TermKind : std::uint8_t { kernel, forest, last = forest };
 
 // Immutable, so that any number of threads and models may share one.
 class Term {

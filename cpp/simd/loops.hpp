@@ -8,8 +8,10 @@
 #include <type_traits>
 #include <vector>
 
+#include "simd/forest_loops.hpp"
 #include "simd/kernel_loops.hpp"
 #include "simd/matrix_loops.hpp"
+#include "simd/tree_loops.hpp"
 
 namespace condex::simd {
 
@@ -26,6 +28,8 @@ struct Loops {
   RealLoops<float> f32;
   RealLoops<double> f64;
   MatrixLoops matrix;
+  ForestLoops forest;
+  TreeLoops tree;
 };
 
 // The loops of the best instruction set that the CPU has, or of the one that CONDEX_ISA names.

@@ -12,15 +12,20 @@ from condex._core import ModelFileError
 from condex._model import Model
 
 if TYPE_CHECKING:
+    from condex._estimators.boosting import BoostingClassifier, BoostingRegressor
     from condex._estimators.kernel import KernelClassifier, KernelRegressor
 
 _LAZY_MODULES = {
+    "BoostingClassifier": "_estimators.boosting",
+    "BoostingRegressor": "_estimators.boosting",
     "KernelClassifier": "_estimators.kernel",
     "KernelRegressor": "_estimators.kernel",
 }
 _SUBMODULES = ("reference",)
 
 __all__ = [
+    "BoostingClassifier",
+    "BoostingRegressor",
     "KernelClassifier",
     "KernelRegressor",
     "Model",

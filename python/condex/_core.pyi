@@ -3,6 +3,7 @@
 from condex._stubs.data import *
 from condex._stubs.kernel import *
 from condex._stubs.model import *
+from condex._stubs.tree import *
 
 class ModelFileError(ValueError): ...
 class MemoryLimitError(MemoryError): ...

@@ -36,6 +36,8 @@ extern "C" [[gnu::visibility("default")]] const Loops* CONDEX_LOOPS() {
       .f32 = make_real_loops<float>(),
       .f64 = make_real_loops<double>(),
       .matrix = matrix_loops(),
+      .forest = forest_loops(),
+      .tree = tree_loops(),
   };
   return &table;
 }

@@ -8,5 +8,7 @@ namespace condex::simd {
 template <class T>
 KernelLoops<T> kernel_loops();
 MatrixLoops matrix_loops();
+ForestLoops forest_loops();
+TreeLoops tree_loops();
 
 }  // namespace condex::simd

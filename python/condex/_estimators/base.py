@@ -61,6 +61,7 @@ class ModelEstimator(BaseEstimator):
 class Supervised(ModelEstimator, ABC):
     """Reads the inputs of `fit` and hands them to `_learn`."""
 
+    loss: Any
     categorical_features: Any
     cv: Any
     random_state: Any
@@ -106,7 +107,10 @@ class Supervised(ModelEstimator, ABC):
             raise ValueError("with X_val, offset and offset_val must be given together")
         seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
         source = open_table(X)
-        table, schema = self._read_training_table(source)
+        if (schema := self._fixed_schema()) is None:
+            table, schema = read_for_fit(source, self.categorical_features)
+        else:
+            table = TableReader(schema).read(X, type(self).__name__)
         targets, classes = self._read_targets(y, "y", None)
         loss = self._make_loss(targets, classes)
 
@@ -141,8 +145,12 @@ class Supervised(ModelEstimator, ABC):
             self.classes_ = classes
         return self
 
-    def _read_training_table(self, source: Any) -> tuple[_core.Table, _core.Schema]:
-        return read_for_fit(source, self.categorical_features)
+    def _fixed_schema(self) -> _core.Schema | None:
+        """The schema that X must follow, or None if X defines it."""
+        return None
+
+    def _loss_name(self) -> str:
+        return str(self.loss)
 
     def _weigh(
         self, weights: Floats | None, targets: Floats, classes: Array | None, training: Floats
@@ -203,7 +211,7 @@ class SupervisedRegressor(RegressorMixin, Supervised):
         if not checks.is_auto(self.huber_delta):
             delta = checks.real("huber_delta", self.huber_delta, bounds="()")
         return _core.Loss.regression(
-            str(self.loss),
+            self._loss_name(),
             outputs=1 if targets.ndim == 1 else targets.shape[1],
             quantile=checks.real("quantile", self.quantile, 0, 1, bounds="()"),
             tweedie_power=checks.real("tweedie_power", self.tweedie_power, 1, 2, bounds="[]"),
@@ -266,7 +274,7 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
 
     def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss:
         assert classes is not None
-        return _core.Loss.classification(str(self.loss), len(classes))
+        return _core.Loss.classification(self._loss_name(), len(classes))
 
     def _weigh(
         self, weights: Floats | None, targets: Floats, classes: Array | None, training: Floats

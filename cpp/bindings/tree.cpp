@@ -1,0 +1,132 @@
+// Boosting, and the forests that it gives.
+
+#include <algorithm>
+#include <memory>
+
+#include "bindings/bindings.hpp"
+#include "data/splits.hpp"
+#include "model/model.hpp"
+#include "tree/boosting.hpp"
+
+namespace condex::bindings {
+namespace {
+
+const Forest& forest_of(const Model& model) {
+  if (model.terms().size() != 1 || model.terms().front()->kind() != TermKind::forest) {
+    fail("this model is not one forest");
+  }
+  return static_cast<const Forest&>(*model.terms().front());
+}
+
+// `function` takes the scores as a flat array, and returns two more.
+tree::CustomLoss custom_loss_of(py::handle function) {
+  if (function.is_none()) return {};
+  return [function](std::span<const double> scores, std::span<double> gradients,
+                    std::span<double> curvatures) {
+    const py::gil_scoped_acquire gil;
+    const auto [first, second] =
+        function(to_array(scores)).cast<std::pair<Array<double>, Array<double>>>();
+    if (first.size() != std::ssize(scores) || second.size() != std::ssize(scores)) {
+      fail("the custom loss must give one gradient and one Hessian for each score");
+    }
+    std::ranges::copy(view(first), gradients.begin());
+    std::ranges::copy(view(second), curvatures.begin());
+  };
+}
+
+std::pair<Model, tree::Summary> boost(const Dataset& train, const Dataset* held_out,
+                                      const Head& head, const tree::Options& options,
+                                      const Model* earlier, const py::object& custom_loss, int jobs,
+                                      const py::object& progress) {
+  const Schema& schema = train.rows.schema();
+  tree::Job job{train, held_out, custom_loss_of(custom_loss)};
+  if (held_out != nullptr &&
+      (held_out->rows.schema() != schema || held_out->loss.outputs() != train.loss.outputs())) {
+    fail("the held-out rows differ from the training rows in their columns or outputs");
+  }
+  if (earlier != nullptr) {
+    const Head& before = earlier->head();
+    if (earlier->schema() != schema || earlier->outputs() != train.loss.outputs() ||
+        before.link != head.link || before.classes != head.classes ||
+        before.needs_offset != head.needs_offset) {
+      fail(
+          "warm_start needs the columns, classes, outputs, link and use of offset of the last fit");
+    }
+    job.earlier = &forest_of(*earlier);
+    job.earlier_intercept = earlier->intercept();
+  }
+  return run_native(jobs, progress, [&](const Executor& executor) {
+    tree::Boosted boosted = tree::boost(job, options, executor);
+    Model model(schema, head, std::move(boosted.intercept),
+                {std::make_shared<Forest>(std::move(boosted.forest))});
+    return std::pair(std::move(model), std::move(boosted.summary));
+  });
+}
+
+// A model with the trees of some rounds, and with the intercept only if they are the first.
+Model forest_rounds(const Model& model, Index begin, Index end) {
+  const ForestDescription& whole = forest_of(model).description();
+  if (begin < 0 || begin > end || end > std::ssize(whole.trees) / whole.outputs) {
+    fail("the forest does not have those rounds");
+  }
+  const auto first = whole.trees.begin();
+  ForestDescription part{whole.width,
+                         whole.outputs,
+                         whole.tables,
+                         {first + begin * whole.outputs, first + end * whole.outputs}};
+  std::vector<double> intercept(whole.outputs);
+  if (begin == 0) std::ranges::copy(model.intercept(), intercept.begin());
+  return {model.schema(),
+          model.head(),
+          std::move(intercept),
+          {std::make_shared<Forest>(std::move(part))}};
+}
+
+// For each tree, a list of each node's (feature, left, missing_left, threshold, value, cover).
+py::list forest_nodes(const Model& model) {
+  py::list trees;
+  for (const Tree& tree : forest_of(model).description().trees) {
+    py::list nodes;
+    for (const TreeNode& node : tree.nodes) {
+      nodes.append(py::make_tuple(node.feature, node.left, node.missing_left, node.threshold,
+                                  node.value, node.cover));
+    }
+    trees.append(nodes);
+  }
+  return trees;
+}
+
+}  // namespace
+
+void bind_tree(py::module_& module) {
+  using tree::Options;
+  using tree::Summary;
+  py::class_<Options>(module, "BoostingOptions")
+      .def(py::init<Index, Index, double, Index, Index, Index, Index, double, double, double,
+                    std::vector<int>, std::uint64_t>(),
+           py::kw_only(), "rounds"_a, "patience"_a, "learning_rate"_a, "max_leaves"_a,
+           "max_depth"_a, "min_samples_leaf"_a, "max_bins"_a, "l2"_a, "subsample"_a,
+           "max_features"_a, "monotone"_a, "seed"_a);
+
+  py::class_<Summary>(module, "BoostingSummary")
+      .def_readonly("rounds", &Summary::rounds)
+      .def_property_readonly("training_loss",
+                             [](const Summary& summary) { return to_array(summary.training_loss); })
+      .def_property_readonly("held_out_loss",
+                             [](const Summary& summary) { return to_array(summary.held_out_loss); })
+      .def_property_readonly("gains",
+                             [](const Summary& summary) { return to_array(summary.gains); });
+
+  module.def("boost", boost, "train"_a, "held_out"_a, "head"_a, "options"_a, "earlier"_a,
+             "custom_loss"_a, "jobs"_a, "progress"_a);
+  module.def(
+      "hold_out",
+      [](const Dataset& data, Index folds, std::uint64_t seed) {
+        return random_splits(data, folds, 1, seed).front();
+      },
+      "data"_a, "folds"_a, "seed"_a, py::keep_alive<0, 1>());
+  module.def("forest_rounds", forest_rounds, "model"_a, "begin"_a, "end"_a);
+  module.def("forest_nodes", forest_nodes, "model"_a);
+}
+
+}  // namespace condex::bindings

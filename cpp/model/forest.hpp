@@ -1,0 +1,44 @@
+// A sum of decision trees.
+#pragma once
+
+#include <memory>
+
+#include "model/forest_description.hpp"
+#include "model/forest_inputs.hpp"
+#include "model/forest_sweep.hpp"
+#include "model/forest_walk.hpp"
+#include "model/term.hpp"
+
+namespace condex {
+
+// It serves a few rows by ForestWalk and many by ForestSweep. Both add each output's trees to the
+// score one by one in their order, so they give the same bits.
+class Forest final : public Term {
+ public:
+  explicit Forest(ForestDescription description);
+  // The layouts point into the description.
+  Forest(const Forest&) = delete;
+  Forest& operator=(const Forest&) = delete;
+
+  const ForestDescription& description() const { return description_; }
+
+  TermKind kind() const override { return TermKind::forest; }
+  Index outputs() const override { return description_.outputs; }
+  double nanoseconds_per_row() const override;
+  void add_block(const Rows& rows, Range block, double* scores) const override;
+  void add_row(const double* row, double* scores, Scratch& scratch) const override;
+  std::shared_ptr<const Term> scaled(double factor) const override;
+
+  void write(ByteWriter& out) const override { description_.write(out); }
+  static std::shared_ptr<const Term> read(ByteReader& in, const Schema& schema, Index outputs);
+
+ private:
+  bool sweeps(Index rows) const;
+
+  ForestDescription description_;
+  ForestInputs inputs_;
+  ForestWalk walk_;
+  std::unique_ptr<const ForestSweep> sweep_;  // Null if the trees are too large for it.
+};
+
+}  // namespace condex

@@ -1,0 +1,109 @@
+// A forest as plain data: what the learner produces, the model file holds, and exporters and
+// explainers read. The layouts that serve predictions are derived from it.
+//
+// Trees split on *features*. Feature j below the schema's width is column j of the coded row, and
+// feature width + k is the number that `tables[k]` gives to a category's level. Each tree adds the
+// value of the leaf that a row reaches to one output, in the order of the trees.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "data/schema.hpp"
+
+namespace condex {
+
+// A category with more levels than this is split only through a LevelTable.
+inline constexpr Index kMostSetLevels = 255;
+
+// Bit c is set for the level with code c.
+using LevelSet = std::bitset<kMostSetLevels + 1>;
+// The same bits, lowest first.
+using LevelWords = std::array<std::uint64_t, 4>;
+LevelWords words_of(const LevelSet& set);
+
+struct TreeNode {
+  static constexpr std::int32_t kNone = -1;
+
+  // kNone in a leaf.
+  std::int32_t feature = kNone;
+  // The children are nodes `left` and `left + 1`, which come after this one.
+  std::int32_t left = 0;
+  // In a split on a categorical column, the entry of Tree::level_sets that holds the levels that go
+  // left. Otherwise kNone.
+  std::int32_t level_set = kNone;
+  // Where NaN goes, which stands for a missing value or an unseen level.
+  bool missing_left = false;
+  // In a split on a number, those up to and including this go left. It may be infinite.
+  double threshold = 0;
+  // In a leaf, what it adds to the score.
+  double value = 0;
+  // The number of training rows that reached the node; positive.
+  double cover = 1;
+
+  bool is_leaf() const { return feature == kNone; }
+};
+
+struct Tree {
+  Index output = 0;
+  // The root is first.
+  std::vector<TreeNode> nodes;
+  std::vector<LevelSet> level_sets;
+
+  // Whether a row whose feature has this value goes left at the node.
+  bool goes_left(const TreeNode& node, double feature) const {
+    if (std::isnan(feature)) return node.missing_left;
+    if (node.level_set == TreeNode::kNone) return feature <= node.threshold;
+    return level_sets[node.level_set][static_cast<std::size_t>(feature)];
+  }
+  // What goes right at a split by levels, with the last bit for NaN.
+  LevelSet right_slots(const TreeNode& node) const {
+    return (~level_sets[node.level_set]).set(kMostSetLevels, !node.missing_left);
+  }
+};
+
+// A finite number for each level of a categorical column, and a last one for NaN.
+struct LevelTable {
+  Index column = 0;
+  std::vector<double> values;
+
+  double operator()(double code) const { return values[level_slot(code, std::ssize(values) - 1)]; }
+  bool operator==(const LevelTable&) const = default;
+};
+
+struct ForestDescription {
+  Index width = 0;  // The schema's.
+  Index outputs = 1;
+  std::vector<LevelTable> tables;
+  std::vector<Tree> trees;
+
+  // The table that gives a feature, or null if the feature is a column itself.
+  const LevelTable* table_of(Index feature) const {
+    return feature < width ? nullptr : &tables[feature - width];
+  }
+  // The input column on which a feature depends.
+  Index column_of(Index feature) const {
+    return feature < width ? feature : tables[feature - width].column;
+  }
+
+  // The trees of output 0 in their order, then those of output 1, and so on.
+  std::vector<const Tree*> trees_by_output() const;
+
+  // Adds the trees of a forest with the same schema and outputs after these.
+  void append(const ForestDescription& other);
+
+  // In the notation of base/bytes.hpp:
+  //   count, then for each table: u32 column, array of f64
+  //   count, then for each tree: u32 output, count, then for each node: i32 feature, f64 cover, and
+  //     in a leaf: f64 value
+  //     in a split: i32 left, flag missing_left, then f64 threshold or, if the feature is a
+  //     categorical column, its level set as 4 u64, lowest bit first
+  void write(ByteWriter& out) const;
+  static ForestDescription read(ByteReader& in, const Schema& schema, Index outputs);
+};
+
+}  // namespace condex

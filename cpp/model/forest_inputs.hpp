@@ -1,0 +1,55 @@
+// The features that a forest's trees use, which may be few of a wide table's.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "data/rows.hpp"
+#include "model/forest_description.hpp"
+
+namespace condex {
+
+struct ForestInput {
+  Index feature;
+  Index column;
+  const LevelTable* table;  // Or null.
+  bool has_levels;          // Whether it is split by level sets.
+
+  // The feature, from the coded value of its column.
+  double operator()(double coded) const { return table != nullptr ? (*table)(coded) : coded; }
+};
+
+// Numbered in the order of their columns. The description must outlive it.
+class ForestInputs {
+ public:
+  explicit ForestInputs(const ForestDescription& forest);
+
+  Index size() const { return std::ssize(inputs_); }
+  const ForestInput& operator[](Index input) const { return inputs_[input]; }
+  Index input_of(Index feature) const { return input_of_[feature]; }
+
+  // One input's values in a range of rows.
+  void read(Index input, const Rows& rows, Range range, double* out) const;
+
+  // An input's value where a sparse table stores nothing.
+  double absent(Index input, const Rows& rows) const {
+    return inputs_[input](rows.code(inputs_[input].column, 0));
+  }
+  // Calls `visit(i, input, value)` for what a sparse table stores in the range's ith row.
+  template <class Visitor>
+  void for_entries(const Rows& rows, Range range, const Visitor& visit) const {
+    rows.for_entries(range, [&](Index i, Index column, double coded) {
+      for (Index input = column_starts_[column]; input < column_starts_[column + 1]; ++input) {
+        visit(i, input, inputs_[input](coded));
+      }
+    });
+  }
+
+ private:
+  std::vector<ForestInput> inputs_;
+  std::vector<std::int32_t> input_of_;
+  std::vector<std::int32_t> column_starts_;
+};
+
+}  // namespace condex

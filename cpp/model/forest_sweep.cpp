@@ -1,0 +1,186 @@
+#include "model/forest_sweep.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/scratch.hpp"
+#include "simd/loops.hpp"
+
+namespace condex {
+namespace {
+
+using simd::ByteSet;
+using simd::SweepTile;
+
+constexpr std::size_t kMostLeaves = 256;
+constexpr std::uint8_t kMissingByte = 255;
+// Makes signed bytes compare as the unsigned ones would.
+constexpr unsigned kSignBit = 128;
+
+std::uint32_t repeated(Index byte) { return static_cast<std::uint32_t>(byte) * 0x01010101U; }
+
+ByteSet byte_set(const LevelSet& members) {
+  ByteSet set{};
+  for (unsigned byte = 0; byte < members.size(); ++byte) {
+    set.masks[ByteSet::slot(byte)] |= members[byte] ? ByteSet::bit(byte) : 0;
+  }
+  return set;
+}
+
+// From ranks or levels in the first lane of a pair to both lanes, as a Ruler describes them.
+void complete_pair(bool has_levels, Index rows, std::uint8_t* first) {
+  std::uint8_t* second = first + rows;
+  if (has_levels) {
+    std::transform(first, first + rows, second, ByteSet::bit);
+    return;
+  }
+  for (Index i = 0; i < rows; ++i) first[i] ^= kSignBit;
+  for (Index i = 0; i < rows; ++i) second[i] = first[i] + 1;
+}
+
+}  // namespace
+
+bool ForestSweep::suits(const ForestDescription& forest) {
+  return std::ranges::all_of(forest.trees,
+                             [](const Tree& tree) { return tree.nodes.size() < 2 * kMostLeaves; });
+}
+
+ForestSweep::ForestSweep(const ForestDescription& forest, const ForestInputs& inputs)
+    : inputs_(&inputs), output_starts_(forest.outputs + 1) {
+  add_rulers(forest);
+  for (const Tree* tree : forest.trees_by_output()) {
+    add_tree(*tree);
+    ++output_starts_[tree->output + 1];
+  }
+  std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
+}
+
+void ForestSweep::add_rulers(const ForestDescription& forest) {
+  std::vector<std::vector<double>> thresholds(inputs_->size());
+  for (const Tree& tree : forest.trees) {
+    for (const TreeNode& node : tree.nodes) {
+      if (!node.is_leaf()) thresholds[inputs_->input_of(node.feature)].push_back(node.threshold);
+    }
+  }
+  for (Index input = 0; input < inputs_->size(); ++input) {
+    std::vector<double>& points = thresholds[input];
+    std::ranges::sort(points);
+    points.erase(std::unique(points.begin(), points.end()), points.end());
+    ruler_starts_.push_back(std::ssize(rulers_));
+    const Range all{0, std::ssize(points)};
+    for (Index part = 0; part < all.blocks(Cuts::kMost); ++part) {
+      const Range some = all.block(part, Cuts::kMost);
+      rulers_.push_back({input, Cuts({points.begin() + some.begin, points.begin() + some.end})});
+    }
+  }
+  ruler_starts_.push_back(std::ssize(rulers_));
+}
+
+simd::SweepStep ForestSweep::step_for(const Tree& tree, const TreeNode& node) {
+  const Index input = inputs_->input_of(node.feature);
+  simd::SweepStep step{.lane = 0, .from = 0, .threshold = 0, .set = -1};
+  if (node.level_set != TreeNode::kNone) {
+    step.lane = 2 * ruler_starts_[input];
+    step.set = static_cast<std::int32_t>(sets_.size());
+    sets_.push_back(byte_set(tree.right_slots(node)));
+    return step;
+  }
+  const auto ruler = std::partition_point(
+      rulers_.begin() + ruler_starts_[input], rulers_.begin() + ruler_starts_[input + 1],
+      [&](const Ruler& one) { return one.cuts.points().back() < node.threshold; });
+  const unsigned second = node.missing_left ? 1 : 0;
+  step.lane = 2 * (ruler - rulers_.begin()) + second;
+  step.threshold = repeated((ruler->cuts.rank(node.threshold, kMissingByte) + second) ^ kSignBit);
+  return step;
+}
+
+// Parents come before their children, so the nodes' order is an order in which to split. The rows
+// that go left keep their leaf's number.
+void ForestSweep::add_tree(const Tree& tree) {
+  const Index first_value = std::ssize(values_);
+  values_.resize(first_value + (tree.nodes.size() + 1) / 2);
+  std::vector<Index> leaf_of(tree.nodes.size());
+  Index newest = 0;
+  for (Index i = 0; i < std::ssize(tree.nodes); ++i) {
+    const TreeNode& node = tree.nodes[i];
+    if (node.is_leaf()) {
+      values_[first_value + leaf_of[i]] = node.value;
+      continue;
+    }
+    steps_.emplace_back(step_for(tree, node)).from = repeated(leaf_of[i]);
+    leaf_of[node.left] = leaf_of[i];
+    leaf_of[node.left + 1] = ++newest;
+  }
+  step_starts_.push_back(std::ssize(steps_));
+}
+
+double ForestSweep::nanoseconds(Index rows) const {
+  constexpr double kPerRuler = 4;
+  constexpr double kPerTree = 0.4;
+  // With fewer rows than this, a step waits for the one before it.
+  constexpr Index kLeastRows = 3 * SweepTile::kRowStep;
+  const Index padded = round_up(rows, SweepTile::kRowStep);
+  return kPerRuler * static_cast<double>(rows * std::ssize(rulers_)) +
+         kPerTree * static_cast<double>(padded * output_starts_.back()) +
+         simd::loops().forest.nanoseconds_per_step *
+             static_cast<double>(std::max(padded, kLeastRows) * std::ssize(steps_));
+}
+
+void ForestSweep::measure(const Ruler& ruler, const double* values, Index count,
+                          std::uint8_t* lane) const {
+  if (!(*inputs_)[ruler.input].has_levels)
+    return ruler.cuts.rank(values, count, kMissingByte, lane);
+  for (Index i = 0; i < count; ++i) lane[i] = level_slot(values[i], kMissingByte);
+}
+
+void ForestSweep::fill_lanes(const Rows& rows, Range tile, Index stride,
+                             std::uint8_t* lanes) const {
+  const auto pair = [&](Index ruler) { return lanes + 2 * ruler * stride; };
+  std::array<double, SweepTile::kMostRows> values;
+  for (Index r = 0; r < std::ssize(rulers_); ++r) {
+    const Ruler& ruler = rulers_[r];
+    if (rows.is_sparse()) {
+      const double absent = inputs_->absent(ruler.input, rows);
+      measure(ruler, &absent, 1, pair(r));
+      std::fill_n(pair(r), stride, std::uint8_t{*pair(r)});
+    } else {
+      inputs_->read(ruler.input, rows, tile, values.data());
+      measure(ruler, values.data(), tile.size(), pair(r));
+      std::fill(pair(r) + tile.size(), pair(r) + stride, 0);
+    }
+  }
+  if (rows.is_sparse()) {
+    inputs_->for_entries(rows, tile, [&](Index i, Index input, double value) {
+      for (Index r = ruler_starts_[input]; r < ruler_starts_[input + 1]; ++r) {
+        measure(rulers_[r], &value, 1, pair(r) + i);
+      }
+    });
+  }
+  for (Index r = 0; r < std::ssize(rulers_); ++r) {
+    complete_pair((*inputs_)[rulers_[r].input].has_levels, stride, pair(r));
+  }
+}
+
+void ForestSweep::add_block(const Rows& rows, Range block, double* scores) const {
+  const Index outputs = std::ssize(output_starts_) - 1;
+  const simd::SweepTrees trees{step_starts_.data(), steps_.data(), sets_.data(), values_.data()};
+  const Index most = std::min(SweepTile::kMostRows, round_up(block.size(), SweepTile::kRowStep));
+  Scratch scratch;
+  auto* lanes = scratch.take<std::uint8_t>(2 * std::ssize(rulers_) * most);
+  std::array<double, SweepTile::kMostRows> sums{};
+  for (Index t = 0; t < block.blocks(most); ++t) {
+    const Range tile = block.block(t, most);
+    const Index padded = round_up(tile.size(), SweepTile::kRowStep);
+    fill_lanes(rows, tile, padded, lanes);
+    for (Index c = 0; c < outputs; ++c) {
+      for (Index i = 0; i < tile.size(); ++i) sums[i] = scores[i * outputs + c];
+      simd::loops().forest.sweep(trees, {output_starts_[c], output_starts_[c + 1]}, {lanes, padded},
+                                 sums.data());
+      for (Index i = 0; i < tile.size(); ++i) scores[i * outputs + c] = sums[i];
+    }
+    scores += tile.size() * outputs;
+  }
+}
+
+}  // namespace condex

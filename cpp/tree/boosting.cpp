@@ -1,0 +1,291 @@
+#include "tree/boosting.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "base/random.hpp"
+#include "base/resources.hpp"
+#include "tree/grower.hpp"
+#include "tree/line_search.hpp"
+
+namespace condex::tree {
+namespace {
+
+// Huber's threshold, where the user gave none: 95% efficient for normal residuals (Huber, 1981).
+Loss with_huber_threshold(const Dataset& data, std::span<const double> intercept) {
+  constexpr Index kSample = 20000;
+  constexpr double kScales = 1.345;
+  if (data.loss.kind() != LossKind::huber || data.loss.width() > 0) return data.loss;
+  const Dataset sample = data.select(Random(0).sample(data.size(), kSample));
+  Outcomes outcomes;
+  sample.read(sample.rows.all(), outcomes);
+  const Index outputs = data.loss.outputs();
+  std::vector<WeightedValue> residuals(outcomes.targets.size());
+  for (Index i = 0; i < std::ssize(residuals); ++i) {
+    residuals[i] = {outcomes.targets[i] - outcomes.offsets[i] - intercept[i % outputs],
+                    outcomes.weights[i / outputs]};
+  }
+  const double scale = robust_scale(std::move(residuals));
+  return data.loss.with_width(scale > 0 ? kScales * scale : 1);
+}
+
+// For each output, the curvature that counts as one row's in l2 and in the least a leaf may have.
+// Under the log link curvature has the units of y, and the fit must not depend on those.
+std::vector<double> curvature_units(const Dataset& data, const Executor& executor) {
+  const Loss& loss = data.loss;
+  std::vector<double> units(loss.outputs(), 1);
+  if (loss.link() != Link::log) return units;
+  Dataset plain = data;
+  plain.offsets = {};
+  const std::vector<double> scores = best_constant(plain, executor);
+  std::vector<double> means = scores;
+  apply_inverse_link(Link::log, means.data(), 1, loss.outputs());
+  std::vector<double> gradients(loss.outputs());
+  loss.derivatives(means.data(), scores.data(), 1, gradients.data(), units.data());
+  return units;
+}
+
+Index cell_words(const Job& job) {
+  const Loss& loss = job.train.loss;
+  const bool unit_curvature = loss.kind() == LossKind::squared_error || loss.robust();
+  return unit_curvature && job.train.weights.empty() && !job.custom_loss ? 1 : 2;
+}
+
+Dataset with_loss(Dataset data, const Loss& loss) {
+  data.loss = loss;
+  return data;
+}
+
+void require_room(const Job& job, const Features& features) {
+  const auto outputs = static_cast<double>(job.train.loss.outputs());
+  const double per_row = 2 * features.cells_per_row() + 8 * outputs * (1.0 + cell_words(job)) + 12;
+  require_memory(per_row * static_cast<double>(job.train.size()), "boosting",
+                 "use fewer rows, columns or classes");
+}
+
+class Booster {
+ public:
+  Booster(const Job& job, const Options& options, const Features& features,
+          std::vector<double> intercept, const Executor& executor);
+
+  Boosted run() &&;
+
+ private:
+  // A kept split's column and gain, and the round that made it.
+  struct Gain {
+    Index round;
+    Index column;
+    double gain;
+  };
+
+  std::vector<simd::Magnitudes> differentiate(std::uint64_t seed);
+  SplitRules rules_for(Index output, const simd::Magnitudes& magnitudes) const;
+  std::vector<double> leaf_values(GrownTree& grown, Index output) const;
+  void add_round(Index round);
+  void record_losses();
+  Boosted finish(Index rounds);
+
+  const Job& job_;
+  const Options& options_;
+  const Features& features_;
+  Executor executor_;
+  std::vector<double> intercept_;
+  Loss loss_;
+  std::vector<double> curvature_units_;
+  Shard training_;
+  std::optional<Shard> held_out_;
+  double training_weight_;
+  double held_out_weight_ = 0;
+  Grower grower_;
+  std::vector<Scales> scales_;
+  ForestDescription forest_;
+  std::vector<Gain> gains_;
+  Summary summary_;
+};
+
+Booster::Booster(const Job& job, const Options& options, const Features& features,
+                 std::vector<double> intercept, const Executor& executor)
+    : job_(job),
+      options_(options),
+      features_(features),
+      executor_(executor),
+      intercept_(std::move(intercept)),
+      loss_(with_huber_threshold(job.train, intercept_)),
+      curvature_units_(curvature_units(job.train, executor)),
+      training_(features, with_loss(job.train, loss_), Role::training, cell_words(job), executor),
+      training_weight_(job.train.total_weight()),
+      grower_(features, options, training_, executor),
+      scales_(loss_.outputs()),
+      forest_{job.train.rows.width(), loss_.outputs(), features.tables(), {}} {
+  training_.start(job.train, intercept_, job.earlier);
+  if (job.held_out == nullptr) return;
+  held_out_.emplace(features, with_loss(*job.held_out, loss_), Role::held_out, 1, executor);
+  held_out_->start(*job.held_out, intercept_, job.earlier);
+  held_out_weight_ = job.held_out->total_weight();
+}
+
+// The last round's scales are nearly always right, so one pass over the rows is usually enough.
+std::vector<simd::Magnitudes> Booster::differentiate(std::uint64_t seed) {
+  std::vector<double> gradients;
+  std::vector<double> curvatures;
+  if (job_.custom_loss) {
+    const std::vector<double> scores = training_.scores();
+    gradients.resize(scores.size());
+    curvatures.resize(scores.size());
+    job_.custom_loss(scores, gradients, curvatures);
+  }
+  const GivenDerivatives given{gradients, curvatures};
+  std::vector<simd::Magnitudes> magnitudes = training_.differentiate(scales_, seed, given);
+  const std::vector<Scales> tried = scales_;
+  for (Index c = 0; c < loss_.outputs(); ++c) {
+    const simd::Magnitudes& found = magnitudes[c];
+    if (!std::isfinite(found.squared_gradient + found.curvature)) {
+      fail("boosting diverged: the loss's derivatives overflow; lower learning_rate");
+    }
+    scales_[c] = {scale_for(found.gradient),
+                  training_.words() == 1 ? 1 : scale_for(found.curvature)};
+  }
+  if (scales_ != tried) training_.differentiate(scales_, seed, given);
+  return magnitudes;
+}
+
+SplitRules Booster::rules_for(Index output, const simd::Magnitudes& magnitudes) const {
+  constexpr double kLeastCurvature = 1e-3;
+  constexpr double kMostL2 = 1e30;
+  const Scales scales = scales_[output];
+  const double unit = curvature_units_[output] * scales.curvature;
+  const double curvature = training_.words() == 1 ? static_cast<double>(training_.size())
+                                                  : magnitudes.curvature * scales.curvature;
+  const double squares = magnitudes.squared_gradient * scales.gradient * scales.gradient;
+  const auto whole = [](double value) {
+    return static_cast<std::int32_t>(std::clamp<double>(std::ceil(value), 1, kMostRows));
+  };
+  return {.words = training_.words(),
+          .least_count = whole(static_cast<double>(options_.min_samples_leaf)),
+          .least_curvature = whole(kLeastCurvature * unit),
+          .l2 = std::min(options_.l2 * unit, kMostL2),
+          .noise = squares / std::max(curvature, 1.0),
+          .constrained = !options_.monotone.empty()};
+}
+
+// Sets the values in the tree, and returns them by the leaves' numbers.
+std::vector<double> Booster::leaf_values(GrownTree& grown, Index output) const {
+  // Far from the optimum, a Newton step through an exponential can be wildly too long.
+  constexpr double kLongestLinkedStep = 2;
+  const Index leaves = std::ssize(grown.leaf_nodes);
+  const auto value = [&](Index leaf) -> double& {
+    return grown.tree.nodes[grown.leaf_nodes[leaf]].value;
+  };
+  if (loss_.robust()) {
+    const Executor sized = executor_.all_or_one(5.0 * static_cast<double>(training_.size()));
+    sized.for_each(leaves, [&](Index leaf, int) {
+      value(leaf) = options_.learning_rate * line_search(loss_, training_.residuals(leaf));
+    });
+    if (!options_.monotone.empty()) enforce_monotone(options_.monotone, grown.tree);
+  } else {
+    const double factor = scales_[output].curvature / scales_[output].gradient;
+    const double longest = loss_.link() == Link::identity ? INFINITY : kLongestLinkedStep;
+    for (Index leaf = 0; leaf < leaves; ++leaf) {
+      value(leaf) =
+          std::clamp(options_.learning_rate * grown.steps[leaf] * factor, -longest, longest);
+    }
+  }
+  std::vector<double> values(leaves);
+  for (Index leaf = 0; leaf < leaves; ++leaf) {
+    values[leaf] = value(leaf);
+    if (!(std::abs(values[leaf]) < 1e150)) {
+      fail("boosting diverged: a leaf's value overflows; lower learning_rate");
+    }
+  }
+  return values;
+}
+
+void Booster::add_round(Index round) {
+  const Index outputs = loss_.outputs();
+  const Index earlier =
+      job_.earlier != nullptr ? std::ssize(job_.earlier->description().trees) / outputs : 0;
+  Random random(random_bits(options_.seed, earlier + round));
+  const std::vector<simd::Magnitudes> magnitudes = differentiate(random.bits());
+  const std::uint64_t sample_seed = random.bits();
+  for (Index c = 0; c < outputs; ++c) {
+    training_.plant(c, options_.subsample, sample_seed);
+    GrownTree grown = grower_.grow(rules_for(c, magnitudes[c]), random.bits());
+    grown.tree.output = c;
+    const std::vector<double> values = leaf_values(grown, c);
+    training_.add_tree(grown.divisions, values);
+    if (held_out_) {
+      held_out_->plant(c, 0, 0);
+      held_out_->add_tree(grown.divisions, values);
+    }
+    const Scales scales = scales_[c];
+    for (std::size_t i = 0; i < grown.gains.size(); ++i) {
+      gains_.push_back({round, features_[grown.divisions[i].feature].column,
+                        grown.gains[i] / scales.gradient * scales.curvature / scales.gradient});
+    }
+    forest_.trees.push_back(std::move(grown.tree));
+  }
+}
+
+void Booster::record_losses() {
+  if (job_.custom_loss) return;
+  summary_.training_loss.push_back(training_.total_loss() / training_weight_);
+  if (held_out_) summary_.held_out_loss.push_back(held_out_->total_loss() / held_out_weight_);
+}
+
+Boosted Booster::finish(Index rounds) {
+  summary_.rounds = rounds;
+  summary_.gains.resize(forest_.width);
+  for (const Gain& split : gains_) {
+    if (split.round < rounds) summary_.gains[split.column] += split.gain;
+  }
+  forest_.trees.resize(rounds * forest_.outputs);
+  if (job_.earlier != nullptr) {
+    const ForestDescription added = std::exchange(forest_, job_.earlier->description());
+    forest_.append(added);
+  }
+  return {std::move(intercept_), std::move(forest_), std::move(summary_)};
+}
+
+Boosted Booster::run() && {
+  const std::vector<double>& judged = summary_.held_out_loss;
+  record_losses();
+  const bool stops = options_.patience > 0 && !judged.empty();
+  Index best = 0;
+  for (Index done = 1; done <= options_.rounds; ++done) {
+    add_round(done - 1);
+    record_losses();
+    executor_.progress("boosting", done, options_.rounds);
+    if (!stops || judged[done] < judged[best]) best = done;
+    if (stops && done - best >= options_.patience) break;
+  }
+  return finish(best);
+}
+
+}  // namespace
+
+Boosted boost(const Job& job, const Options& options, const Executor& executor) {
+  const Dataset& data = job.train;
+  if (data.size() == 0 || data.size() > kMostRows) {
+    fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.size());
+  }
+  if (job.held_out != nullptr && job.held_out->size() == 0) fail("no rows are held out");
+  if (!options.monotone.empty() && std::ssize(options.monotone) != data.rows.width()) {
+    fail("monotonic_cst has ", options.monotone.size(), " signs for ", data.rows.width(),
+         " columns");
+  }
+  // Threads that a small job cannot keep busy would only wait.
+  const Executor sized =
+      executor.sized_for(static_cast<double>(data.size()) * static_cast<double>(data.rows.width()));
+  std::vector<double> intercept(job.earlier_intercept.begin(), job.earlier_intercept.end());
+  if (job.earlier == nullptr) {
+    intercept =
+        job.custom_loss ? std::vector<double>(data.loss.outputs()) : best_constant(data, sized);
+  }
+  const Features features(data, options, sized);
+  require_room(job, features);
+  return Booster(job, options, features, std::move(intercept), sized).run();
+}
+
+}  // namespace condex::tree

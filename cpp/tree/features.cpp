@@ -1,0 +1,180 @@
+#include "tree/features.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "base/random.hpp"
+#include "simd/tree_loops.hpp"
+#include "tree/binning.hpp"
+
+namespace condex::tree {
+namespace {
+
+constexpr Index kSampleRows = Index{1} << 17;
+
+bool is_plain_number(const Feature& feature) { return !feature.has_levels && !feature.statistics; }
+
+// The sample of every column of numbers, in one pass over a sparse table.
+std::vector<ValueSample> sample_sparse(const Rows& rows, const Executor& executor) {
+  constexpr Index kBlock = 1024;
+  std::vector<ValueSample> samples(rows.width());
+  executor.sized_for(0).for_blocks(rows.all(), kBlock, [&](Range block, int) {
+    rows.for_entries(block, [&](Index, Index column, double value) { samples[column].add(value); });
+  });
+  for (ValueSample& sample : samples) {
+    sample.zeros = rows.size() - std::ssize(sample.others) - sample.missing;
+  }
+  return samples;
+}
+
+// Neighbouring features are read together, since they may share cache lines.
+void sample_together(const Dataset& data, std::span<const Feature* const> features,
+                     std::span<ValueSample> samples) {
+  constexpr Index kTile = 256;
+  std::array<double, kTile> values;
+  for (ValueSample& sample : samples) sample.others.reserve(data.size());
+  for (Index t = 0; t < data.rows.all().blocks(kTile); ++t) {
+    const Range tile = data.rows.all().block(t, kTile);
+    for (std::size_t j = 0; j < features.size(); ++j) {
+      features[j]->read(data, Role::training, tile, values.data());
+      for (Index i = 0; i < tile.size(); ++i) samples[j].add(values[i]);
+    }
+  }
+}
+
+// Bins the numeric features. One that could never be split is left with no bin but the missing.
+void choose_bins(const Dataset& data, const Options& options, const Executor& executor,
+                 std::vector<Feature>& features) {
+  const Dataset sample = data.size() <= kSampleRows
+                             ? data
+                             : data.select(Random(options.seed).sample(data.size(), kSampleRows));
+  const Index least_side = options.min_samples_leaf * sample.size() / data.size();
+  const auto choose = [&](Feature& feature, const ValueSample& values) {
+    if (std::ssize(values.others) + values.missing < std::max<Index>(1, least_side)) return;
+    feature.cuts = choose_cuts(values, options.max_bins, least_side);
+    if (feature.cuts.size() == 0 && values.missing == 0) return;
+    feature.missing_bin = feature.cuts.size() + 1;
+    feature.zero_bin = feature.cuts.rank(0, feature.missing_bin);
+    feature.density = 1 - static_cast<double>(values.zeros) / static_cast<double>(sample.size());
+  };
+  std::vector<ValueSample> stored;
+  if (data.rows.is_sparse()) stored = sample_sparse(sample.rows, executor);
+  const Range all{0, std::ssize(features)};
+  const Index together = std::clamp<Index>(all.size() / (4 * Index{executor.threads()}), 1, 8);
+  executor.for_blocks(all, together, [&](Range some, int) {
+    std::vector<Feature*> unread;
+    for (Feature& feature : std::span(features).subspan(some.begin, some.size())) {
+      if (!stored.empty() && is_plain_number(feature)) {
+        choose(feature, stored[feature.column]);
+      } else if (!feature.has_levels) {
+        unread.push_back(&feature);
+      }
+    }
+    if (unread.empty()) return;
+    std::vector<ValueSample> samples(unread.size());
+    sample_together(sample, unread, samples);
+    for (std::size_t j = 0; j < unread.size(); ++j) choose(*unread[j], samples[j]);
+  });
+}
+
+}  // namespace
+
+void Feature::read(const Dataset& data, Role role, Range range, double* out) const {
+  data.rows.read_column(column, range, out);
+  if (!statistics) return;
+  const Index levels = data.rows.schema()[column].levels.size();
+  for (Index i = 0; i < range.size(); ++i) {
+    const Index fold = role == Role::training
+                           ? TargetStatistics::fold_of(data.rows.position(range.begin + i))
+                           : TargetStatistics::kAllFolds;
+    out[i] = statistics->table(fold)[level_slot(out[i], levels) * data.loss.outputs() + output];
+  }
+}
+
+void Feature::bin(const double* values, Index count, std::uint8_t* bins) const {
+  if (!has_levels) return cuts.rank(values, count, missing_bin, bins);
+  for (Index i = 0; i < count; ++i) bins[i] = level_slot(values[i], missing_bin);
+}
+
+Features::Features(const Dataset& data, const Options& options, const Executor& executor)
+    : of_column_(data.rows.width(), -1) {
+  add_candidates(data, options, executor);
+  choose_bins(data, options, executor, features_);
+  std::erase_if(features_, [](const Feature& feature) { return feature.missing_bin == 0; });
+  lay_out();
+}
+
+void Features::add_candidates(const Dataset& data, const Options& options,
+                              const Executor& executor) {
+  const Schema& schema = data.rows.schema();
+  const Index outputs = data.loss.outputs();
+  std::optional<WorkingResponse> response;
+  features_.reserve(schema.width());
+  for (Index j = 0; j < schema.width(); ++j) {
+    const int monotone = options.monotone.empty() ? 0 : options.monotone[j];
+    const Index levels = schema[j].levels.size();
+    if (monotone != 0 && schema[j].is_category()) {
+      fail("monotonic_cst constrains ", schema.describe(j), ", whose categories have no order");
+    }
+    if (levels <= kMostSetLevels) {
+      features_.push_back({.column = j,
+                           .described_as = j,
+                           .has_levels = schema[j].is_category(),
+                           .monotone = monotone,
+                           .missing_bin = static_cast<std::uint8_t>(levels)});
+      continue;
+    }
+    if (!response) response.emplace(data, executor);
+    const auto statistics = std::make_shared<const TargetStatistics>(data, j, *response, executor);
+    const std::span<const double> values = statistics->table(TargetStatistics::kAllFolds);
+    for (Index c = 0; c < outputs; ++c) {
+      features_.push_back({.column = j,
+                           .described_as = schema.width() + std::ssize(tables_),
+                           .statistics = statistics,
+                           .output = c});
+      LevelTable& table = tables_.emplace_back(LevelTable{j, std::vector<double>(levels + 1)});
+      for (Index slot = 0; slot <= levels; ++slot) table.values[slot] = values[slot * outputs + c];
+    }
+  }
+}
+
+void Features::lay_out() {
+  // A sparse panel costs more for each entry and for each row, so it needs many rare features.
+  constexpr double kDensestSparse = 0.3;
+  constexpr Index kFewestSparse = 32;
+  constexpr Index kSparsePanelCells = 2048;
+  constexpr double kSparsePanelEntries = 8;
+  const auto dense = [](const Feature& feature) {
+    return !is_plain_number(feature) || feature.density > kDensestSparse;
+  };
+  first_sparse_ = std::ranges::stable_partition(features_, dense).begin() - features_.begin();
+  if (size() - first_sparse_ < kFewestSparse) first_sparse_ = size();
+
+  const Index dense_panels =
+      std::max<Index>(ceil_div(first_sparse_, simd::kPanelWidth), size() == 0);
+  for (Index p = 0; p < dense_panels; ++p) {
+    const Range some{first_sparse_ * p / dense_panels, first_sparse_ * (p + 1) / dense_panels};
+    panels_.push_back({some, false});
+  }
+  Index first = first_sparse_;
+  double entries = 0;
+  for (Index f = 0; f < size(); ++f) {
+    Feature& feature = features_[f];
+    feature.first_cell = std::exchange(cells_, cells_ + feature.cells());
+    if (!feature.statistics) of_column_[feature.column] = static_cast<std::int32_t>(f);
+    cells_per_row_ += f < first_sparse_ ? 1 : feature.density;
+    if (f < first_sparse_) continue;
+    entries += feature.density;
+    const bool full =
+        entries >= kSparsePanelEntries && cells_ - features_[first].first_cell >= kSparsePanelCells;
+    if (full || f + 1 == size()) {
+      panels_.push_back({{std::exchange(first, f + 1), f + 1}, true});
+      entries = 0;
+    }
+  }
+}
+
+}  // namespace condex::tree

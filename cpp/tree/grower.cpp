@@ -1,0 +1,208 @@
+#include "tree/grower.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "base/random.hpp"
+
+namespace condex::tree {
+namespace {
+
+// Beyond this, leaves give up their histograms, and both of their children are filled from rows.
+constexpr std::size_t kMostHistogramBytes = std::size_t{512} << 20U;
+
+Division division_of(Index leaf, const Candidate& split, const Feature& feature) {
+  Division division{leaf, split.feature, {}};
+  if (feature.has_levels) {
+    for (Index bin = 0; bin < feature.missing_bin; ++bin) {
+      division.goes_right[bin] = split.levels[bin] ? 0 : 1;
+    }
+  } else {
+    std::fill(division.goes_right.begin() + split.bin + 1, division.goes_right.end(), 1);
+  }
+  division.goes_right[feature.missing_bin] = split.missing_left ? 0 : 1;
+  return division;
+}
+
+}  // namespace
+
+Grower::Grower(const Features& features, const Options& options, Shard& shard,
+               const Executor& executor)
+    : features_(features),
+      options_(options),
+      shard_(shard),
+      executor_(executor),
+      all_features_(features.size()) {
+  std::iota(all_features_.begin(), all_features_.end(), 0);
+}
+
+bool Grower::may_split(const Leaf& leaf) const {
+  return std::ssize(leaves_) < options_.max_leaves && leaf.depth < options_.max_depth &&
+         leaf.sums.count / 2 >= rules_.least_count &&
+         leaf.sums.curvature / 2 >= rules_.least_curvature;
+}
+
+void Grower::fill(Index leaf, const FeatureList& listed) {
+  Histogram& histogram = leaves_[leaf].histogram;
+  if (unused_.empty()) {
+    histogram.resize((features_.cells() + simd::kReadAhead) * shard_.words());
+  } else {
+    histogram = std::move(unused_.back());
+    unused_.pop_back();
+  }
+  ++histograms_in_use_;
+  leaves_[leaf].sums = shard_.histogram(leaf, listed, histogram);
+}
+
+void Grower::release(Leaf& leaf) {
+  if (leaf.histogram.empty()) return;
+  unused_.push_back(std::exchange(leaf.histogram, {}));
+  --histograms_in_use_;
+}
+
+// Each feature is drawn on its own, so that any thread can tell whether it was.
+bool Grower::is_drawn(const Leaf& leaf, Index feature) const {
+  if (options_.max_features >= 1) return true;
+  const std::uint64_t bits = random_bits(random_bits(seed_, leaf.node), feature);
+  return static_cast<double>(bits >> 11U) < options_.max_features * 0x1p53;
+}
+
+// With `subtract`, the second leaf holds its parent's histogram, which first loses the first's.
+void Grower::search(std::span<const Index> leaves, const FeatureList& listed, bool subtract) {
+  struct Part {
+    std::vector<SplitSearch> searches;
+    std::array<FeatureList, 2> open;
+  };
+  const Index words = shard_.words();
+  const Index size = std::ssize(listed);
+  const double cells_each = static_cast<double>(features_.cells()) /
+                            static_cast<double>(std::max<Index>(1, features_.size()));
+  const Executor executor = executor_.all_or_one(static_cast<double>(size) * (30 + cells_each));
+  std::vector<Part> parts(executor.threads() == 1 ? 1 : std::min<Index>(size, executor.threads()));
+  executor.for_each_pinned(std::ssize(parts), [&](Index p, int) {
+    Part part;
+    for (const Index leaf : leaves) {
+      const Leaf& searched = leaves_[leaf];
+      part.searches.emplace_back(features_, rules_, searched.histogram, searched.sums,
+                                 searched.bounds);
+    }
+    const Range some{size * p / std::ssize(parts), size * (p + 1) / std::ssize(parts)};
+    for (FeatureList& open : part.open) open.reserve(some.size());
+    for (const std::int32_t f : std::span(listed).subspan(some.begin, some.size())) {
+      if (subtract) {
+        const Index first = features_[f].first_cell * words;
+        CellWord* larger = leaves_[leaves[1]].histogram.data() + first;
+        simd::loops().tree.subtract(larger, leaves_[leaves[0]].histogram.data() + first,
+                                    features_[f].cells() * words, larger);
+      }
+      for (std::size_t i = 0; i < leaves.size(); ++i) {
+        if (!may_split(leaves_[leaves[i]]) || !part.searches[i].is_open(f)) continue;
+        part.open[i].push_back(f);
+        if (is_drawn(leaves_[leaves[i]], f)) part.searches[i].try_feature(f);
+      }
+    }
+    parts[p] = std::move(part);
+  });
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    Leaf& leaf = leaves_[leaves[i]];
+    SplitSearch& whole = parts.front().searches[i];
+    leaf.open = std::move(parts.front().open[i]);
+    for (const Part& part : std::span(parts).subspan(1)) {
+      whole.merge(part.searches[i]);
+      leaf.open.insert(leaf.open.end(), part.open[i].begin(), part.open[i].end());
+    }
+    leaf.best = whole.result();
+    // An unlucky draw of features is no reason to end a branch.
+    if (!leaf.best.found()) {
+      for (const Index f : leaf.open) {
+        if (!is_drawn(leaf, f)) whole.try_feature(f);
+      }
+      leaf.best = whole.result();
+    }
+    if (leaf.best.found()) {
+      waiting_.emplace_back(leaf.best.gain, -leaves[i]);
+      std::ranges::push_heap(waiting_);
+    }
+    const std::size_t bytes = histograms_in_use_ * leaf.histogram.size() * sizeof(CellWord);
+    if (!leaf.best.found() || bytes > kMostHistogramBytes) release(leaf);
+  }
+}
+
+// Turns the leaf's node into a split, and the leaf into the left one of two.
+void Grower::record_split(Index leaf) {
+  Tree& tree = grown_.tree;
+  Leaf& left = leaves_[leaf];
+  const Candidate& best = left.best;
+  const Feature& feature = features_[best.feature];
+  grown_.divisions.push_back(division_of(leaf, best, feature));
+  grown_.gains.push_back(best.gain);
+
+  TreeNode& node = tree.nodes[left.node];
+  node.feature = static_cast<std::int32_t>(feature.described_as);
+  node.left = static_cast<std::int32_t>(tree.nodes.size());
+  node.missing_left = best.missing_left;
+  if (feature.has_levels) {
+    node.level_set = static_cast<std::int32_t>(tree.level_sets.size());
+    tree.level_sets.push_back(best.levels);
+  } else {
+    node.threshold = best.bin < feature.cuts.size() ? feature.cuts.points()[best.bin] : INFINITY;
+  }
+
+  Leaf right{node.left + 1, ++left.depth, left.sums - best.left, left.bounds};
+  left.node = node.left;
+  left.sums = best.left;
+  if (feature.monotone != 0) {
+    const double middle =
+        (rules_.step(left.sums, left.bounds) + rules_.step(right.sums, right.bounds)) / 2;
+    (feature.monotone > 0 ? left : right).bounds.high = middle;
+    (feature.monotone > 0 ? right : left).bounds.low = middle;
+  }
+  tree.nodes.push_back({.cover = static_cast<double>(left.sums.count)});
+  tree.nodes.push_back({.cover = static_cast<double>(right.sums.count)});
+  leaves_.push_back(std::move(right));
+}
+
+void Grower::split(Index leaf) {
+  const Index rows = leaves_[leaf].sums.count;
+  record_split(leaf);
+  shard_.divide(grown_.divisions.back(), rows);
+
+  std::array<Index, 2> children{leaf, std::ssize(leaves_) - 1};
+  if (leaves_[leaf].sums.count > leaves_.back().sums.count) std::swap(children[0], children[1]);
+  const auto [smaller, larger] = children;
+  if (!may_split(leaves_[smaller]) && !may_split(leaves_[larger])) return release(leaves_[leaf]);
+  const FeatureList listed = std::move(leaves_[leaf].open);
+  if (smaller == leaf) leaves_[larger].histogram.swap(leaves_[leaf].histogram);
+  const bool subtract = !leaves_[larger].histogram.empty();
+  fill(smaller, listed);
+  if (!subtract) fill(larger, listed);
+  search(children, listed, subtract);
+}
+
+GrownTree Grower::grow(const SplitRules& rules, std::uint64_t seed) {
+  rules_ = rules;
+  seed_ = seed;
+  leaves_.assign(1, {});
+  waiting_.clear();
+  fill(0, all_features_);
+  grown_ = {};
+  grown_.tree.nodes.push_back({.cover = std::max<double>(1, leaves_[0].sums.count)});
+  search(std::array<Index, 1>{0}, all_features_, false);
+  while (!waiting_.empty() && std::ssize(leaves_) < options_.max_leaves) {
+    std::ranges::pop_heap(waiting_);
+    const Index leaf = -waiting_.back().second;
+    waiting_.pop_back();
+    split(leaf);
+  }
+  for (Leaf& leaf : leaves_) {
+    release(leaf);
+    grown_.leaf_nodes.push_back(leaf.node);
+    grown_.steps.push_back(rules_.step(leaf.sums, leaf.bounds));
+  }
+  return std::move(grown_);
+}
+
+}  // namespace condex::tree

@@ -1,0 +1,68 @@
+// Grows one tree, always splitting the leaf that gains most.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tree/shard.hpp"
+#include "tree/split_search.hpp"
+
+namespace condex::tree {
+
+struct GrownTree {
+  // Its leaves have no values yet.
+  Tree tree;
+  std::vector<Division> divisions;
+  // For each division, in the units of the integer sums.
+  std::vector<double> gains;
+  // For each leaf by its number: its node, and its Newton step in the units of the integer sums.
+  std::vector<Index> leaf_nodes;
+  std::vector<double> steps;
+};
+
+class Grower {
+ public:
+  // All but the executor must outlive it.
+  Grower(const Features& features, const Options& options, Shard& shard, const Executor& executor);
+
+  // From the rows that the shard has in leaf 0.
+  GrownTree grow(const SplitRules& rules, std::uint64_t seed);
+
+ private:
+  struct Leaf {
+    Index node = 0;
+    Index depth = 0;
+    Sums sums{};
+    Bounds bounds{};
+    Candidate best{};
+    // The features on which it might be split, and the only ones that its histogram holds.
+    FeatureList open{};
+    // Empty if the leaf will not be split, or if the histograms take too much memory.
+    Histogram histogram{};
+  };
+
+  bool may_split(const Leaf& leaf) const;
+  void fill(Index leaf, const FeatureList& listed);
+  void release(Leaf& leaf);
+  void record_split(Index leaf);
+  void split(Index leaf);
+  void search(std::span<const Index> leaves, const FeatureList& listed, bool subtract);
+  bool is_drawn(const Leaf& leaf, Index feature) const;
+
+  const Features& features_;
+  const Options& options_;
+  Shard& shard_;
+  Executor executor_;
+  FeatureList all_features_;
+  std::vector<Histogram> unused_;
+  Index histograms_in_use_ = 0;
+
+  SplitRules rules_{};
+  std::uint64_t seed_ = 0;
+  std::vector<Leaf> leaves_;
+  // A heap of the gain and the negated number of each leaf that has a split.
+  std::vector<std::pair<double, Index>> waiting_;
+  GrownTree grown_;
+};
+
+}  // namespace condex::tree

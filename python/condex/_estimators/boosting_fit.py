@@ -1,0 +1,135 @@
+"""One whole fit of a boosted forest: its defaults, early stopping and the refit that follows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from condex import _core
+from condex._estimators.progress import Progress
+from condex._typing import Floats
+
+UNLIMITED = 2**31 - 1
+
+# From the flat scores of the training rows to their gradients and Hessians.
+Derivatives = Callable[[Floats], tuple[Floats, Floats]]
+
+_MOST_ROUNDS = 3000
+# The learning rate times the rounds: of a fit that is not stopped early, and of a stall that stops.
+_UNSTOPPED_LENGTH = 10.0
+_STALL_LENGTH = 2.5
+_FEWEST_ROWS_TO_HOLD_OUT = 60
+_FEWEST_FOLDS = 6
+_MOST_HELD_OUT_ROWS = 20_000
+# With less than this share of the rows held out, a refit on all of them does not repay its time.
+_SMALLEST_SHARE_TO_REFIT = 0.04
+
+
+@dataclass(frozen=True)
+class BoostingOptions:
+    """The settings of a fit. Those that are None follow from the data."""
+
+    # The number of rounds, or with early stopping the most.
+    rounds: int | None = None
+    learning_rate: float | None = None
+    max_leaves: int = 31
+    max_depth: int = UNLIMITED
+    min_samples_leaf: int | None = None
+    max_bins: int = 255
+    l2: float = 0.0
+    subsample: float = 1.0
+    max_features: float = 1.0
+    # A sign for each column, or none at all.
+    monotone: tuple[int, ...] = ()
+    early_stopping: bool = True
+    # After stopping on a split of the data, whether to fit again on all of it.
+    refit: bool = True
+    seed: int = 0
+
+
+class BoostingFit(NamedTuple):
+    model: _core.Model
+    # The options that give this model again in one run, with no rows held out.
+    options: BoostingOptions
+    # The mean loss before the first round and after each, in the run that held rows out if any did.
+    training_loss: Floats
+    held_out_loss: Floats
+    # For each column, the gains of the model's splits on it.
+    gains: Floats
+
+
+def fit_boosting(
+    data: _core.Dataset,
+    split: _core.Split | None,
+    head: _core.Head,
+    options: BoostingOptions,
+    *,
+    jobs: int = 0,
+    progress: Progress | None = None,
+    earlier: _core.Model | None = None,
+    custom_loss: Derivatives | None = None,
+) -> BoostingFit:
+    """Boost on `data`, going on from the `earlier` model if there is one.
+
+    With early stopping, it trains on one side of `split`, or of a random split if that is None, and
+    keeps the round that is best on the other side. If that left out rows of `data` and
+    `options.refit` is set, it then trains on all of `data` for a matching number of rounds.
+    Without early stopping, it trains on `data` alone. A custom loss cannot be stopped early.
+    """
+    rows = len(data)
+    stops = options.early_stopping and custom_loss is None
+    refits = options.refit
+    if stops and split is None and rows >= _FEWEST_ROWS_TO_HOLD_OUT:
+        folds = max(_FEWEST_FOLDS, rows // _MOST_HELD_OUT_ROWS)
+        split = _core.hold_out(data, folds, options.seed)
+        refits = refits and 1 / folds >= _SMALLEST_SHARE_TO_REFIT
+    split = split if stops else None
+
+    rate = options.learning_rate or _learning_rate(rows, None if split else options.rounds)
+    least = options.min_samples_leaf or _min_samples_leaf(rows)
+    most = options.rounds
+    if most is None:
+        most = _MOST_ROUNDS if split else min(_MOST_ROUNDS, max(1, round(_UNSTOPPED_LENGTH / rate)))
+
+    def run(
+        train: _core.Dataset, held_out: _core.Dataset | None, rounds: int
+    ) -> tuple[_core.Model, _core.BoostingSummary]:
+        settings = _core.BoostingOptions(
+            rounds=rounds,
+            patience=min(UNLIMITED, max(10, round(_STALL_LENGTH / rate))),
+            learning_rate=rate,
+            max_leaves=options.max_leaves,
+            max_depth=options.max_depth,
+            min_samples_leaf=least,
+            max_bins=options.max_bins,
+            l2=options.l2,
+            subsample=options.subsample,
+            max_features=options.max_features,
+            monotone=options.monotone,
+            seed=options.seed,
+        )
+        return _core.boost(train, held_out, head, settings, earlier, custom_loss, jobs, progress)
+
+    model, first = run(split.train, split.held_out, most) if split else run(data, None, most)
+    last = first
+    if split and refits and len(split.train) < rows:
+        # More rows support more trees.
+        growth = min(rows / len(split.train), 1.25)
+        model, last = run(data, None, min(most, round(first.rounds * growth)))
+    settled = replace(
+        options,
+        rounds=last.rounds,
+        learning_rate=rate,
+        min_samples_leaf=least,
+        early_stopping=False,
+    )
+    return BoostingFit(model, settled, first.training_loss, first.held_out_loss, last.gains)
+
+
+def _learning_rate(rows: int, rounds: int | None) -> float:
+    """The rate for a given number of rounds, or for as many as turn out to help."""
+    usual = min(0.15, max(0.03, 0.05 * (rows / 10_000) ** 0.25))
+    return usual if rounds is None else min(0.5, _UNSTOPPED_LENGTH / max(rounds, 1))
+
+
+def _min_samples_leaf(rows: int) -> int:
+    return min(10, max(1, rows // 20))

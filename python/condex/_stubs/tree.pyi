@@ -1,0 +1,47 @@
+from collections.abc import Callable, Sequence
+
+from condex._stubs.data import Dataset, Split
+from condex._stubs.model import Head, Model
+from condex._typing import Floats
+
+class BoostingOptions:
+    def __init__(
+        self,
+        *,
+        rounds: int,
+        patience: int,
+        learning_rate: float,
+        max_leaves: int,
+        max_depth: int,
+        min_samples_leaf: int,
+        max_bins: int,
+        l2: float,
+        subsample: float,
+        max_features: float,
+        monotone: Sequence[int],
+        seed: int,
+    ) -> None: ...
+
+class BoostingSummary:
+    @property
+    def rounds(self) -> int: ...
+    @property
+    def training_loss(self) -> Floats: ...
+    @property
+    def held_out_loss(self) -> Floats: ...
+    @property
+    def gains(self) -> Floats: ...
+
+def boost(
+    train: Dataset,
+    held_out: Dataset | None,
+    head: Head,
+    options: BoostingOptions,
+    earlier: Model | None,
+    custom_loss: Callable[[Floats], tuple[Floats, Floats]] | None,
+    jobs: int,
+    progress: Callable[[str, int, int], None] | None,
+) -> tuple[Model, BoostingSummary]: ...
+def hold_out(data: Dataset, folds: int, seed: int) -> Split: ...
+def forest_rounds(model: Model, begin: int, end: int) -> Model: ...
+def forest_nodes(model: Model) -> list[list[tuple[int, int, bool, float, float, float]]]: ...
