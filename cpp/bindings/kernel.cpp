@@ -1,7 +1,119 @@
+#include <string>
+
 #include "bindings/bindings.hpp"
+#include "kernel/learner.hpp"
 
 namespace condex::bindings {
+namespace {
 
-void bind_kernel(py::module_& /*module*/) {}
+const KernelExpansion& expansion_of(const KernelFit& fit) {
+  return static_cast<const KernelTerm&>(*fit.model.terms().front()).expansion();
+}
+
+py::dict history_of(const KernelFit& fit) {
+  py::dict columns;
+  const auto add = [&]<class T>(const char* name, T NewtonIteration::* field) {
+    std::vector<T> values;
+    values.reserve(fit.summary.history.size());
+    for (const NewtonIteration& iteration : fit.summary.history) values.push_back(iteration.*field);
+    columns[name] = to_array(values);
+  };
+  add("objective", &NewtonIteration::objective);
+  add("residual", &NewtonIteration::residual);
+  add("prediction_change", &NewtonIteration::prediction_change);
+  add("damping", &NewtonIteration::damping);
+  add("jitter", &NewtonIteration::jitter);
+  add("step_length", &NewtonIteration::step_length);
+  add("hessian_products", &NewtonIteration::products);
+  return columns;
+}
+
+void bind_options(py::module_& module) {
+  py::enum_<KernelShape>(module, "KernelShape")
+      .value("matern12", KernelShape::matern12)
+      .value("matern32", KernelShape::matern32)
+      .value("matern52", KernelShape::matern52)
+      .value("rbf", KernelShape::rbf);
+  py::enum_<Precision>(module, "Precision")
+      .value("float32", Precision::float32)
+      .value("float64", Precision::float64);
+
+  py::class_<DesignOptions>(module, "DesignOptions")
+      .def(py::init())
+      .def_readwrite("shape", &DesignOptions::shape)
+      .def_readwrite("n_landmarks", &DesignOptions::n_landmarks)
+      .def_readwrite("most_landmarks", &DesignOptions::most_landmarks)
+      .def_readwrite("standardize", &DesignOptions::standardize)
+      .def("use_method", [](DesignOptions& options,
+                            std::string_view name) { options.method = landmark_method(name); })
+      .def(
+          "use_landmarks",
+          [](DesignOptions& options, const Table& table, const Schema& schema) {
+            options.landmarks = Rows(table, schema);
+          },
+          py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
+      .def("use_median_scale",
+           [](DesignOptions& options) { options.scale_rule = ScaleRule::median; })
+      .def("use_length_scales", [](DesignOptions& options, std::vector<double> scales) {
+        options.scale_rule = ScaleRule::given;
+        options.length_scales = std::move(scales);
+      });
+
+  py::class_<NewtonOptions>(module, "NewtonOptions")
+      .def(py::init([](bool classic, bool fit_intercept, double tol, double prediction_tol,
+                       Index max_iter, std::optional<Precision> precision, std::uint64_t seed) {
+             const DampingRule rule = classic ? DampingRule::classic : DampingRule::function_space;
+             return NewtonOptions{rule,     fit_intercept, tol, prediction_tol,
+                                  max_iter, precision,     seed};
+           }),
+           "classic"_a, "fit_intercept"_a, "tol"_a, "prediction_tol"_a, "max_iter"_a, "precision"_a,
+           "seed"_a);
+}
+
+}  // namespace
+
+void bind_kernel(py::module_& module) {
+  bind_options(module);
+
+  py::class_<Metric>(module, "Metric")
+      .def_property_readonly("centre", [](const Metric& m) { return to_array(m.centre); })
+      .def_property_readonly("scales", [](const Metric& m) { return to_array(m.scales); })
+      .def_property_readonly("mixing", [](const Metric& m) { return to_array(m.mixing); });
+
+  py::class_<KernelExpansion>(module, "KernelExpansion")
+      .def_readonly("metric", &KernelExpansion::metric)
+      .def_readonly("shape", &KernelExpansion::shape)
+      .def_readonly("precision", &KernelExpansion::precision)
+      .def_property_readonly("landmarks",
+                             [](const KernelExpansion& e) {
+                               return to_array(e.landmarks).reshape({e.size(), e.metric.dims()});
+                             })
+      .def_property_readonly("coefficients", [](const KernelExpansion& e) {
+        return to_array(e.coefficients).reshape({e.outputs(), e.size()});
+      });
+
+  py::class_<KernelFit>(module, "KernelFit")
+      .def_property_readonly("model", [](const KernelFit& fit) { return fit.model; })
+      .def_property_readonly("expansion", expansion_of)
+      .def_readonly("penalty", &KernelFit::penalty)
+      .def_readonly("width", &KernelFit::width)
+      .def_readonly("direct", &KernelFit::direct)
+      .def_readonly("start_residual", &KernelFit::start_residual)
+      .def_property_readonly("history", history_of)
+      .def_property_readonly("stop_reason", [](const KernelFit& fit) {
+        return fit.summary.stop_reason == StopReason::converged ? "converged" : "max_iter";
+      });
+
+  module.def(
+      "fit_kernel",
+      [](const Dataset& data, const std::vector<Split>& splits, const Head& head,
+         const DesignOptions& design, const NewtonOptions& newton, std::optional<double> penalty,
+         int jobs, const py::object& progress) {
+        return run_native(jobs, progress, [&](const Executor& executor) {
+          return fit_kernel(data, splits, head, {design, newton, penalty}, executor);
+        });
+      },
+      "data"_a, "splits"_a, "head"_a, "design"_a, "newton"_a, "penalty"_a, "jobs"_a, "progress"_a);
+}
 
 }  // namespace condex::bindings

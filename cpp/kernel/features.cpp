@@ -156,7 +156,10 @@ FeatureSpace::FeatureSpace(const Rows& rows, Fitted fitted)
       spread_(std::move(fitted.spread)) {}
 
 Metric FeatureSpace::metric(bool standardize) const {
-  Metric metric{.centre = centre_, .scales = std::vector<double>(size(), 1), .mixing = {}};
+  double widest = 0;
+  for (const double spread : spread_)
+    widest = std::isinf(spread) ? widest : std::max(widest, spread);
+  Metric metric{centre_, std::vector<double>(size(), widest > 0 ? 1 / widest : 1), {}};
   for (Index f = 0; standardize && f < size(); ++f) metric.scales[f] = 1 / spread_[f];
   return metric;
 }

@@ -25,6 +25,7 @@ class FeatureSpace {
 
   // Centres the features. If `standardize`, it also gives numbers and target statistics unit
   // variance; indicators stay as they are, so that a rare level is not far from everything.
+  // Otherwise all features share the one scale that gives the widest of them unit variance.
   Metric metric(bool standardize) const;
 
   // Writes the points of a block of rows, one after another.

@@ -10,7 +10,7 @@ PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
     : count_(std::ssize(points) / dims), dims_(dims) {
   constexpr T kPadding = 1e30F;
   const Index panel = simd::real_loops<T>().kernel.panel;
-  padded_ = round_up(count_, panel);
+  padded_ = round_up(count_, simd::real_loops<T>().kernel.padding);
   panels_.assign(padded_ * dims, kPadding);
   for (Index j = 0; j < count_; ++j) {
     for (Index f = 0; f < dims; ++f) {
@@ -35,8 +35,16 @@ KernelTile<T> PackedLandmarks<T>::squared_distances(const T* points, Index count
 template <class T>
 KernelTile<T> PackedLandmarks<T>::kernel(KernelShape shape, const T* points, Index count,
                                          T* values) const {
-  const KernelTile<T> tile = squared_distances(points, count, values);
-  simd::real_loops<T>().kernel.kernel(shape, tile);
+  const KernelTile<T> tile{values, count, padded_};
+  simd::real_loops<T>().kernel.kernel(shape, points, {panels_.data(), padded_, dims_}, tile);
+  return tile;
+}
+
+template <class T>
+KernelTile<T> PackedLandmarks<T>::slope(KernelShape shape, const T* points, Index count,
+                                        T* values) const {
+  const KernelTile<T> tile{values, count, padded_};
+  simd::real_loops<T>().kernel.slope(shape, points, {panels_.data(), padded_, dims_}, tile);
   return tile;
 }
 

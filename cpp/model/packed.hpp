@@ -34,10 +34,11 @@ class PackedLandmarks {
     return static_cast<double>(padded_) * nanoseconds_per_kernel_value<T>(dims_);
   }
 
-  // Both fill `values` with padded() values for each of `count` points, and return that tile. The
+  // These fill `values` with padded() values for each of `count` points, and return that tile. The
   // padding is farther away than any landmark.
   KernelTile<T> squared_distances(const T* points, Index count, T* values) const;
   KernelTile<T> kernel(KernelShape shape, const T* points, Index count, T* values) const;
+  KernelTile<T> slope(KernelShape shape, const T* points, Index count, T* values) const;
 
  private:
   Index count_;

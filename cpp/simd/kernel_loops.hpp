@@ -14,7 +14,7 @@ namespace condex::simd {
 enum class KernelShape : std::uint8_t { matern12, matern32, matern52, rbf, last = rbf };
 
 // Landmarks in panels of KernelLoops::panel: the first coordinate of a panel's landmarks, then the
-// second, and so on. `count` is padded to whole panels.
+// second, and so on. `count` is padded to a multiple of KernelLoops::padding.
 template <class T>
 struct PackedPoints {
   const T* data;
@@ -33,18 +33,19 @@ struct KernelTile {
 template <class T>
 struct KernelLoops {
   Index panel;
+  Index padding;  // A whole number of panels.
 
   // Fills the tile from its points, which lie one after another. It subtracts before it squares:
   // expanding the square would lose small distances to rounding.
   void (*squared_distances)(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
-  // u → k(u)
-  void (*kernel)(KernelShape shape, KernelTile<T> tile);
-  // u → dk/du, taken as zero at the cusp of Matérn-1/2.
-  void (*slope)(KernelShape shape, KernelTile<T> tile);
+  // The same, with k(u) in place of each squared distance u.
+  void (*kernel)(KernelShape shape, const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
+  // The same with dk/du, taken as zero at the cusp of Matérn-1/2.
+  void (*slope)(KernelShape shape, const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
   // scores[i * outputs + c] += Σⱼ tile[i, j] · coefficients[c * landmarks + j]
   void (*combine)(KernelTile<T> tile, const T* coefficients, Index outputs, double* scores);
-  // sums[c * landmarks + j] += Σᵢ tile[i, j] · weights[i * outputs + c]
-  void (*scatter)(KernelTile<T> tile, const T* weights, Index outputs, double* sums);
+  // sums[c * landmarks + j] += scale · Σᵢ tile[i, j] · weights[i * outputs + c]
+  void (*scatter)(KernelTile<T> tile, const T* weights, double scale, Index outputs, double* sums);
   // The position of the first smallest value in each of the tile's rows.
   void (*smallest)(KernelTile<T> tile, Index* positions);
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 #include <type_traits>
+#include <utility>
 
 #include "simd/loops/packet.hpp"
 #include "simd/loops/table.hpp"
@@ -14,16 +15,12 @@ constexpr int kPacketsPerPanel = 2;
 template <class T>
 constexpr Index kPanel = kPacketsPerPanel * Packet<T>::kSize;
 
+template <class T>
+using Interleaved = Packet<T, 2 * kPacketsPerPanel>;
+
 // A block of sums that the compiler keeps in registers.
 template <class T, int kRows, int kColumns>
 using Registers = std::array<std::array<Packet<T>, kColumns>, kRows>;
-
-// Calls `step(0)`, ..., `step(kCount - 1)` with no loop left.
-template <int kCount, class Step>
-[[gnu::always_inline]] inline void unrolled(const Step& step) {
-#pragma GCC unroll 16
-  for (int i = 0; i < kCount; ++i) step(i);
-}
 
 template <class T, int kPoints, int kPanels>
 [[gnu::always_inline]] inline void distance_block(const T* points, const T* panels, Index dims,
@@ -47,8 +44,8 @@ template <class T, int kPoints, int kPanels>
 }
 
 template <class T>
-[[gnu::flatten]] void squared_distances(const T* points, PackedPoints<T> landmarks,
-                                        KernelTile<T> tile) {
+[[gnu::flatten, gnu::noinline]] void squared_distances(const T* points, PackedPoints<T> landmarks,
+                                                       KernelTile<T> tile) {
   const Index dims = landmarks.dims;
   in_register_blocks<4>(tile.points, [&](Index i, auto height) {
     // Eight independent sums hide the latency of a multiply-add.
@@ -62,93 +59,92 @@ template <class T>
 
 // exp(-rate · x). x is capped, for the polynomial beside it too, where the kernel is far below
 // rounding but its products are not yet denormal, which would be slow.
-template <class T>
+template <class P>
 struct Decay {
-  static constexpr double kCap = std::is_same_v<T, float> ? 30 : 100;
+  static constexpr double kCap = std::is_same_v<typename P::Scalar, float> ? 30 : 100;
 
-  Packet<T> x;
-  Packet<T> value;
+  P x;
+  P value;
 
-  Decay(Packet<T> argument, double rate)
-      : x(min(argument, Packet<T>::all(kCap / rate))), value(exp_times(x, -rate)) {}
+  Decay(P argument, double rate)
+      : x(min(argument, P::all(kCap / rate))), value(exp_times(x, -rate)) {}
 };
 
 constexpr double kRoot3 = std::numbers::sqrt3;
 constexpr double kRoot5 = 2 * std::numbers::phi - 1;
 
-template <class T>
+// The Matérn kernels take the distance r. Their slopes are with respect to u = r².
+template <class P>
 struct Matern12 {
-  using P = Packet<T>;
-  static P kernel(P u) { return Decay(sqrt(u), 1).value; }
-  static P slope(P u) {
-    const Decay decay(sqrt(u), 1);
-    return where_less(P::all(0), u, P::all(-0.5) * decay.value / decay.x);
+  static constexpr bool kTakesRoot = true;
+  static P kernel(P r) { return Decay(r, 1).value; }
+  static P slope(P r) {
+    const Decay decay(r, 1);
+    return where_less(P::all(0), r, P::all(-0.5) * decay.value / decay.x);
   }
 };
 
-template <class T>
+template <class P>
 struct Matern32 {
-  using P = Packet<T>;
-  static P kernel(P u) {
-    const Decay decay(sqrt(u), kRoot3);
+  static constexpr bool kTakesRoot = true;
+  static P kernel(P r) {
+    const Decay decay(r, kRoot3);
     return multiply_add(decay.x, P::all(kRoot3), P::all(1)) * decay.value;
   }
-  static P slope(P u) { return P::all(-1.5) * Decay(sqrt(u), kRoot3).value; }
+  static P slope(P r) { return P::all(-1.5) * Decay(r, kRoot3).value; }
 };
 
-template <class T>
+template <class P>
 struct Matern52 {
-  using P = Packet<T>;
-  static P kernel(P u) {
-    const Decay decay(sqrt(u), kRoot5);
+  static constexpr bool kTakesRoot = true;
+  static P kernel(P r) {
+    const Decay decay(r, kRoot5);
     const P inner = multiply_add(decay.x, P::all(5.0 / 3), P::all(kRoot5));
     return multiply_add(decay.x, inner, P::all(1)) * decay.value;
   }
-  static P slope(P u) {
-    const Decay decay(sqrt(u), kRoot5);
+  static P slope(P r) {
+    const Decay decay(r, kRoot5);
     return P::all(-5.0 / 6) * multiply_add(decay.x, P::all(kRoot5), P::all(1)) * decay.value;
   }
 };
 
-template <class T>
+template <class P>
 struct Rbf {
-  using P = Packet<T>;
+  static constexpr bool kTakesRoot = false;
   static P kernel(P u) { return Decay(u, 0.5).value; }
   static P slope(P u) { return P::all(-0.5) * kernel(u); }
 };
 
-template <class T, class Visitor>
-void with_shape(KernelShape shape, const Visitor& visit) {
+template <class T, template <class> class Shape, bool kSlope>
+[[gnu::flatten]] void evaluate(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile) {
+  squared_distances(points, landmarks, tile);
+  using P = Interleaved<T>;
+  const auto argument = [](const T* at) {
+    return Shape<P>::kTakesRoot ? sqrt(P::load(at)) : P::load(at);
+  };
+  const auto formula = [](P x) { return kSlope ? Shape<P>::slope(x) : Shape<P>::kernel(x); };
+  // Square roots are slow but have their own execution unit, so each is started one step early.
+  T* const last = tile.values + tile.points * tile.landmarks - P::kSize;
+  P next = argument(tile.values);
+  for (T* at = tile.values; at < last; at += P::kSize) {
+    formula(std::exchange(next, argument(at + P::kSize))).store(at);
+  }
+  formula(next).store(last);
+}
+
+template <class T, bool kSlope>
+void evaluate_shape(KernelShape shape, const T* points, PackedPoints<T> landmarks,
+                    KernelTile<T> tile) {
   switch (shape) {
     case KernelShape::matern12:
-      return visit(Matern12<T>{});
+      return evaluate<T, Matern12, kSlope>(points, landmarks, tile);
     case KernelShape::matern32:
-      return visit(Matern32<T>{});
+      return evaluate<T, Matern32, kSlope>(points, landmarks, tile);
     case KernelShape::matern52:
-      return visit(Matern52<T>{});
+      return evaluate<T, Matern52, kSlope>(points, landmarks, tile);
     case KernelShape::rbf:
-      return visit(Rbf<T>{});
+      return evaluate<T, Rbf, kSlope>(points, landmarks, tile);
   }
-}
-
-template <class T, auto kFunction>
-[[gnu::flatten]] void transform(KernelTile<T> tile) {
-  using P = Packet<T>;
-  in_register_blocks<2>(tile.points * tile.landmarks / P::kSize, [&](Index first, auto size) {
-    T* values = tile.values + first * P::kSize;
-    unrolled<size>(
-        [&](int j) { kFunction(P::load(values + j * P::kSize)).store(values + j * P::kSize); });
-  });
-}
-
-template <class T>
-void kernel(KernelShape shape, KernelTile<T> tile) {
-  with_shape<T>(shape, [&]<class Shape>(Shape) { transform<T, Shape::kernel>(tile); });
-}
-
-template <class T>
-void slope(KernelShape shape, KernelTile<T> tile) {
-  with_shape<T>(shape, [&]<class Shape>(Shape) { transform<T, Shape::slope>(tile); });
 }
 
 // Coefficients are large and cancel, so only short runs are summed in T; the runs add up in double.
@@ -186,7 +182,8 @@ template <class T>
 }
 
 template <class T, int kPackets, int kOutputs>
-void scatter_block(KernelTile<T> tile, const T* weights, Index outputs, double* sums) {
+void scatter_block(KernelTile<T> tile, const T* weights, double scale, Index outputs,
+                   double* sums) {
   using P = Packet<T>;
   Registers<T, kOutputs, kPackets> block{};
   for (Index i = 0; i < tile.points; ++i) {
@@ -201,17 +198,18 @@ void scatter_block(KernelTile<T> tile, const T* weights, Index outputs, double* 
   unrolled<kOutputs>([&](int c) {
     std::array<T, kPackets * P::kSize> lanes;
     unrolled<kPackets>([&](int j) { block[c][j].store(lanes.data() + j * P::kSize); });
-    for (std::size_t j = 0; j < lanes.size(); ++j) sums[c * tile.landmarks + j] += lanes[j];
+    for (std::size_t j = 0; j < lanes.size(); ++j) sums[c * tile.landmarks + j] += scale * lanes[j];
   });
 }
 
 template <class T>
-[[gnu::flatten]] void scatter(KernelTile<T> tile, const T* weights, Index outputs, double* sums) {
+[[gnu::flatten]] void scatter(KernelTile<T> tile, const T* weights, double scale, Index outputs,
+                              double* sums) {
   constexpr Index kSize = Packet<T>::kSize;
   in_register_blocks<4>(tile.landmarks / kSize, [&](Index packet, auto height) {
     const KernelTile<T> columns{tile.values + packet * kSize, tile.points, tile.landmarks};
     in_register_blocks<2>(outputs, [&](Index c, auto width) {
-      scatter_block<T, decltype(height)::value, width>(columns, weights + c, outputs,
+      scatter_block<T, decltype(height)::value, width>(columns, weights + c, scale, outputs,
                                                        sums + c * tile.landmarks + packet * kSize);
     });
   });
@@ -245,8 +243,14 @@ void smallest(KernelTile<T> tile, Index* positions) {
 
 template <class T>
 KernelLoops<T> kernel_loops() {
-  return {kPanel<T>,  squared_distances<T>, kernel<T>,  slope<T>,
-          combine<T>, scatter<T>,           smallest<T>};
+  return {kPanel<T>,
+          Interleaved<T>::kSize,
+          squared_distances<T>,
+          evaluate_shape<T, false>,
+          evaluate_shape<T, true>,
+          combine<T>,
+          scatter<T>,
+          smallest<T>};
 }
 
 template KernelLoops<float> kernel_loops();

@@ -15,34 +15,82 @@ namespace condex::simd {
 
 namespace ei = Eigen::internal;
 
-template <class T>
+// Calls `step(0)`, ..., `step(kCount - 1)` with no loop left.
+template <int kCount, class Step>
+[[gnu::always_inline]] inline void unrolled(const Step& step) {
+#pragma GCC unroll 16
+  for (int i = 0; i < kCount; ++i) step(i);
+}
+
+// With several registers, each operation is applied to all before the next begins. That interleaves
+// independent chains, which a long formula needs to keep the execution units busy.
+template <class T, int kRegisters = 1>
 struct Packet {
+  using Scalar = T;
   using Raw = typename ei::packet_traits<T>::type;
-  static constexpr Index kSize = ei::packet_traits<T>::size;
+  static constexpr Index kLanes = ei::packet_traits<T>::size;
+  static constexpr Index kSize = kLanes * kRegisters;
 
-  Raw raw;
+  std::array<Raw, kRegisters> raw;
 
-  static Packet all(double value) { return {ei::pset1<Raw>(static_cast<T>(value))}; }
-  static Packet broadcast(const T* value) { return {ei::pload1<Raw>(value)}; }
-  static Packet load(const T* values) { return {ei::ploadu<Raw>(values)}; }
-  void store(T* values) const { ei::pstoreu(values, raw); }
-  T sum() const { return ei::predux(raw); }
-  T smallest() const { return ei::predux_min(raw); }
+  template <class Make>
+  [[gnu::always_inline]] static Packet each(const Make& make) {
+    Packet result;
+    unrolled<kRegisters>([&](int i) { result.raw[i] = make(i); });
+    return result;
+  }
 
-  friend Packet operator+(Packet a, Packet b) { return {ei::padd(a.raw, b.raw)}; }
-  friend Packet operator-(Packet a, Packet b) { return {ei::psub(a.raw, b.raw)}; }
-  friend Packet operator*(Packet a, Packet b) { return {ei::pmul(a.raw, b.raw)}; }
-  friend Packet operator/(Packet a, Packet b) { return {ei::pdiv(a.raw, b.raw)}; }
-  friend Packet min(Packet a, Packet b) { return {ei::pmin(a.raw, b.raw)}; }
-  friend Packet max(Packet a, Packet b) { return {ei::pmax(a.raw, b.raw)}; }
-  friend Packet sqrt(Packet a) { return {ei::psqrt(a.raw)}; }
+  static Packet all(double value) {
+    return each([&](int) { return ei::pset1<Raw>(static_cast<T>(value)); });
+  }
+  static Packet broadcast(const T* value) {
+    return each([&](int) { return ei::pload1<Raw>(value); });
+  }
+  static Packet load(const T* values) {
+    return each([&](int i) { return ei::ploadu<Raw>(values + i * kLanes); });
+  }
+  void store(T* values) const {
+    unrolled<kRegisters>([&](int i) { ei::pstoreu(values + i * kLanes, raw[i]); });
+  }
+  T sum() const
+    requires(kRegisters == 1)
+  {
+    return ei::predux(raw[0]);
+  }
+  T smallest() const
+    requires(kRegisters == 1)
+  {
+    return ei::predux_min(raw[0]);
+  }
+
+  friend Packet operator+(Packet a, Packet b) {
+    return each([&](int i) { return ei::padd(a.raw[i], b.raw[i]); });
+  }
+  friend Packet operator-(Packet a, Packet b) {
+    return each([&](int i) { return ei::psub(a.raw[i], b.raw[i]); });
+  }
+  friend Packet operator*(Packet a, Packet b) {
+    return each([&](int i) { return ei::pmul(a.raw[i], b.raw[i]); });
+  }
+  friend Packet operator/(Packet a, Packet b) {
+    return each([&](int i) { return ei::pdiv(a.raw[i], b.raw[i]); });
+  }
+  friend Packet min(Packet a, Packet b) {
+    return each([&](int i) { return ei::pmin(a.raw[i], b.raw[i]); });
+  }
+  friend Packet max(Packet a, Packet b) {
+    return each([&](int i) { return ei::pmax(a.raw[i], b.raw[i]); });
+  }
+  friend Packet sqrt(Packet a) {
+    return each([&](int i) { return ei::psqrt(a.raw[i]); });
+  }
   // a · b + c
   friend Packet multiply_add(Packet a, Packet b, Packet c) {
-    return {ei::pmadd(a.raw, b.raw, c.raw)};
+    return each([&](int i) { return ei::pmadd(a.raw[i], b.raw[i], c.raw[i]); });
   }
   // `value` where a < b, and zero elsewhere.
   friend Packet where_less(Packet a, Packet b, Packet value) {
-    return {ei::pand(ei::pcmp_lt(a.raw, b.raw), value.raw)};
+    return each([&](int i) { return ei::pand(ei::pcmp_lt(a.raw[i], b.raw[i]), value.raw[i]); });
   }
 };
 
@@ -67,11 +115,11 @@ constexpr auto exp2_polynomial() {
 
 // exp(factor · x), for |factor · x| ≤ kLargestExponent. Without the range checks of Eigen's pexp,
 // and with the factor folded into the range reduction, it takes half the instructions.
-template <class T>
-[[gnu::always_inline]] inline Packet<T> exp_times(Packet<T> x, double factor) {
-  using P = Packet<T>;
+template <class P>
+[[gnu::always_inline]] inline P exp_times(P x, double factor) {
+  using T = typename P::Scalar;
   using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  using Words [[gnu::vector_size(sizeof(P))]] = Word;
+  using Words [[gnu::vector_size(sizeof(typename P::Raw))]] = Word;
   constexpr int kMantissaBits = std::numeric_limits<T>::digits - 1;
   // Adding this leaves the nearest integer in the low bits of the mantissa.
   const P rounder = P::all(1.5 * static_cast<double>(Word{1} << kMantissaBits));
@@ -85,8 +133,10 @@ template <class T>
   for (std::size_t i = 1; i < kPolynomial.size(); ++i) {
     power = multiply_add(power, fraction, P::all(kPolynomial[i]));
   }
-  const Words exponent = std::bit_cast<Words>(rounded.raw) << kMantissaBits;
-  return {std::bit_cast<typename P::Raw>(std::bit_cast<Words>(power.raw) + exponent)};
+  return P::each([&](int i) {
+    const Words exponent = std::bit_cast<Words>(rounded.raw[i]) << kMantissaBits;
+    return std::bit_cast<typename P::Raw>(std::bit_cast<Words>(power.raw[i]) + exponent);
+  });
 }
 
 // Covers 0, ..., count - 1 with calls of `block(first, size)`, where `size` is a compile-time

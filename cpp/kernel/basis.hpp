@@ -1,0 +1,50 @@
+// The functions of which a kernel model is a combination: one kernel bump at each landmark, and a
+// constant. Coefficients are a matrix with a row for each of them, the intercept last, and a column
+// for each output.
+#pragma once
+
+#include <span>
+#include <tuple>
+
+#include "kernel/features.hpp"
+#include "model/kernel_term.hpp"
+#include "model/packed.hpp"
+
+namespace condex {
+
+class Basis {
+ public:
+  // `features` must outlive the basis.
+  Basis(const FeatureSpace& features, Metric metric, KernelShape shape, Matrix landmarks);
+
+  Index size() const { return landmarks_.cols() + 1; }
+  const FeatureSpace& features() const { return *features_; }
+  const Metric& metric() const { return metric_; }
+  KernelShape shape() const { return shape_; }
+  const Matrix& landmarks() const { return landmarks_; }
+  template <class T>
+  const PackedLandmarks<T>& packed() const {
+    return std::get<PackedLandmarks<T>>(packed_);
+  }
+
+  // Every function at every row: size() × rows.size(). For few rows only.
+  Matrix evaluate(const Rows& rows, const Executor& executor) const;
+  // Σᵢ weights[i] · φ(rowᵢ) φ(rowᵢ)ᵀ, accumulated over blocks of rows.
+  Matrix gram(const Rows& rows, std::span<const double> weights, const Executor& executor) const;
+  // The matrix of the function's squared norm: K_mm, bordered by zeros for the intercept.
+  Matrix norm_matrix(const Executor& executor) const;
+
+  // The model's term for these coefficients, less their intercept.
+  KernelExpansion expansion(const Matrix& coefficients, Precision precision) const;
+
+ private:
+  void evaluate(const MatrixView& points, MatrixRef out, const Executor& executor) const;
+
+  const FeatureSpace* features_;
+  Metric metric_;
+  KernelShape shape_;
+  Matrix landmarks_;
+  std::tuple<PackedLandmarks<float>, PackedLandmarks<double>> packed_;
+};
+
+}  // namespace condex

@@ -1,0 +1,88 @@
+#include "kernel/design.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/resources.hpp"
+#include "kernel/knob.hpp"
+#include "kernel/tuning.hpp"
+
+namespace condex {
+namespace {
+
+Index largest_count(const Dataset& data, const DesignOptions& options) {
+  if (options.landmarks) return options.landmarks->size();
+  if (options.n_landmarks) return std::min(*options.n_landmarks, data.size());
+  const auto affordable =
+      static_cast<Index>(knob("MC", 28) * std::sqrt(static_cast<double>(data.size())));
+  return std::min({data.size(), options.most_landmarks, std::max<Index>(affordable, 2000)});
+}
+
+// Several landmarks for each effective parameter leave little to gain from more.
+Index sufficient_count(Index largest, double freedom) {
+  const double kPerParameter = knob("MF", 5);
+  constexpr Index kFewest = 500;
+  return std::min(largest, std::max(kFewest, static_cast<Index>(kPerParameter * freedom)));
+}
+
+void require_solver_memory(Index landmarks, Index dims, Index outputs) {
+  const auto m = static_cast<double>(landmarks);
+  // K_mm, the Hessian and its factor; blocks of kernel values; sampled points; solver vectors.
+  const double values = m * (3 * m + 2560 + static_cast<double>(20 * dims + 24 * outputs));
+  require_memory(sizeof(double) * values, concat("a kernel model with ", landmarks, " landmarks"),
+                 "lower n_landmarks");
+}
+
+Metric starting_metric(const FeatureSpace& features, const DesignOptions& options) {
+  Metric metric = features.metric(options.standardize);
+  if (options.scale_rule != ScaleRule::given) return metric;
+  for (Index j = 0; j < features.encoder().inputs(); ++j) {
+    const Range own = features.encoder().features_of(j);
+    for (Index f = own.begin; f < own.end; ++f) {
+      metric.scales[f] = (options.standardize ? metric.scales[f] : 1) / options.length_scales.at(j);
+    }
+  }
+  return metric;
+}
+
+}  // namespace
+
+Design design_kernel(const FeatureSpace& features, const Dataset& data,
+                     const WorkingResponse& response, const DesignOptions& options,
+                     std::uint64_t seed, const Executor& executor) {
+  Index count = largest_count(data, options);
+  require_solver_memory(count, features.size(), data.loss.outputs());
+  Random random(seed);
+  TunedKernel kernel{.metric = starting_metric(features, options),
+                     .shape = options.shape.value_or(KernelShape::matern32),
+                     .freedom = {}};
+  const auto tune = [&] {
+    constexpr Index kFewestRows = 8;
+    const bool learns_metric = options.scale_rule == ScaleRule::learnt;
+    if ((!learns_metric && options.shape) || data.size() < kFewestRows) return;
+    const TuningGoal goal{kernel.metric, learns_metric, options.shape,
+                          std::min(count, data.size())};
+    kernel = tune_kernel(features, data, response, goal, random, executor);
+  };
+
+  // The median rule needs the landmarks first. Otherwise they are placed in the tuned metric.
+  if (options.scale_rule != ScaleRule::median) tune();
+  if (!options.n_landmarks && kernel.freedom) count = sufficient_count(count, *kernel.freedom);
+  executor.progress("landmarks", 0, 1);
+  Matrix landmarks =
+      options.landmarks
+          ? distinct_points(features.points(*options.landmarks, kernel.metric, executor))
+          : choose_landmarks(features, data.rows, kernel.metric, options.method, count, random,
+                             executor);
+  if (options.scale_rule == ScaleRule::median) {
+    const double median = median_distance(landmarks, executor);
+    landmarks /= median;
+    for (double& scale : kernel.metric.scales) scale /= median;
+    tune();
+  }
+  return {Basis(features, std::move(kernel.metric), kernel.shape, std::move(landmarks)),
+          kernel.noise_ratio};
+}
+
+}  // namespace condex

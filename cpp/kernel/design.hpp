@@ -1,0 +1,40 @@
+// Everything about a kernel model that is settled before its coefficients: the metric, the kernel's
+// shape and the landmarks.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "kernel/basis.hpp"
+#include "kernel/landmarks.hpp"
+
+namespace condex {
+
+enum class ScaleRule : std::uint8_t { learnt, median, given };
+
+// Whatever is unset is chosen from the data.
+struct DesignOptions {
+  std::optional<KernelShape> shape = KernelShape::matern32;
+  std::optional<Index> n_landmarks;
+  // A cap on the count that is chosen when `n_landmarks` is unset.
+  Index most_landmarks = 4000;
+  LandmarkMethod method = LandmarkMethod::kmeans;
+  std::optional<Rows> landmarks;  // In place of the method and the count.
+  ScaleRule scale_rule = ScaleRule::learnt;
+  std::vector<double> length_scales;  // If given: one for each input column.
+  bool standardize = true;
+};
+
+struct Design {
+  Basis basis;
+  // A guess at the penalty times the number of rows, for a loss of unit curvature.
+  double noise_ratio;
+};
+
+// Throws MemoryLimitError, before any long work, if a solve with that many landmarks cannot fit.
+Design design_kernel(const FeatureSpace& features, const Dataset& data,
+                     const WorkingResponse& response, const DesignOptions& options,
+                     std::uint64_t seed, const Executor& executor);
+
+}  // namespace condex

@@ -1,0 +1,154 @@
+#include "kernel/learner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "data/splits.hpp"
+#include "kernel/penalty.hpp"
+#include "kernel/scaled_outputs.hpp"
+
+namespace condex {
+namespace {
+
+constexpr Index kEnoughHeldOut = 1500;
+constexpr Index kMostSplits = 3;
+
+// The splits on which to choose the penalty. Empty where leave-one-out error serves, or where there
+// are too few rows to hold any out.
+std::vector<Split> tuning_splits(const Dataset& data, std::span<const Split> given,
+                                 const Basis& basis, const NewtonOptions& options) {
+  std::vector<Split> splits;
+  Index held_out = 0;
+  // The last come first: in time-ordered splits they are the ones most like the final fit.
+  for (auto split = given.rbegin(); split != given.rend(); ++split) {
+    if (held_out >= kEnoughHeldOut || std::ssize(splits) == kMostSplits) break;
+    splits.insert(splits.begin(), *split);
+    held_out += split->held_out.size();
+  }
+  constexpr Index kFewestRows = 20;
+  const bool leaves_one_out = data.loss.kind() == LossKind::squared_error &&
+                              options.damping != DampingRule::classic &&
+                              sketch_rows_per_cell(basis, data) == 0;
+  if (!given.empty() || leaves_one_out || data.size() < kFewestRows) return splits;
+  constexpr Index kMostHeldOut = 30000;
+  const Index folds = std::max<Index>(5, data.size() / kMostHeldOut);
+  const Index count = std::min(kMostSplits, ceil_div(kEnoughHeldOut, data.size() / folds));
+  return random_splits(data, folds, count, options.seed);
+}
+
+class Learner {
+ public:
+  Learner(const Design& design, const Dataset& data, std::span<const Split> given,
+          const KernelOptions& options, const Executor& executor)
+      : design_(design),
+        data_(data),
+        options_(options),
+        executor_(executor),
+        norm_(design.basis.norm_matrix(executor)),
+        splits_(options.penalty ? std::vector<Split>()
+                                : tuning_splits(data, given, design.basis, options.newton)),
+        random_splits_(given.empty()),
+        solver_(design.basis, norm_, with_starting_width(splits_.empty() ? data : splits_[0].train),
+                probed(given), options.newton, executor) {}
+
+  KernelFit fit(const Head& head, const ScaledOutputs& scaled) {
+    const auto guess = [&] { return options_.penalty ? *options_.penalty : guess_penalty(); };
+    if (chooses_width()) settle_width(solver_, guess);
+    const double penalty = options_.penalty ? *options_.penalty : choose_penalty();
+    if (solver_.data().size() < data_.size()) solver_.switch_rows(data_, random_splits_);
+    NewtonSummary summary = solver_.minimize(penalty);
+
+    const Matrix coefficients = scaled.restore(solver_.coefficients());
+    const Vector intercept = coefficients.bottomRows(1).transpose();
+    auto term =
+        std::make_shared<KernelTerm>(design_.basis.expansion(coefficients, serving_precision()));
+    return {Model(data_.rows.schema(), head, {intercept.begin(), intercept.end()}, {term}),
+            penalty,
+            solver_.data().loss.width(),
+            solver_.direct(),
+            solver_.start_residual(),
+            std::move(summary)};
+  }
+
+ private:
+  bool chooses_width() const { return data_.loss.robust() && data_.loss.width() == 0; }
+
+  // Held-out rows if there are any, since residuals on training rows are too small.
+  const Dataset& probed(std::span<const Split> given) const {
+    if (!splits_.empty()) return splits_[0].held_out;
+    return given.empty() || given.back().train.size() < data_.size() ? data_
+                                                                     : given.back().held_out;
+  }
+
+  Dataset with_starting_width(Dataset data) const {
+    if (!chooses_width()) return data;
+    const Probe probe(design_.basis, data, data, executor_);
+    Matrix constant = Matrix::Zero(design_.basis.size(), data.loss.outputs());
+    std::ranges::copy(best_constant(data, executor_), constant.row(constant.rows() - 1).begin());
+    const double scale = probe.residual_scale(probe.read(constant).scores);
+    data.loss = data.loss.with_width(2 * width_for(data.loss, scale));
+    return data;
+  }
+
+  double guess_penalty() {
+    const double curvature = solver_.mean_curvature();
+    return design_.noise_ratio * (curvature > 0 ? curvature : 1) /
+           static_cast<double>(solver_.data().size());
+  }
+
+  double choose_penalty() {
+    const double start = guess_penalty();
+    if (splits_.empty()) {
+      const bool leaves_one_out = data_.loss.kind() == LossKind::squared_error &&
+                                  options_.newton.damping != DampingRule::classic &&
+                                  data_.size() > 2;
+      return leaves_one_out ? penalty_by_leave_one_out(solver_, design_.basis, start, executor_)
+                            : start;
+    }
+    // What carries over between sets of rows is the penalty times their number.
+    double log_sum = 0;
+    double total = start * static_cast<double>(solver_.data().size());
+    for (const Split& split : splits_) {
+      if (&split != &splits_.front()) solver_.switch_rows(split.train, random_splits_);
+      const auto rows = static_cast<double>(split.train.size());
+      total = rows * penalty_by_held_out_loss(solver_, split.held_out, total / rows, executor_);
+      log_sum += std::log(total);
+    }
+    return std::exp(log_sum / static_cast<double>(splits_.size())) /
+           static_cast<double>(data_.size());
+  }
+
+  // A small model is quick in either precision, so it keeps all its digits.
+  Precision serving_precision() const {
+    constexpr Index kFewLandmarks = 400;
+    const bool narrow =
+        design_.basis.size() > kFewLandmarks && solver_.reading().float32_error <= 1;
+    return options_.newton.precision.value_or(narrow ? Precision::float32 : Precision::float64);
+  }
+
+  const Design& design_;
+  const Dataset& data_;
+  const KernelOptions& options_;
+  const Executor& executor_;
+  Matrix norm_;
+  std::vector<Split> splits_;
+  bool random_splits_;
+  NewtonSolver solver_;
+};
+
+}  // namespace
+
+KernelFit fit_kernel(const Dataset& data, std::span<const Split> splits, const Head& head,
+                     const KernelOptions& options, const Executor& executor) {
+  const ScaledOutputs scaled(data, splits, !options.penalty);
+  const WorkingResponse response(scaled.data(), executor);
+  const FeatureSpace features(scaled.data(), response, executor);
+  const Design design = design_kernel(features, scaled.data(), response, options.design,
+                                      options.newton.seed, executor);
+  return Learner(design, scaled.data(), scaled.splits(), options, executor).fit(head, scaled);
+}
+
+}  // namespace condex

@@ -1,0 +1,38 @@
+// Quantities between every landmark and every point of a set that is small enough to hold. Both
+// sets have one point in each column; results have a row for each landmark and a column for each
+// point.
+#pragma once
+
+#include <vector>
+
+#include "linalg/matrix.hpp"
+#include "model/packed.hpp"
+
+namespace condex {
+
+// What to make of each squared distance u.
+struct Profile {
+  enum class Kind : std::uint8_t { squared_distance, kernel, slope };  // u, k(u) or dk/du
+
+  Kind kind = Kind::squared_distance;
+  KernelShape shape = KernelShape::rbf;
+
+  static Profile kernel(KernelShape shape) { return {Kind::kernel, shape}; }
+  static Profile slope(KernelShape shape) { return {Kind::slope, shape}; }
+};
+
+void pairwise(Profile profile, const PackedLandmarks<double>& landmarks, const MatrixView& points,
+              MatrixRef out, const Executor& executor);
+Matrix pairwise(Profile profile, const Matrix& landmarks, const MatrixView& points,
+                const Executor& executor);
+
+struct Nearest {
+  std::vector<Index> landmarks;
+  std::vector<double> squared_distances;
+};
+
+// Each point's nearest landmark, judged in float32.
+Nearest nearest_landmarks(const Matrix& landmarks, const MatrixView& points,
+                          const Executor& executor);
+
+}  // namespace condex

@@ -1,0 +1,61 @@
+#include "kernel/scaled_outputs.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/random.hpp"
+#include "base/statistics.hpp"
+
+namespace condex {
+namespace {
+
+double spread_of(const Dataset& sample, Index output) {
+  std::vector<WeightedValue> values(sample.size());
+  for (Index i = 0; i < sample.size(); ++i) {
+    const Index at = sample.rows.position(i) * sample.loss.outputs() + output;
+    values[i] = {sample.targets[at], sample.weight(i)};
+  }
+  const double median = weighted_quantile(values, 0.5);
+  for (WeightedValue& entry : values) entry.value -= median;
+  const double spread = robust_scale(std::move(values));
+  return spread > 0 ? spread : 1;
+}
+
+}  // namespace
+
+ScaledOutputs::ScaledOutputs(const Dataset& data, std::span<const Split> splits,
+                             bool chooses_penalty)
+    : data_(data),
+      splits_(splits.begin(), splits.end()),
+      spreads_(Vector::Ones(data.loss.outputs())) {
+  const Loss& loss = data.loss;
+  const bool invariant = loss.kind() == LossKind::squared_error ||
+                         (loss.robust() && loss.width() == 0 && chooses_penalty);
+  if (loss.outputs() == 1 || !invariant) return;
+  constexpr Index kSample = 4096;
+  const Dataset sample = data.select(Random(0).sample(data.size(), kSample));
+  for (Index c = 0; c < loss.outputs(); ++c) spreads_[c] = spread_of(sample, c);
+  const auto scale_all = [&](Dataset& view) {
+    scale(view.targets);
+    scale(view.offsets);
+  };
+  scale_all(data_);
+  for (Split& split : splits_) {
+    scale_all(split.train);
+    scale_all(split.held_out);
+  }
+}
+
+// Points `values` at a scaled copy. Views of one array share one copy.
+void ScaledOutputs::scale(std::span<const double>& values) {
+  if (values.empty()) return;
+  auto copy = std::ranges::find(copies_, values.data(), &Copy::original);
+  if (copy == copies_.end()) {
+    const auto matrix =
+        Matrix::Map(values.data(), spreads_.size(), std::ssize(values) / spreads_.size());
+    copy = copies_.insert(copy, {values.data(), spreads_.cwiseInverse().asDiagonal() * matrix});
+  }
+  values = values_of(copy->scaled);
+}
+
+}  // namespace condex

@@ -1,0 +1,42 @@
+// Several outputs share one metric, one penalty and one test of convergence. Dividing each by its
+// spread keeps the one with the largest units from deciding for all.
+#pragma once
+
+#include <list>
+#include <span>
+#include <vector>
+
+#include "data/dataset.hpp"
+#include "linalg/matrix.hpp"
+
+namespace condex {
+
+class ScaledOutputs {
+ public:
+  // Scales only where the fit means the same afterwards: squared error, or a robust loss whose
+  // width and penalty are both still to be chosen.
+  ScaledOutputs(const Dataset& data, std::span<const Split> splits, bool chooses_penalty);
+  ScaledOutputs(const ScaledOutputs&) = delete;
+  ScaledOutputs& operator=(const ScaledOutputs&) = delete;
+
+  const Dataset& data() const { return data_; }
+  std::span<const Split> splits() const { return splits_; }
+
+  // Coefficients for the outputs in their own units.
+  Matrix restore(const Matrix& coefficients) const { return coefficients * spreads_.asDiagonal(); }
+
+ private:
+  struct Copy {
+    const double* original;
+    Matrix scaled;
+  };
+
+  void scale(std::span<const double>& values);
+
+  Dataset data_;
+  std::vector<Split> splits_;
+  Vector spreads_;
+  std::list<Copy> copies_;
+};
+
+}  // namespace condex

@@ -1,0 +1,36 @@
+// Learns the kernel from the data: a scale for each feature, a mixing of the features where they
+// are few, the smoothness, and a first guess at the penalty.
+//
+// Adam (Kingma and Ba, 2015) follows the gradient of the marginal likelihood on random
+// neighbourhoods, so the cost does not grow with the number of rows.
+#pragma once
+
+#include <optional>
+
+#include "base/random.hpp"
+#include "kernel/features.hpp"
+#include "model/packed.hpp"
+
+namespace condex {
+
+struct TuningGoal {
+  Metric metric;                     // The starting point.
+  bool learns_metric;                // Otherwise the metric is final.
+  std::optional<KernelShape> shape;  // Unset: choose it.
+  Index landmarks;                   // How many the final model may have.
+};
+
+struct TunedKernel {
+  Metric metric;
+  KernelShape shape;
+  // Noise variance over signal variance: for squared error, the penalty times the number of rows.
+  double noise_ratio = 0.1;
+  // The effective number of parameters that the data supports, if it was estimated.
+  std::optional<double> freedom;
+};
+
+TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
+                        const WorkingResponse& response, const TuningGoal& goal, Random& random,
+                        const Executor& executor);
+
+}  // namespace condex

@@ -1,0 +1,301 @@
+"""Nyström kernel models, solved by damped Newton steps."""
+
+import warnings
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from condex import _core
+from condex._estimators import checks
+from condex._estimators.base import Supervised, SupervisedClassifier, SupervisedRegressor
+from condex._estimators.problem import Problem
+from condex._estimators.progress import Progress
+from condex._input.tables import TableReader
+from condex._input.vectors import read_numbers
+from condex._typing import Floats
+
+_Class = TypeVar("_Class", bound=type)
+
+_SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
+        The smoothness of the fitted function. "auto" chooses it by leave-one-out error.
+    n_landmarks : int or "auto"
+        The size of the model, to which the time to predict is proportional. "auto" takes up to
+        4,000, and fewer where the data supports few parameters.
+    landmarks : {"kmeans", "kmeans++", "uniform"} or table
+        How to place the landmarks, or the rows to use, with X's columns and units.
+    length_scale : "auto", "median", float or array of shape (features,)
+        As in scikit-learn's `Matern` and `RBF`, applied after standardizing. "auto" learns a
+        metric from the data, and "median" is the median distance between landmarks.
+    penalty : float or "auto"
+        The objective is the weighted mean loss plus `penalty / 2` times the function's squared
+        norm. "auto" chooses it by leave-one-out error or on held-out rows.
+    standardize : bool
+        Whether to give numeric columns unit variance first.
+    fit_intercept : bool
+        Whether to add a constant, which is not penalized.
+    damping : {"auto", "classic"}
+        "auto" damps steps in function space, and only when they fail. "classic" adds μI,
+        starting from μ = trace(H) / m.
+    tol, prediction_tol : float
+        The fit stops only when the gradient's norm has fallen to `tol` of its start, and the last
+        step moved no probed prediction by more than `prediction_tol` of the target's range.
+    max_iter : int
+        The most Newton steps in one solve. Reaching it gives a `ConvergenceWarning`.
+    precision : {"auto", "float32", "float64"}
+        That of the kernel's values. "auto" uses float32 only where its error is negligible.
+    categorical_features : names, positions or mask, optional
+        Numeric columns to treat as categories. Text and categorical columns always are.
+    cv : int or splitter, optional
+        How to hold rows out when choosing the penalty.
+    n_jobs : int, optional
+        Threads; by default all that the process may use. The model does not depend on it.
+    random_state : int, RandomState or None
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    model_ : Model
+    kernel_ : str
+    penalty_ : float
+    landmarks_ : array of shape (landmarks, encoded features)
+        In X's units. Categories and missing-value indicators appear as their encoded features.
+    length_scale_ : array of shape (encoded features,)
+        In X's units: the distance along each feature alone that makes one unit for the kernel.
+    coef_ : array of shape (landmarks,) or (landmarks, outputs)
+    intercept_ : float or array of shape (outputs,)
+    history_ : dict of arrays
+        For each Newton step of the final solve: `objective`, `residual` (the gradient's norm, as a
+        share of its start), `prediction_change`, `damping`, `jitter`, `step_length` (0 for a
+        discarded step) and `hessian_products`.
+    stop_reason_ : {"converged", "max_iter"}
+    n_iter_ : int
+    solver_ : {"direct", "sketched"}
+    precision_ : {"float32", "float64"}
+        The precision in which the model predicts."""
+
+
+def _with_shared_doc(estimator: _Class) -> _Class:
+    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", _SHARED_DOC)
+    return estimator
+
+
+class _KernelLearner(Supervised):
+    kernel: str
+    n_landmarks: int | str
+    landmarks: Any
+    length_scale: Any
+    penalty: float | str
+    standardize: bool
+    fit_intercept: bool
+    damping: str
+    tol: float
+    prediction_tol: float
+    max_iter: int
+    precision: str
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
+    def _design_options(self, schema: _core.Schema) -> _core.DesignOptions:
+        shapes = _core.KernelShape.__members__
+        options = _core.DesignOptions()
+        options.shape = shapes.get(checks.option("kernel", self.kernel, [*shapes, "auto"]))
+        options.standardize = checks.boolean("standardize", self.standardize)
+        if not checks.is_auto(self.n_landmarks):
+            options.n_landmarks = checks.integer("n_landmarks", self.n_landmarks, 1)
+        if isinstance(self.landmarks, str):
+            options.use_method(self.landmarks)
+        else:
+            options.use_landmarks(read_landmarks(self.landmarks, schema), schema)
+        if not isinstance(self.length_scale, str):
+            options.use_length_scales(read_length_scales(self.length_scale, schema.width))
+        elif checks.option("length_scale", self.length_scale, ["auto", "median"]) == "median":
+            options.use_median_scale()
+        return options
+
+    def _newton_options(self, seed: int) -> _core.NewtonOptions:
+        precisions = _core.Precision.__members__
+        precision = checks.option("precision", self.precision, ["auto", *precisions])
+        return _core.NewtonOptions(
+            classic=checks.option("damping", self.damping, ["auto", "classic"]) == "classic",
+            fit_intercept=checks.boolean("fit_intercept", self.fit_intercept),
+            tol=checks.real("tol", self.tol),
+            prediction_tol=checks.real("prediction_tol", self.prediction_tol),
+            max_iter=checks.integer("max_iter", self.max_iter, 1),
+            precision=precisions.get(precision),
+            seed=seed,
+        )
+
+    def _learn(
+        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
+    ) -> _core.Model:
+        splits = problem.splits()
+        fit = _core.fit_kernel(
+            problem.training.dataset(),
+            splits,
+            problem.head,
+            self._design_options(problem.training.schema),
+            self._newton_options(seed),
+            None
+            if checks.is_auto(self.penalty)
+            else checks.real("penalty", self.penalty, 0, 1e100),
+            jobs,
+            progress,
+        )
+        history = fit.history
+        history["residual"] /= fit.start_residual or 1.0
+        if fit.stop_reason != "converged":
+            warnings.warn(
+                f"the fit did not converge in max_iter={self.max_iter} steps: the residual is "
+                f"{history['residual'][-1]:.2g} of its start (tol={self.tol}), and predictions "
+                f"last moved by {history['prediction_change'][-1]:.2g} of the target's range "
+                f"(prediction_tol={self.prediction_tol}); raise max_iter or the penalty",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        self._describe(fit.expansion, fit.model.intercept)
+        self.history_ = history
+        self.n_iter_ = len(history["residual"])
+        self.stop_reason_ = fit.stop_reason
+        self.penalty_ = fit.penalty
+        self.solver_ = "direct" if fit.direct else "sketched"
+        return fit.model
+
+    def _describe(self, expansion: _core.KernelExpansion, intercept: Floats) -> None:
+        metric, points = expansion.metric, expansion.landmarks
+        stretch = np.ones_like(metric.scales)
+        if metric.mixing.size:
+            mixing = metric.mixing.reshape(len(stretch), -1).T
+            points, stretch = np.linalg.solve(mixing, points.T).T, np.linalg.norm(mixing, axis=0)
+        ignored = metric.scales == 0
+        scales = np.where(ignored, 1, metric.scales)
+        self.landmarks_ = metric.centre + points / scales
+        self.length_scale_ = np.where(ignored, np.inf, 1 / (scales * stretch))
+        single = len(intercept) == 1
+        self.coef_ = expansion.coefficients[0] if single else expansion.coefficients.T
+        self.intercept_ = float(intercept[0]) if single else intercept
+        self.kernel_ = expansion.shape.name
+        self.precision_ = expansion.precision.name
+
+
+def read_landmarks(landmarks: Any, schema: _core.Schema) -> _core.Table:
+    try:
+        table = TableReader(schema).read(landmarks)
+    except ValueError as error:
+        raise ValueError(f"landmarks must be a method's name or rows like X's: {error}") from None
+    if table.rows == 0:
+        raise ValueError("landmarks has no rows")
+    return table
+
+
+def read_length_scales(length_scale: Any, width: int) -> list[float]:
+    scales = read_numbers(length_scale, "length_scale")
+    if scales.shape not in ((), (width,)) or not ((scales > 1e-150) & (scales < np.inf)).all():
+        raise ValueError(
+            f"length_scale must be a positive number or {width} of them, not {length_scale!r}"
+        )
+    return list(np.broadcast_to(scales, width))
+
+
+@_with_shared_doc
+class KernelRegressor(SupervisedRegressor, _KernelLearner):
+    """Kernel regression on landmarks: f(x) = b + Σ βⱼ k(x, zⱼ).
+
+    Several outputs share the landmarks and one factorization.
+
+    Parameters
+    ----------
+    loss : str
+        "squared_error", "huber", "absolute_error" or "quantile"; or, with a log link, "poisson",
+        "gamma" or "tweedie". The absolute and quantile losses are slightly smoothed.
+    quantile : float
+        The level of the quantile loss.
+    huber_delta : float or "auto"
+        Where Huber's loss turns linear. "auto" is 1.345 times the residuals' robust spread.
+    tweedie_power : float
+        From 1 (Poisson) to 2 (gamma).
+    {shared}
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 6, 200)[:, None]
+    >>> model = KernelRegressor().fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(2)
+    array([1.])
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        quantile: float = 0.5,
+        huber_delta: float | str = "auto",
+        tweedie_power: float = 1.5,
+        kernel: str = "matern32",
+        n_landmarks: int | str = "auto",
+        landmarks: Any = "kmeans",
+        length_scale: Any = "auto",
+        penalty: float | str = "auto",
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        damping: str = "auto",
+        tol: float = 1e-4,
+        prediction_tol: float = 5e-3,
+        max_iter: int = 50,
+        precision: str = "auto",
+        categorical_features: Any = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+
+@_with_shared_doc
+class KernelClassifier(SupervisedClassifier, _KernelLearner):
+    """Kernel classification on landmarks, for two classes or many.
+
+    Parameters
+    ----------
+    loss : {"log_loss", "squared_hinge"}
+        Logistic or softmax; or the squared hinge, which gives no probabilities.
+    class_weight : dict or "balanced", optional
+        Multiplies the sample weights.
+    {shared}
+
+    Examples
+    --------
+    >>> X = np.linspace(-2, 2, 200)[:, None]
+    >>> model = KernelClassifier().fit(X, np.where(np.abs(X[:, 0]) < 1, "in", "out"))
+    >>> model.predict([[0.0], [1.8]]).tolist()
+    ['in', 'out']
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "log_loss",
+        class_weight: dict[Any, float] | str | None = None,
+        kernel: str = "matern32",
+        n_landmarks: int | str = "auto",
+        landmarks: Any = "kmeans",
+        length_scale: Any = "auto",
+        penalty: float | str = "auto",
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        damping: str = "auto",
+        tol: float = 1e-4,
+        prediction_tol: float = 5e-3,
+        max_iter: int = 50,
+        precision: str = "auto",
+        categorical_features: Any = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
