@@ -75,5 +75,7 @@ void bind_data(py::module_& module);
 void bind_model(py::module_& module);
 void bind_kernel(py::module_& module);
 void bind_tree(py::module_& module);
+void bind_nystroem(py::module_& module);
+void bind_explain(py::module_& module);
 
 }  // namespace condex::bindings

@@ -24,4 +24,6 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_kernel(module);
   bind_tree(module);
+  bind_nystroem(module);
+  bind_explain(module);
 }

@@ -13,7 +13,7 @@
 
 namespace condex {
 
-enum class Task : std::uint8_t { regression, classification, last = classification };
+enum class Task : std::uint8_t { regression, classification, transform, last = transform };
 
 // How scores become predictions.
 struct Head {

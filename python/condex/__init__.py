@@ -16,12 +16,19 @@ if TYPE_CHECKING:
     from condex._estimators.kernel import KernelClassifier, KernelRegressor
 
 _LAZY_MODULES = {
+    "Classifier": "_estimators.blend",
+    "Regressor": "_estimators.blend",
+    "KernelCCA": "_estimators.kernel_cca",
+    "KernelPCA": "_estimators.kernel_pca",
+    "Nystroem": "_estimators.nystroem",
+    "landmark_curve": "_estimators.landmark_curve",
+    "diagnose": "_diagnostics",
     "BoostingClassifier": "_estimators.boosting",
     "BoostingRegressor": "_estimators.boosting",
     "KernelClassifier": "_estimators.kernel",
     "KernelRegressor": "_estimators.kernel",
 }
-_SUBMODULES = ("reference",)
+_SUBMODULES = ("plot", "reference")
 
 __all__ = [
     "BoostingClassifier",

@@ -1,8 +1,10 @@
 """The C++ core."""
 
 from condex._stubs.data import *
+from condex._stubs.explain import *
 from condex._stubs.kernel import *
 from condex._stubs.model import *
+from condex._stubs.nystroem import *
 from condex._stubs.tree import *
 
 class ModelFileError(ValueError): ...

@@ -56,6 +56,21 @@ class Model:
         """Each row's raw scores, before the inverse link; shape (rows,) or (rows, outputs)."""
         return self._run(self._reader.read(X), offset, _core.Output.scores, self._jobs)
 
+    def transform(self, X: TableLike) -> Array:
+        """A transformer's features for each row; shape (rows, outputs)."""
+        from condex._transform import transform
+
+        return transform(self, X)
+
+    def explain(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
+        """Each feature's contribution to the raw score, with the baseline last.
+
+        The shape is (rows, features + 1), with one more axis for several outputs.
+        """
+        from condex._explain import explain
+
+        return explain(self, X, offset)
+
     def to_bytes(self) -> bytes:
         """The model in its file format."""
         return self._core.to_bytes()
