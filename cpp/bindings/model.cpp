@@ -1,9 +1,14 @@
 #include "model/model.hpp"
 
+#include <pybind11/stl/filesystem.h>
+
 #include <string_view>
 
 #include "bindings/bindings.hpp"
+#include "bindings/row_predictor.hpp"
 #include "loss/loss.hpp"
+#include "model/combine.hpp"
+#include "model/file.hpp"
 #include "model/format.hpp"
 
 namespace condex::bindings {
@@ -29,6 +34,15 @@ Head make_head(const Loss& loss, Labels classes, bool column_shaped, bool needs_
           .needs_offset = needs_offset};
 }
 
+void raise_os_error(std::exception_ptr thrown) {
+  try {
+    if (thrown) std::rethrow_exception(std::move(thrown));
+  } catch (const std::filesystem::filesystem_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+  }
+}
+
 }  // namespace
 
 void bind_model(py::module_& module) {
@@ -37,8 +51,21 @@ void bind_model(py::module_& module) {
       .value("prediction", Output::prediction)
       .value("probabilities", Output::probabilities);
 
+  py::enum_<Task>(module, "Task")
+      .value("regression", Task::regression)
+      .value("classification", Task::classification)
+      .value("transform", Task::transform);
+
+  py::enum_<Link>(module, "Link")
+      .value("identity", Link::identity)
+      .value("log", Link::log)
+      .value("logit", Link::logit)
+      .value("softmax", Link::softmax);
+
   py::class_<Head>(module, "Head")
       .def(py::init(&make_head), "loss"_a, "classes"_a, "column_shaped"_a, "needs_offset"_a)
+      .def_readonly("task", &Head::task)
+      .def_readonly("link", &Head::link)
       .def_readonly("classes", &Head::classes)
       .def_readonly("column_shaped", &Head::column_shaped)
       .def_readonly("needs_offset", &Head::needs_offset);
@@ -46,12 +73,23 @@ void bind_model(py::module_& module) {
   py::class_<Model>(module, "Model")
       .def_static("from_bytes", [](const py::bytes& bytes) { return deserialize(bytes); })
       .def("to_bytes", [](const Model& model) { return py::bytes(serialize(model)); })
+      .def_static("load", load, "path"_a, py::call_guard<py::gil_scoped_release>())
+      .def("save", save, "path"_a, py::call_guard<py::gil_scoped_release>())
+      .def_static(
+          "combine",
+          [](const std::vector<Model>& models, const std::vector<double>& weights, Head head) {
+            return combine(models, weights, std::move(head));
+          },
+          "models"_a, "weights"_a, "head"_a)
       .def_property_readonly("schema", &Model::schema)
       .def_property_readonly("head", &Model::head)
       .def_property_readonly("outputs", &Model::outputs)
       .def_property_readonly("intercept",
                              [](const Model& model) { return to_array(model.intercept()); })
       .def("predict", predict, "table"_a, "offsets"_a, "output"_a, "jobs"_a);
+
+  py::register_local_exception_translator(raise_os_error);
+  bind_row_predictor(module);
 }
 
 }  // namespace condex::bindings

@@ -20,6 +20,12 @@ bool strictly_increasing(const std::vector<T>& values) {
   return std::ranges::adjacent_find(values, std::not_fn(std::less<>{})) == values.end();
 }
 
+bool suits(double number, LabelType type) {
+  if (type == LabelType::real) return !std::isnan(number);
+  if (type == LabelType::boolean) return number == 0 || number == 1;
+  return std::isfinite(number) && number == std::floor(number);
+}
+
 template <class T, class Key>
 double position(const std::vector<T>& sorted, const Key& key) {
   const auto found = std::ranges::lower_bound(sorted, key, std::less<>{});
@@ -61,6 +67,9 @@ Labels Labels::read(ByteReader& in) {
     for (std::string& text : labels.texts_) text = in.text();
   } else {
     labels.numbers_ = in.array<double>();
+  }
+  for (const double number : labels.numbers_) {
+    expect_in_file(suits(number, labels.type_), "a label does not suit its type");
   }
   expect_in_file(strictly_increasing(labels.numbers_) && strictly_increasing(labels.texts_),
                  "labels are out of order");

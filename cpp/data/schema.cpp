@@ -72,6 +72,15 @@ std::string Schema::describe(Index column) const {
   return named_ ? concat("column '", columns_[column].name, "'") : concat("column ", column);
 }
 
+double Schema::code_text(Index column, std::string_view label) const {
+  const Labels& levels = columns_[column].levels;
+  if (!levels.is_text()) {
+    fail(describe(column), " held numbers at fit, but now holds text such as '", label,
+         "'; convert it to numbers");
+  }
+  return levels.code(label);
+}
+
 void Schema::write(ByteWriter& out) const {
   out.flag(named_);
   out.count(width());

@@ -48,6 +48,8 @@ class Schema {
   // "column 'price'" or "column 3", for messages.
   std::string describe(Index column) const;
 
+  // A label's code, or NaN if it is unseen. Throws InputError if the column held numbers at fit.
+  double code_text(Index column, std::string_view label) const;
   // Codes a row of raw numbers in place.
   void code_row(double* row) const {
     for (const Index j : categories_) row[j] = columns_[j].levels.code(row[j]);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <utility>
 
 #include "model/forest.hpp"
@@ -14,7 +15,14 @@ constexpr std::string_view kMagic =
     "\x89"
     "CONDEX\n";
 constexpr std::uint32_t kVersion = 1;
-constexpr std::size_t kHeaderBytes = kMagic.size() + 16;
+// Each term takes memory in proportion to the schema, so their number bounds what a small file
+// costs.
+constexpr Index kMostTerms = 1024;
+
+struct Header {
+  std::uint32_t checksum;
+  std::uint64_t body_size;
+};
 
 // The CRC-32 of zlib and PNG.
 std::uint32_t crc32(std::string_view bytes) {
@@ -67,8 +75,7 @@ std::shared_ptr<const Term> read_term(ByteReader& in, const Schema& schema, Inde
   return nullptr;
 }
 
-// Checks the header, and returns what follows it.
-std::string_view verified_body(std::string_view bytes) {
+Header read_header(std::string_view bytes) {
   if (bytes.empty()) fail<FormatError>("the model file is empty");
   if (!bytes.starts_with(kMagic.substr(0, bytes.size()))) {
     fail<FormatError>("this is not a condex model file, or its first bytes are damaged");
@@ -83,6 +90,13 @@ std::string_view verified_body(std::string_view bytes) {
                       kVersion, " that this release reads; upgrade condex");
   }
   expect_in_file(version == kVersion, "its format version is zero");
+  expect_in_file(size < std::numeric_limits<Index>::max(), "its header gives an impossible size");
+  return {checksum, size};
+}
+
+// Checks the header, and returns what follows it.
+std::string_view verified_body(std::string_view bytes) {
+  const auto [checksum, size] = read_header(bytes);
   const std::string_view body = bytes.substr(kHeaderBytes);
   if (body.size() < size) {
     fail<FormatError>("the model file is truncated: ", size - body.size(), " bytes are missing");
@@ -95,6 +109,7 @@ std::string_view verified_body(std::string_view bytes) {
 }  // namespace
 
 std::string serialize(const Model& model) {
+  if (std::ssize(model.terms()) > kMostTerms) fail("a file holds at most ", kMostTerms, " terms");
   ByteWriter body;
   model.schema().write(body);
   body.array(model.intercept());
@@ -104,11 +119,19 @@ std::string serialize(const Model& model) {
     body.value(term->kind());
     term->write(body);
   }
+  return with_header(body.bytes());
+}
+
+std::string with_header(std::string_view body) {
   ByteWriter header;
   header.value(kVersion);
-  header.value(crc32(body.bytes()));
-  header.count(std::ssize(body.bytes()));
-  return std::string(kMagic) + header.bytes() + body.bytes();
+  header.value(crc32(body));
+  header.count(std::ssize(body));
+  return std::string(kMagic).append(header.bytes()).append(body);
+}
+
+std::size_t announced_size(std::string_view header) {
+  return kHeaderBytes + read_header(header).body_size;
 }
 
 Model deserialize(std::string_view bytes) {
@@ -118,7 +141,9 @@ Model deserialize(std::string_view bytes) {
   const Index outputs = std::ssize(intercept);
   expect_in_file(outputs > 0, "it has no outputs");
   Head head = read_head(in, outputs);
-  Model::Terms terms(in.count());
+  const Index count = in.count();
+  expect_in_file(count <= kMostTerms, "it has too many terms");
+  Model::Terms terms(count);
   for (auto& term : terms) term = read_term(in, schema, outputs);
   expect_in_file(in.finished(), "bytes follow its last term");
   return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};

@@ -1,6 +1,8 @@
-// The one serializer of models. Pickles and model files hold these bytes.
+// The one serializer of models. Pickles and model files hold these bytes, which
+// docs/file-format.md specifies.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -8,9 +10,17 @@
 
 namespace condex {
 
+inline constexpr std::size_t kHeaderBytes = 24;
+
 std::string serialize(const Model& model);
 
 // Throws FormatError, saying whether the bytes are empty, foreign, cut short, damaged or too new.
 Model deserialize(std::string_view bytes);
+
+// The size of the whole file that starts with these kHeaderBytes. Throws like `deserialize`.
+std::size_t announced_size(std::string_view header);
+
+// A file with this body, which need not be a model.
+std::string with_header(std::string_view body);
 
 }  // namespace condex

@@ -1,31 +1,38 @@
 """The fitted model."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from condex import _core
 from condex._config import native_jobs
+from condex._input.rows import RowReader
 from condex._input.tables import TableReader
 from condex._input.vectors import read_offsets
+from condex._paths import PathLike
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
+if TYPE_CHECKING:
+    import onnx
 
-class Model:
+
+class Model(_core.RowPredictor):
     """A fitted model that takes raw rows. It is immutable and safe to share among threads.
 
-    An estimator's `model_` is one. Frames are aligned to the training columns by name, and
-    categories by label.
+    An estimator's `model_` is one, and `load` returns one. Frames are aligned to the training
+    columns by name, and categories by label. `predict_one` and `predict_proba_one` are native.
     """
 
     def __init__(self, core: _core.Model, n_jobs: int | None = None) -> None:
+        super().__init__(core, RowReader(core.schema, core.outputs))
         self._core = core
         self._n_jobs = n_jobs
         self._jobs = native_jobs(n_jobs)
         self._reader = TableReader(core.schema)
         self._outputs = core.outputs
-        self._keeps_axis = core.outputs > 1 or core.head.column_shaped
-        labels = core.head.classes.tolist()
+        head = core.head
+        self._keeps_axis = head.column_shaped or head.task == _core.Task.transform
+        labels = head.classes.tolist()
         self._classes = np.array(labels) if labels else None
 
     @property
@@ -71,6 +78,19 @@ class Model:
 
         return explain(self, X, offset)
 
+    def save(self, path: PathLike) -> None:
+        """Write the model file. A reader of `path` sees the old file or the new one, never part."""
+        self._core.save(path)
+
+    def to_onnx(self, path: PathLike | None = None) -> "onnx.ModelProto":
+        """The model as an ONNX graph, which is also written to `path` if that is given.
+
+        It needs the package onnx. Raises `NotImplementedError` if ONNX cannot express the model.
+        """
+        from condex._onnx import export
+
+        return export(self, path)
+
     def to_bytes(self) -> bytes:
         """The model in its file format."""
         return self._core.to_bytes()
@@ -90,3 +110,12 @@ class Model:
         values = self._core.predict(table, offsets, output, jobs)
         squeeze = values.shape[1] == 1 and (self._classes is not None or not self._keeps_axis)
         return values[:, 0] if squeeze else values
+
+
+def load(path: PathLike, n_jobs: int | None = None) -> Model:
+    """Read the model that `save` wrote. It needs NumPy alone, and runs no code from the file.
+
+    `n_jobs` caps the threads of a batch; None means all the CPUs that the process may use. Raises
+    `ModelFileError` if the file is not a model, or is truncated, damaged or of a newer format.
+    """
+    return Model(_core.Model.load(path), n_jobs)

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,6 +126,12 @@ def _require_distinct(names: Sequence[str]) -> None:
         raise ValueError(f"X has more than one column named {repeated[0]!r}")
 
 
+def require_columns(names: Sequence[str], present: Container[str]) -> None:
+    missing = [name for name in names if name not in present]
+    if missing:
+        raise ValueError(f"X lacks {len(missing)} column(s) seen at fit: {missing[:10]}")
+
+
 def column_positions(selection: Any, source: Source, parameter: str) -> list[int]:
     """The positions of columns that are given by name, by position or as a boolean mask."""
     items = [selection] if isinstance(selection, str) else list(selection)
@@ -219,9 +225,7 @@ class TableReader:
                 )
             return None
         position_of = {name: j for j, name in enumerate(source.names)}
-        missing = [name for name in self._names if name not in position_of]
-        if missing:
-            raise ValueError(f"X lacks {len(missing)} column(s) seen at fit: {missing[:10]}")
+        require_columns(self._names, position_of)
         wanted = set(self._names)
         _require_distinct([name for name in source.names if name in wanted])
         return [position_of[name] for name in self._names]

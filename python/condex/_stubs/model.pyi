@@ -1,5 +1,8 @@
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
+from condex._input.rows import RowReader
+from condex._paths import PathLike
 from condex._stubs.data import Labels, Loss, Schema, Table
 from condex._typing import Floats
 
@@ -8,10 +11,25 @@ class Output:
     prediction: ClassVar[Output]
     probabilities: ClassVar[Output]
 
+class Task:
+    regression: ClassVar[Task]
+    classification: ClassVar[Task]
+    transform: ClassVar[Task]
+
+class Link:
+    identity: ClassVar[Link]
+    log: ClassVar[Link]
+    logit: ClassVar[Link]
+    softmax: ClassVar[Link]
+
 class Head:
     def __init__(
         self, loss: Loss, classes: Labels, column_shaped: bool, needs_offset: bool
     ) -> None: ...
+    @property
+    def task(self) -> Task: ...
+    @property
+    def link(self) -> Link: ...
     @property
     def classes(self) -> Labels: ...
     @property
@@ -23,6 +41,11 @@ class Model:
     @staticmethod
     def from_bytes(data: bytes, /) -> Model: ...
     def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def load(path: PathLike) -> Model: ...
+    def save(self, path: PathLike) -> None: ...
+    @staticmethod
+    def combine(models: Sequence[Model], weights: Sequence[float], head: Head) -> Model: ...
     @property
     def schema(self) -> Schema: ...
     @property
@@ -34,3 +57,8 @@ class Model:
     def predict(
         self, table: Table, offsets: Floats | None, output: Output, jobs: int
     ) -> Floats: ...
+
+class RowPredictor:
+    def __init__(self, model: Model, reader: RowReader, /) -> None: ...
+    def predict_one(self, row: Any, /, *, offset: Any = None) -> Any: ...
+    def predict_proba_one(self, row: Any, /, *, offset: Any = None) -> Floats: ...

@@ -1,0 +1,137 @@
+#include "bindings/row_reader.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace condex::bindings {
+namespace {
+
+bool has_type(py::handle value, const py::object& type) {
+  return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+}
+
+double checked(double converted) {
+  if (converted == -1 && PyErr_Occurred() != nullptr) throw py::error_already_set();
+  return converted;
+}
+
+// The array may be unaligned.
+template <class T>
+void copy_values(const py::array& row, double* out) {
+  const auto* bytes = static_cast<const char*>(row.data());
+  const Index size = *row.shape();
+  const Index stride = *row.strides();
+  for (Index j = 0; j < size; ++j) {
+    T value;
+    std::memcpy(&value, bytes + j * stride, sizeof value);
+    out[j] = value;
+  }
+}
+
+}  // namespace
+
+RowReader::RowReader(const Schema& schema, py::object fallback)
+    : schema_(&schema), fallback_(std::move(fallback)) {
+  const py::module_ numpy = py::module_::import("numpy");
+  ndarray_ = numpy.attr("ndarray");
+  numpy_number_ = numpy.attr("number");
+  numpy_complex_ = numpy.attr("complexfloating");
+  numpy_duration_ = numpy.attr("timedelta64");
+  if (!schema.named()) return;
+  for (const Column& column : schema.columns()) names_.emplace_back(column.name);
+}
+
+void RowReader::read(py::handle row, double* coded) const {
+  if (py::type::handle_of(row).is(ndarray_)) {
+    if (read_array(py::reinterpret_borrow<py::array>(row), coded)) return;
+  } else if (PyList_CheckExact(row.ptr()) || PyTuple_CheckExact(row.ptr())) {
+    return read_sequence(row, coded);
+  } else if (PyDict_CheckExact(row.ptr()) && read_dict(row, coded)) {
+    return;
+  }
+  read_sequence(py::list(fallback_.attr("values")(row)), coded);
+}
+
+bool RowReader::read_array(const py::array& row, double* coded) const {
+  const py::dtype type = row.dtype();
+  const bool wide = type.num() == py::dtype::num_of<double>();
+  if (row.ndim() != 1 || type.byteorder() == '>') return false;
+  if (!wide && type.num() != py::dtype::num_of<float>()) return false;
+  require_width(*row.shape());
+  wide ? copy_values<double>(row, coded) : copy_values<float>(row, coded);
+  for (const Index j : schema_->categories()) coded[j] = code_number(j, coded[j]);
+  return true;
+}
+
+bool RowReader::read_dict(py::handle row, double* coded) const {
+  for (Index j = 0; j < std::ssize(names_); ++j) {
+    PyObject* value = PyDict_GetItemWithError(row.ptr(), names_[j].ptr());
+    if (value == nullptr) {
+      if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+      return false;
+    }
+    coded[j] = code(j, value);
+  }
+  return !names_.empty();
+}
+
+void RowReader::read_sequence(py::handle row, double* coded) const {
+  for (Index j = 0; j < schema_->width(); ++j) {
+    // Checked each time, since converting a value may run Python code that changes the list.
+    require_width(PySequence_Fast_GET_SIZE(row.ptr()));
+    coded[j] = code(j, PySequence_Fast_GET_ITEM(row.ptr(), j));
+  }
+}
+
+void RowReader::read_offsets(py::handle offset, Index outputs, double* out) const {
+  if (PyFloat_Check(offset.ptr()) || PyLong_Check(offset.ptr())) {
+    std::fill_n(out, outputs, checked(PyFloat_AsDouble(offset.ptr())));
+  } else {
+    const Array<double> offsets = fallback_.attr("offsets")(offset);
+    std::copy_n(offsets.data(), outputs, out);
+  }
+}
+
+inline void RowReader::require_width(Index width) const {
+  if (width == schema_->width()) return;
+  fail("X has ", Index{width}, " features, but the model is expecting ", schema_->width(),
+       " features as input");
+}
+
+inline double RowReader::code(Index column, py::handle value) const {
+  if (PyFloat_CheckExact(value.ptr())) return code_number(column, PyFloat_AS_DOUBLE(value.ptr()));
+  if (PyUnicode_Check(value.ptr())) return code_text(column, value);
+  return code_number(column, to_number(column, value));
+}
+
+inline double RowReader::code_number(Index column, double number) const {
+  const Column& described = (*schema_)[column];
+  if (!described.is_category() || std::isnan(number)) return number;
+  if (described.levels.is_text()) {
+    fail(schema_->describe(column), " held text at fit, but now holds numbers");
+  }
+  return described.levels.code(number);
+}
+
+double RowReader::code_text(Index column, py::handle text) const {
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (bytes == nullptr) throw py::error_already_set();
+  return schema_->code_text(column, std::string_view(bytes, size));
+}
+
+double RowReader::to_number(Index column, py::handle value) const {
+  if (value.is_none()) return kMissing;
+  if (PyLong_Check(value.ptr())) return checked(PyLong_AsDouble(value.ptr()));
+  const auto kept = py::reinterpret_borrow<py::object>(value);
+  // NumPy counts durations and complex numbers among its numbers.
+  if (PyFloat_Check(value.ptr()) ||
+      (has_type(value, numpy_number_) && !has_type(value, numpy_duration_) &&
+       !has_type(value, numpy_complex_))) {
+    return checked(PyFloat_AsDouble(value.ptr()));
+  }
+  return fallback_.attr("number")(kept, schema_->describe(column)).cast<double>();
+}
+
+}  // namespace condex::bindings

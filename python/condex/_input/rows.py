@@ -1,0 +1,61 @@
+"""Reads the rarer forms of one row. The core reads the common ones without calling Python."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from condex import _core
+from condex._input import columns
+from condex._input.tables import require_columns, to_array
+from condex._input.vectors import read_offsets
+from condex._typing import Floats
+
+
+class RowReader:
+    """What `_core.RowPredictor` asks about a row, a value or an offset that it does not know."""
+
+    def __init__(self, schema: _core.Schema, outputs: int) -> None:
+        self._names = schema.names
+        self._outputs = outputs
+
+    def values(self, row: Any) -> list[Any]:
+        """The row's values, in the schema's order if the row names them."""
+        pandas = sys.modules.get("pandas")
+        if pandas and isinstance(row, pandas.Series):
+            if self._names is None or row.index.tolist() == list(range(len(row))):
+                return list(row)
+            if row.index.has_duplicates:
+                raise ValueError("the row has more than one value under one name")
+            row = dict(zip(row.index, row, strict=True))
+        elif isinstance(row, tuple):
+            fields = getattr(row, "_fields", ())
+            if self._names is None or not set(fields).issuperset(self._names):
+                return list(row)
+            row = dict(zip(fields, row, strict=True))
+        if isinstance(row, Mapping):
+            return self._by_name({str(name): value for name, value in row.items()})
+        array = to_array(row, "the row")
+        if array.ndim != 1:
+            raise ValueError(
+                f"expected one row as an array, list, tuple or dict, but got shape {array.shape}; "
+                "use predict for a table"
+            )
+        if array.dtype.kind not in "OUST":
+            array = columns.as_numbers(array, "the row")
+        values: list[Any] = (array.astype(str) if array.dtype.kind == "S" else array).tolist()
+        return values
+
+    def number(self, value: Any, what: str) -> float:
+        return columns.scalar_number(value, what)
+
+    def offsets(self, offset: Any) -> Floats | None:
+        return read_offsets([offset], 1, self._outputs, "offset")
+
+    def _by_name(self, row: dict[str, Any]) -> list[Any]:
+        if self._names is None:
+            raise ValueError(
+                "the model was fitted without column names, so it cannot read a dict; "
+                "pass the values in order"
+            )
+        require_columns(self._names, row)
+        return [row[name] for name in self._names]
