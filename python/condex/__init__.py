@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from condex._config import __version__, show_config
 from condex._core import ModelFileError
-from condex._model import Model
+from condex._model import Model, load
+from condex._paths import c_api_prefix
 
 if TYPE_CHECKING:
     from condex._estimators.boosting import BoostingClassifier, BoostingRegressor
@@ -38,6 +39,8 @@ __all__ = [
     "Model",
     "ModelFileError",
     "__version__",
+    "c_api_prefix",
+    "load",
     "show_config",
 ]
 

@@ -1,7 +1,7 @@
 """What every supervised estimator shares: reading a fit's inputs, and predicting."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -21,7 +21,11 @@ from condex._input import columns
 from condex._input.tables import TableReader, open_table, read_for_fit, to_array
 from condex._input.vectors import read_numbers, read_offsets, read_weights
 from condex._model import Model
+from condex._paths import PathLike
 from condex._typing import Array, ColumnLike, Floats, TableLike
+
+if TYPE_CHECKING:
+    import onnx
 
 
 class ModelEstimator(BaseEstimator):
@@ -29,6 +33,14 @@ class ModelEstimator(BaseEstimator):
 
     model_: Model
     n_jobs: int | None
+
+    def save(self, path: PathLike) -> None:
+        """Write `model_` to a file, which `condex.load` and the C library read."""
+        self._fitted_model().save(path)
+
+    def to_onnx(self, path: PathLike | None = None) -> "onnx.ModelProto":
+        """`model_` as an ONNX graph, which is also written to `path` if that is given."""
+        return self._fitted_model().to_onnx(path)
 
     def _fitted_model(self) -> Model:
         try:
