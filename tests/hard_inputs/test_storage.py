@@ -1,0 +1,202 @@
+"""The same data gives the same model however it is stored, ordered or named."""
+
+import datetime
+import pickle
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from condex.bench import rmse
+from samples import every_classifier, every_regressor, shop, smooth
+
+
+def misaligned(X):
+    array = np.zeros(X.nbytes + 1, np.uint8)[1:].view(X.dtype).reshape(X.shape)
+    array[...] = X
+    return array
+
+
+@every_regressor
+def test_every_layout_of_one_matrix(make, tmp_path):
+    X, y, _ = smooth(120)
+    X = (X * 4).round().clip(0)
+    np.save(tmp_path / "X.npy", X)
+    stored_zeros = sparse.csr_array(X + 1)
+    stored_zeros.data -= 1
+    names = ["a", "b", "c"]
+    forms = [
+        np.asfortranarray(X),
+        X.repeat(2, axis=1)[:, ::2],
+        X[::-1].copy()[::-1],
+        X.astype(np.float32),
+        X.astype(np.uint8),
+        X.astype(">f8"),
+        X.astype(object),
+        misaligned(X),
+        X.tolist(),
+        np.load(tmp_path / "X.npy", mmap_mode="r"),
+        sparse.csr_array(X),
+        sparse.csc_matrix(X),
+        stored_zeros,
+        pd.DataFrame(X, columns=names),
+        pd.DataFrame(X).astype("Int32"),
+        pd.DataFrame(X).astype("float64[pyarrow]"),
+        pd.DataFrame(X).map(Decimal),
+        pl.DataFrame(X, names),
+        pa.table(list(X.T), names),
+    ]
+    model = make().fit(X, y)
+    expected = model.predict(X)
+    for form in forms:
+        assert_array_equal(model.predict(form), expected)
+        assert_array_equal(make().fit(form, y).predict(X), expected)
+
+
+@every_regressor
+def test_booleans_dates_and_nulls_equal_their_numbers(make):
+    rng = np.random.default_rng(0)
+    days = np.datetime64("2020-01-01") + rng.integers(0, 900, 150)
+    flags, counts = rng.random(150) < 0.5, rng.integers(0, 9, 150)
+    X = np.column_stack([days.astype("M8[s]").astype(float), flags, counts])
+    y = X[:, 0] / 1e7 + flags + counts
+    X[np.eye(150, 3, dtype=bool)] = np.nan
+    frame = pd.DataFrame(
+        {"day": days, "flag": pd.array(flags, "boolean"), "count": pd.array(counts, "Int64")}
+    ).mask(np.isnan(X))
+    in_tokyo = frame.assign(day=frame.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
+    forms = [
+        frame,
+        frame.astype({"day": "M8[ns]"}),
+        frame.astype(object),
+        frame.assign(
+            day=[None if pd.isna(d) else datetime.date(d.year, d.month, d.day) for d in frame.day]
+        ),
+        frame.convert_dtypes(dtype_backend="pyarrow"),
+        in_tokyo,
+        pl.from_pandas(in_tokyo.astype({"day": "datetime64[ms, Asia/Tokyo]"})),
+        pl.from_pandas(frame.astype({"day": "M8[ms]"})).cast({"day": pl.Date}),
+        pa.Table.from_pandas(in_tokyo),
+        np.ma.masked_array(np.nan_to_num(X), np.isnan(X)),
+    ]
+    expected = make().fit(X, y).predict(X)
+    for form in forms:
+        assert_array_equal(make().fit(form, y).predict(form), expected)
+
+
+@every_regressor
+def test_categories_are_matched_by_label(make):
+    frame, y = shop()
+    frame.loc[:9, "city"] = None
+    model = make().fit(frame, y)
+    expected = model.predict(frame)
+    forms = [
+        frame.astype({"city": pd.CategoricalDtype(["z", "c", "b", "a"])}),
+        frame.astype({"city": object}),
+        frame.astype({"city": pd.ArrowDtype(pa.string())}),
+        frame.to_numpy(),
+        frame.to_numpy().tolist(),
+        pl.from_pandas(frame),
+        pl.from_pandas(frame).cast({"city": pl.Categorical}),
+        pl.from_pandas(frame).cast({"city": pl.Enum(["c", "a", "b"])}),
+        pa.Table.from_pandas(frame.astype({"city": "category"})),
+        pa.concat_tables([pa.Table.from_pandas(part) for part in (frame[:99], frame[99:])]),
+    ]
+    for form in forms:
+        assert_array_equal(model.predict(form), expected)
+        assert_array_equal(make().fit(form, y).predict(frame), expected)
+    only_c = (frame.city == "c").to_numpy()
+    reloaded = pickle.loads(pickle.dumps(model))
+    assert_array_equal(
+        reloaded.predict(frame[only_c].astype({"city": "category"})), expected[only_c]
+    )
+
+
+@every_regressor
+def test_thousands_of_levels_are_learnt_and_unseen_ones_are_missing(make):
+    rng = np.random.default_rng(0)
+    codes, effects = rng.integers(0, 5000, 30_000), rng.normal(size=5000)
+    frame = pd.DataFrame({"shop": [f"s{code}" for code in codes]})
+    model = make().fit(frame[:25_000], effects[codes[:25_000]] + rng.normal(0, 0.3, 25_000))
+    assert rmse(effects[codes[25_000:]], model.predict(frame[25_000:])) < 0.35
+    unseen, missing = model.predict(pd.DataFrame({"shop": ["new", None]}))
+    assert unseen == missing
+
+
+@every_regressor
+def test_an_identifier_does_not_leak_the_target(make):
+    X, y, mean = smooth(2000, 1, noise=0.5)
+    frame = pd.DataFrame({"x": X[:, 0], "id": [f"r{i // 2}" for i in range(2000)]})
+    assert rmse(mean, make().fit(frame, y).predict(frame)) < 0.2
+
+
+@every_regressor
+def test_impossible_category_codes_are_all_missing(make):
+    codes = (np.arange(300.0) % 4)[:, None]
+    model = make(categorical_features=[0]).fit(codes, codes[:, 0] ** 2)
+    assert len(set(model.predict([[np.nan], [-1], [2.5], [256], [1e10], [np.inf]]))) == 1
+    assert_allclose(model.predict([[3]]), 9, atol=0.3)
+
+
+@every_regressor
+def test_columns_are_aligned_by_name(make):
+    frame, y = shop()
+    model = make().fit(frame, y)
+    shuffled = frame[["city", "size"]].assign(note="unused")
+    assert_array_equal(model.predict(shuffled), model.predict(frame))
+    with pytest.raises(ValueError, match=r"lacks.*'size'"):
+        model.predict(frame[["city"]])
+    with pytest.raises(ValueError, match="more than one column named 'size'"):
+        make().fit(frame[["size", "size"]], y)
+
+
+@every_regressor
+@pytest.mark.parametrize("text", ["1.5", "1,5", " 2"])
+def test_numbers_as_text_are_refused_by_column(make, text):
+    frame, y = shop(60)
+    with pytest.raises(ValueError, match="column 'size' held numbers at fit"):
+        make().fit(frame, y).predict(frame.assign(size=text))
+    with pytest.raises(ValueError, match="column 'size' mixes text"):
+        make().fit(frame.assign(size=[text, *frame["size"][1:]]), y)
+    with pytest.raises(ValueError, match="column 'size' holds numbers as text"):
+        make().fit(frame.astype({"size": str}), y)
+
+
+@every_regressor
+@pytest.mark.parametrize(("dtype", "shift"), [(np.float32, 1e4), (np.float64, 1e9)])
+def test_data_far_from_the_origin(make, dtype, shift):
+    X, y, _ = smooth()
+    far = (X + shift).astype(dtype)
+    near = far.astype(float) - shift
+    assert_allclose(make().fit(far, y).predict(far), make().fit(near, y).predict(near), atol=1e-3)
+
+
+@every_regressor
+@pytest.mark.parametrize("unit", [2.0**-100, 2.0**100])
+def test_units_do_not_matter(make, unit):
+    X, y, _ = smooth()
+    scaled = make().fit(X * unit, y * unit, np.full(300, unit)).predict(X * unit)
+    assert_allclose(scaled / unit, make().fit(X, y).predict(X), atol=1e-3)
+
+
+@every_classifier
+@pytest.mark.parametrize("labels", [["no", "yes"], [False, True], [-5, 7], [1.0, 3.0]], ids=str)
+def test_labels_come_back_as_they_were_given(make, labels):
+    X, y, _ = smooth(100)
+    targets = np.array(labels)[(y > 0.3).astype(int)]
+    for column in (
+        targets,
+        targets.tolist(),
+        pd.Series(targets, dtype="category"),
+        pl.Series(targets),
+    ):
+        model = make().fit(X, column)
+        predicted = pickle.loads(pickle.dumps(model.model_)).predict(X)
+        assert predicted.dtype.kind == targets.dtype.kind
+        assert_array_equal(predicted, model.predict(X))
+        assert np.mean(predicted == targets) > 0.85

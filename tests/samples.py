@@ -1,0 +1,47 @@
+"""Small datasets, and the estimators that every shared test runs over."""
+
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import condex
+
+# Settings that keep a fit quick while leaving its automatic choices on.
+REGRESSORS = {
+    "kernel": lambda **more: condex.KernelRegressor(**{"n_landmarks": 40, **more}),
+    "boosting": lambda **more: condex.BoostingRegressor(**more),
+}
+CLASSIFIERS = {
+    "kernel": lambda **more: condex.KernelClassifier(**{"n_landmarks": 40, **more}),
+    "boosting": lambda **more: condex.BoostingClassifier(**more),
+}
+every_regressor = pytest.mark.parametrize("make", REGRESSORS.values(), ids=REGRESSORS)
+every_classifier = pytest.mark.parametrize("make", CLASSIFIERS.values(), ids=CLASSIFIERS)
+
+
+def smooth(rows=300, features=3, noise=0.1, seed=0):
+    """X, noisy targets, and their true mean."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (rows, features))
+    mean = np.sin(2 * X[:, 0]) + X[:, -1] ** 2
+    return X, mean + noise * rng.standard_normal(rows), mean
+
+
+def shop(rows=300, seed=0):
+    """A frame with a number and a text column, and a target that depends on both."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"size": rng.normal(size=rows), "city": rng.choice(list("abc"), rows)})
+    effect = frame["city"].map({"a": 0.0, "b": 5.0, "c": 10.0}).to_numpy()
+    return frame, frame["size"].to_numpy() + effect + 0.1 * rng.standard_normal(rows)
+
+
+def run_python(code, timeout=120, **options):
+    """What the code prints in a fresh interpreter."""
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
