@@ -36,6 +36,11 @@ SUITES = {
         ("catboost_defaults",),
         tables.REGRESSION,
     ),
+    "blend": Suite(
+        lambda: condex.Regressor(),
+        lambda: condex.Classifier(),
+        ("tuned_lightgbm", "catboost_defaults"),
+    ),
     "boosting": Suite(
         lambda: condex.BoostingRegressor(), lambda: condex.BoostingClassifier(), ("tuned_lightgbm",)
     ),

@@ -10,6 +10,10 @@ const KernelExpansion& expansion_of(const KernelFit& fit) {
   return static_cast<const KernelTerm&>(*fit.model.terms().front()).expansion();
 }
 
+py::array by_row(const Matrix& scores) {
+  return to_array(values_of(scores)).reshape({scores.cols(), scores.rows()});
+}
+
 py::dict history_of(const KernelFit& fit) {
   py::dict columns;
   const auto add = [&]<class T>(const char* name, T NewtonIteration::* field) {
@@ -43,6 +47,7 @@ void bind_options(py::module_& module) {
       .def_readwrite("shape", &DesignOptions::shape)
       .def_readwrite("n_landmarks", &DesignOptions::n_landmarks)
       .def_readwrite("most_landmarks", &DesignOptions::most_landmarks)
+      .def_readwrite("most_coordinates", &DesignOptions::most_coordinates)
       .def_readwrite("standardize", &DesignOptions::standardize)
       .def("use_method", [](DesignOptions& options,
                             std::string_view name) { options.method = landmark_method(name); })
@@ -59,6 +64,7 @@ void bind_options(py::module_& module) {
         options.length_scales = std::move(scales);
       });
 
+  const NewtonOptions usual;
   py::class_<NewtonOptions>(module, "NewtonOptions")
       .def(py::init([](bool classic, bool fit_intercept, double tol, double prediction_tol,
                        Index max_iter, std::optional<Precision> precision, std::uint64_t seed) {
@@ -66,11 +72,14 @@ void bind_options(py::module_& module) {
              return NewtonOptions{rule,     fit_intercept, tol, prediction_tol,
                                   max_iter, precision,     seed};
            }),
-           "classic"_a, "fit_intercept"_a, "tol"_a, "prediction_tol"_a, "max_iter"_a, "precision"_a,
-           "seed"_a);
+           "classic"_a = false, "fit_intercept"_a = usual.fit_intercept, "tol"_a = usual.tol,
+           "prediction_tol"_a = usual.prediction_tol, "max_iter"_a = usual.max_iter,
+           "precision"_a = usual.precision, "seed"_a = usual.seed);
 }
 
 }  // namespace
+
+void bind_blend(py::module_& module);
 
 void bind_kernel(py::module_& module) {
   bind_options(module);
@@ -99,21 +108,35 @@ void bind_kernel(py::module_& module) {
       .def_readonly("width", &KernelFit::width)
       .def_readonly("direct", &KernelFit::direct)
       .def_readonly("start_residual", &KernelFit::start_residual)
+      .def_property_readonly("scores", [](const KernelFit& fit) { return by_row(fit.scores); })
+      .def_property_readonly(
+          "auditioned",
+          [](const KernelFit& fit) {
+            py::list pairs;
+            for (const SplitScores& scores : fit.auditioned) {
+              pairs.append(py::make_tuple(by_row(scores.train), by_row(scores.held_out)));
+            }
+            return pairs;
+          })
       .def_property_readonly("history", history_of)
       .def_property_readonly("stop_reason", [](const KernelFit& fit) {
         return fit.summary.stop_reason == StopReason::converged ? "converged" : "max_iter";
       });
 
+  bind_blend(module);
   module.def(
       "fit_kernel",
       [](const Dataset& data, const std::vector<Split>& splits, const Head& head,
          const DesignOptions& design, const NewtonOptions& newton, std::optional<double> penalty,
-         int jobs, const py::object& progress) {
+         int jobs, const py::object& progress, const std::vector<Split>& auditions,
+         double hopeless) {
         return run_native(jobs, progress, [&](const Executor& executor) {
-          return fit_kernel(data, splits, head, {design, newton, penalty}, executor);
+          return fit_kernel(data, splits, head, {design, newton, penalty}, {auditions, hopeless},
+                            executor);
         });
       },
-      "data"_a, "splits"_a, "head"_a, "design"_a, "newton"_a, "penalty"_a, "jobs"_a, "progress"_a);
+      "data"_a, "splits"_a, "head"_a, "design"_a, "newton"_a, "penalty"_a, "jobs"_a, "progress"_a,
+      "auditions"_a = py::list(), "hopeless"_a = Audition().hopeless);
 }
 
 }  // namespace condex::bindings

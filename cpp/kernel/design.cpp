@@ -5,25 +5,26 @@
 #include <utility>
 
 #include "base/resources.hpp"
-#include "kernel/knob.hpp"
 #include "kernel/tuning.hpp"
 
 namespace condex {
 namespace {
 
-Index largest_count(const Dataset& data, const DesignOptions& options) {
+constexpr Index kFewestLandmarks = 500;
+
+Index largest_count(const Dataset& data, Index dims, const DesignOptions& options) {
   if (options.landmarks) return options.landmarks->size();
   if (options.n_landmarks) return std::min(*options.n_landmarks, data.size());
-  const auto affordable =
-      static_cast<Index>(knob("MC", 28) * std::sqrt(static_cast<double>(data.size())));
-  return std::min({data.size(), options.most_landmarks, std::max<Index>(affordable, 2000)});
+  const auto affordable = static_cast<Index>(28 * std::sqrt(static_cast<double>(data.size())));
+  const Index narrow_enough = std::max(kFewestLandmarks, options.most_coordinates / dims);
+  return std::min(
+      {data.size(), options.most_landmarks, narrow_enough, std::max<Index>(affordable, 2000)});
 }
 
 // Several landmarks for each effective parameter leave little to gain from more.
 Index sufficient_count(Index largest, double freedom) {
-  const double kPerParameter = knob("MF", 5);
-  constexpr Index kFewest = 500;
-  return std::min(largest, std::max(kFewest, static_cast<Index>(kPerParameter * freedom)));
+  constexpr double kPerParameter = 5;
+  return std::min(largest, std::max(kFewestLandmarks, static_cast<Index>(kPerParameter * freedom)));
 }
 
 void require_solver_memory(Index landmarks, Index dims, Index outputs) {
@@ -49,20 +50,18 @@ Metric starting_metric(const FeatureSpace& features, const DesignOptions& option
 }  // namespace
 
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
-                     const WorkingResponse& response, const DesignOptions& options,
-                     std::uint64_t seed, const Executor& executor) {
-  Index count = largest_count(data, options);
+                     const WorkingResponse& response, std::span<const Split> splits,
+                     const DesignOptions& options, std::uint64_t seed, const Executor& executor) {
+  Index count = largest_count(data, features.size(), options);
   require_solver_memory(count, features.size(), data.loss.outputs());
   Random random(seed);
   TunedKernel kernel{.metric = starting_metric(features, options),
-                     .shape = options.shape.value_or(KernelShape::matern32),
-                     .freedom = {}};
+                     .shape = options.shape.value_or(KernelShape::matern32)};
   const auto tune = [&] {
     constexpr Index kFewestRows = 8;
     const bool learns_metric = options.scale_rule == ScaleRule::learnt;
     if ((!learns_metric && options.shape) || data.size() < kFewestRows) return;
-    const TuningGoal goal{kernel.metric, learns_metric, options.shape,
-                          std::min(count, data.size())};
+    const TuningGoal goal{kernel.metric, learns_metric, options.shape, count, splits};
     kernel = tune_kernel(features, data, response, goal, random, executor);
   };
 
@@ -82,7 +81,7 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
     tune();
   }
   return {Basis(features, std::move(kernel.metric), kernel.shape, std::move(landmarks)),
-          kernel.noise_ratio};
+          kernel.noise_ratio, kernel.unexplained};
 }
 
 }  // namespace condex

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "kernel/basis.hpp"
@@ -17,8 +18,9 @@ enum class ScaleRule : std::uint8_t { learnt, median, given };
 struct DesignOptions {
   std::optional<KernelShape> shape = KernelShape::matern32;
   std::optional<Index> n_landmarks;
-  // A cap on the count that is chosen when `n_landmarks` is unset.
+  // Caps on the count that is chosen when `n_landmarks` is unset, and on it times the features.
   Index most_landmarks = 4000;
+  Index most_coordinates = 4'000'000;
   LandmarkMethod method = LandmarkMethod::kmeans;
   std::optional<Rows> landmarks;  // In place of the method and the count.
   ScaleRule scale_rule = ScaleRule::learnt;
@@ -30,11 +32,12 @@ struct Design {
   Basis basis;
   // A guess at the penalty times the number of rows, for a loss of unit curvature.
   double noise_ratio;
+  std::optional<double> unexplained;  // As in TunedKernel.
 };
 
 // Throws MemoryLimitError, before any long work, if a solve with that many landmarks cannot fit.
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
-                     const WorkingResponse& response, const DesignOptions& options,
-                     std::uint64_t seed, const Executor& executor);
+                     const WorkingResponse& response, std::span<const Split> splits,
+                     const DesignOptions& options, std::uint64_t seed, const Executor& executor);
 
 }  // namespace condex

@@ -1,6 +1,7 @@
 #include "kernel/evidence.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "kernel/pairwise.hpp"
 #include "linalg/cholesky.hpp"
@@ -8,99 +9,168 @@
 namespace condex {
 namespace {
 
+Matrix times(const MatrixView& a, const MatrixView& b,
+             Transposed transposed = Transposed::neither) {
+  return multiply(a, b, Executor(), transposed);
+}
+
+Matrix outer(const MatrixView& a, const MatrixView& b) { return times(a, b, Transposed::right); }
+
 // Σᵢⱼ weights(j, i) · (xᵢ - zⱼ)(xᵢ - zⱼ)ᵀ, or only its diagonal, as a column.
 Matrix weighted_scatter(const Matrix& weights, const Matrix& z, const Matrix& x, bool whole) {
-  const Executor serial;
   const Vector z_weights = weights.rowwise().sum();
   const Vector x_weights = weights.colwise().sum();
-  const Matrix pulled = multiply(x, weights, serial, Transposed::right);
-  const Matrix z_side = z * z_weights.asDiagonal() - 2 * pulled;
+  const Matrix z_side = z * z_weights.asDiagonal() - 2 * outer(x, weights);
   const Matrix x_side = x * x_weights.asDiagonal();
-  if (!whole)
+  if (!whole) {
     return z_side.cwiseProduct(z).rowwise().sum() + x_side.cwiseProduct(x).rowwise().sum();
-  const Matrix half = multiply(z_side, z, serial, Transposed::right) +
-                      multiply(x_side, x, serial, Transposed::right);
+  }
+  const Matrix half = outer(z_side, z) + outer(x_side, x);
   return (half + half.transpose()) / 2;
 }
 
-// Carries the gradient from the two kernel matrices back to the metric.
-void add_metric_gradient(const Batch& batch, const KernelParameters& parameters,
-                         const Matrix& in_distances, const Matrix& in_landmark_distances,
-                         Evidence& result) {
-  const Executor serial;
-  const bool mixes = parameters.mixing.size() > 0;
-  const Vector scales = parameters.log_scales.array().exp();
-  const Matrix x = scales.asDiagonal() * batch.points;
-  const Matrix z = scales.asDiagonal() * batch.landmarks;
-  const Matrix scatter = weighted_scatter(in_distances, z, x, mixes) +
-                         weighted_scatter(in_landmark_distances, z, z, mixes);
-  if (!mixes) {
-    result.log_scales = 2 * scatter;
-    return;
+// The kernel between a batch's landmarks and some points, each column times the root of its weight.
+class KernelBlock {
+ public:
+  KernelBlock(const Matrix& landmarks, const Matrix& points, const Vector& weights,
+              const KernelParameters& parameters)
+      : landmarks_(landmarks),
+        points_(points),
+        parameters_(parameters),
+        roots_(weights.cwiseSqrt()),
+        z_(parameters.embed(landmarks, Executor())),
+        x_(parameters.embed(points, Executor())),
+        values(weighted(Profile::kernel(parameters.shape))) {}
+
+  // points × outputs, weighted like the kernel.
+  Matrix weigh(const Matrix& responses) const {
+    return (responses * roots_.asDiagonal()).transpose();
   }
-  result.mixing = 2 * multiply(parameters.mixing, scatter, serial);
-  result.log_scales = result.mixing.cwiseProduct(parameters.mixing).colwise().sum();
+
+  // Carries a gradient in `values` back to the metric, and adds it to the result's.
+  void add_gradient(Matrix in_values, Evidence& result) const {
+    in_values.array() *= weighted(Profile::slope(parameters_.shape)).array();
+    const Matrix& mixing = parameters_.mixing;
+    const Vector scales = parameters_.log_scales.array().exp();
+    const Matrix scatter = weighted_scatter(in_values, scales.asDiagonal() * landmarks_,
+                                            scales.asDiagonal() * points_, mixing.size() > 0);
+    if (mixing.size() == 0) {
+      result.log_scales += 2 * scatter;
+      return;
+    }
+    const Matrix in_mixing = 2 * times(mixing, scatter);
+    result.mixing += in_mixing;
+    result.log_scales += in_mixing.cwiseProduct(mixing).colwise().sum().transpose();
+  }
+
+ private:
+  Matrix weighted(Profile profile) const {
+    Matrix block = pairwise(profile, z_, x_, Executor());
+    block.array().rowwise() *= roots_.transpose().array();
+    return block;
+  }
+
+  const Matrix& landmarks_;
+  const Matrix& points_;
+  const KernelParameters& parameters_;
+  Vector roots_;
+  Matrix z_;
+  Matrix x_;
+
+ public:
+  Matrix values;
+};
+
+struct RidgeFit {
+  KernelBlock kernel;
+  KernelBlock norm;
+  double noise;
+  Cholesky system;
+  Matrix beta;
+  Matrix residuals;
+
+  RidgeFit(const Batch& batch, const KernelParameters& parameters)
+      : kernel(batch.landmarks, batch.fitted.points, batch.fitted.weights, parameters),
+        norm(batch.landmarks, batch.landmarks, Vector::Ones(batch.landmarks.cols()), parameters),
+        noise(std::exp(parameters.log_noise)) {
+    // Keeps factorizations well away from failure, however smooth the kernel.
+    constexpr double kNugget = 1e-7;
+    norm.values.diagonal().array() += kNugget;
+    const auto assemble = [&](Matrix& out) {
+      out = noise * norm.values;
+      add_gram(out, 1, kernel.values, Executor());
+    };
+    system.factor(assemble, Executor());
+    const Matrix y = kernel.weigh(batch.fitted.responses);
+    beta = system.solve(times(kernel.values, y), Executor());
+    residuals = y - times(kernel.values, beta, Transposed::left);
+  }
+};
+
+Evidence zero_gradient(const KernelParameters& parameters) {
+  return {.log_scales = 0 * parameters.log_scales, .mixing = 0 * parameters.mixing};
 }
+
+// Keeps the logarithm of a perfect fit's error finite.
+constexpr double kLeastSquare = 1e-12;
 
 }  // namespace
 
 Matrix KernelParameters::embed(const Matrix& points, const Executor& executor) const {
   Matrix scaled = log_scales.array().exp().matrix().asDiagonal() * points;
-  return mixing.size() == 0 ? scaled : multiply(mixing, scaled, executor);
+  return mixing.size() == 0 ? std::move(scaled) : multiply(mixing, scaled, executor);
 }
 
-Evidence evidence(const Batch& batch, const KernelParameters& parameters) {
-  // Keeps both factorizations well away from failure, however smooth the kernel.
-  constexpr double kNugget = 1e-7;
-  const Executor serial;
-  const Matrix x = parameters.embed(batch.points, serial);
-  const Matrix z = parameters.embed(batch.landmarks, serial);
-  const auto n = static_cast<double>(x.cols());
-  const double noise = std::exp(parameters.log_noise);
-  const Vector roots = batch.weights.cwiseSqrt();
-
-  Matrix kernel = pairwise(Profile::kernel(parameters.shape), z, x, serial);
-  kernel.array().rowwise() *= roots.transpose().array();
-  Matrix norm = pairwise(Profile::kernel(parameters.shape), z, z, serial);
-  norm.diagonal().array() += kNugget;
+Evidence marginal_likelihood(const Batch& batch, const KernelParameters& parameters) {
+  const RidgeFit fit(batch, parameters);
+  const auto n = static_cast<double>(fit.residuals.rows());
+  const auto m = static_cast<double>(fit.beta.rows());
   Cholesky norm_factor;
-  norm_factor.factor([&](Matrix& out) { out = norm; }, serial);
-  Cholesky system;
-  system.factor(
-      [&](Matrix& out) {
-        out = noise * norm;
-        add_gram(out, 1, kernel, serial);
-      },
-      serial);
+  norm_factor.factor([&](Matrix& out) { out = fit.norm.values; }, Executor());
+  const double size = inner(fit.beta, times(fit.norm.values, fit.beta));
+  const double misfit = fit.residuals.squaredNorm() + fit.noise * size + kLeastSquare * n;
+  const Matrix inverse = fit.system.inverse(Executor());
+  Matrix in_kernel = times(inverse, fit.kernel.values);
+  const Vector leverages = in_kernel.cwiseProduct(fit.kernel.values).colwise().sum();
+  const Vector kept = (1 - leverages.array()).max(1e-6);
 
-  const Matrix y = (batch.responses * roots.asDiagonal()).transpose();
-  const Matrix beta = system.solve(multiply(kernel, y, serial), serial);
-  const Matrix residuals = y - multiply(kernel, beta, serial, Transposed::left);
-  const double size = inner(beta, multiply(norm, beta, serial));
-  const double misfit = residuals.squaredNorm() + noise * size + 1e-12 * n;
-  const Matrix inverse = system.inverse(serial);
-  Matrix in_kernel = multiply(inverse, kernel, serial);
-  const Vector leverages = in_kernel.cwiseProduct(kernel).colwise().sum();
-
-  Evidence result;
-  const auto m = static_cast<double>(z.cols());
-  result.value = (n * std::log(misfit) + system.log_determinant() - norm_factor.log_determinant() -
-                  m * parameters.log_noise) /
+  Evidence result = zero_gradient(parameters);
+  result.value = (n * std::log(misfit) + fit.system.log_determinant() -
+                  norm_factor.log_determinant() - m * parameters.log_noise) /
                  2;
   result.freedom = leverages.sum();
-  result.leave_one_out =
-      (residuals.rowwise().squaredNorm().array() / (1 - leverages.array()).max(1e-6).square())
-          .sum();
-  result.log_noise = (n / misfit * noise * size - result.freedom) / 2;
+  result.error = (kept.cwiseInverse().asDiagonal() * fit.residuals).squaredNorm() / n;
+  result.log_noise = (n / misfit * fit.noise * size - result.freedom) / 2;
+  in_kernel -= outer(n / misfit * fit.beta, fit.residuals);
+  fit.kernel.add_gradient(std::move(in_kernel), result);
+  fit.norm.add_gradient((fit.noise * (n / misfit * outer(fit.beta, fit.beta) + inverse) -
+                         norm_factor.inverse(Executor())) /
+                            2,
+                        result);
+  return result;
+}
 
-  in_kernel -= multiply(n / misfit * beta, residuals, serial, Transposed::right);
-  in_kernel.array() *= pairwise(Profile::slope(parameters.shape), z, x, serial).array().rowwise() *
-                       roots.transpose().array();
-  Matrix in_norm =
-      noise * (n / misfit * multiply(beta, beta, serial, Transposed::right) + inverse) -
-      norm_factor.inverse(serial);
-  in_norm.array() *= pairwise(Profile::slope(parameters.shape), z, z, serial).array() / 2;
-  add_metric_gradient(batch, parameters, in_kernel, in_norm, result);
+Evidence held_out_likelihood(const Batch& batch, const KernelParameters& parameters) {
+  const RidgeFit fit(batch, parameters);
+  const Observations& held_out = batch.held_out;
+  const KernelBlock kernel(batch.landmarks, held_out.points, held_out.weights, parameters);
+  const Matrix errors =
+      times(kernel.values, fit.beta, Transposed::left) - kernel.weigh(held_out.responses);
+  const auto n = static_cast<double>(errors.rows());
+
+  Evidence result = zero_gradient(parameters);
+  result.error = errors.squaredNorm() / n + kLeastSquare;
+  result.value = n / 2 * std::log(result.error);
+  // β depends on the parameters through A β = K y, so its gradient comes back through A⁻¹.
+  const Matrix in_predictions = errors / result.error;
+  const Matrix adjoint = fit.system.solve(times(kernel.values, in_predictions), Executor());
+  const Matrix in_norm = -fit.noise * outer(adjoint, fit.beta);
+  result.log_noise = inner(in_norm, fit.norm.values);
+  kernel.add_gradient(outer(fit.beta, in_predictions), result);
+  fit.norm.add_gradient(in_norm, result);
+  fit.kernel.add_gradient(outer(adjoint, fit.residuals) -
+                              outer(fit.beta, times(fit.kernel.values, adjoint, Transposed::left)),
+                          result);
   return result;
 }
 

@@ -13,27 +13,28 @@
 namespace condex {
 namespace {
 
-constexpr Index kEnoughHeldOut = 1500;
 constexpr Index kMostSplits = 3;
+
+bool leaves_one_out(const Dataset& data, const Basis& basis, const NewtonOptions& options) {
+  return data.loss.kind() == LossKind::squared_error && options.damping != DampingRule::classic &&
+         data.size() > 2 && sketch_rows_per_cell(basis, data) == 0;
+}
 
 // The splits on which to choose the penalty. Empty where leave-one-out error serves, or where there
 // are too few rows to hold any out.
 std::vector<Split> tuning_splits(const Dataset& data, std::span<const Split> given,
                                  const Basis& basis, const NewtonOptions& options) {
-  std::vector<Split> splits;
-  Index held_out = 0;
-  // The last come first: in time-ordered splits they are the ones most like the final fit.
-  for (auto split = given.rbegin(); split != given.rend(); ++split) {
-    if (held_out >= kEnoughHeldOut || std::ssize(splits) == kMostSplits) break;
-    splits.insert(splits.begin(), *split);
-    held_out += split->held_out.size();
-  }
-  constexpr Index kFewestRows = 20;
-  const bool leaves_one_out = data.loss.kind() == LossKind::squared_error &&
-                              options.damping != DampingRule::classic &&
-                              sketch_rows_per_cell(basis, data) == 0;
-  if (!given.empty() || leaves_one_out || data.size() < kFewestRows) return splits;
+  constexpr Index kEnoughHeldOut = 1500;
   constexpr Index kMostHeldOut = 30000;
+  constexpr Index kFewestRows = 20;
+  if (!given.empty()) {
+    auto first = given.end();
+    for (Index rows = 0; first != given.begin() && rows < kEnoughHeldOut;) {
+      rows += (--first)->held_out.size();
+    }
+    return {first, given.end()};
+  }
+  if (leaves_one_out(data, basis, options) || data.size() < kFewestRows) return {};
   const Index folds = std::max<Index>(5, data.size() / kMostHeldOut);
   const Index count = std::min(kMostSplits, ceil_div(kEnoughHeldOut, data.size() / folds));
   return random_splits(data, folds, count, options.seed);
@@ -42,10 +43,11 @@ std::vector<Split> tuning_splits(const Dataset& data, std::span<const Split> giv
 class Learner {
  public:
   Learner(const Design& design, const Dataset& data, std::span<const Split> given,
-          const KernelOptions& options, const Executor& executor)
+          const KernelOptions& options, const ScaledOutputs& scaled, const Executor& executor)
       : design_(design),
         data_(data),
         options_(options),
+        scaled_(scaled),
         executor_(executor),
         norm_(design.basis.norm_matrix(executor)),
         splits_(options.penalty ? std::vector<Split>()
@@ -54,14 +56,14 @@ class Learner {
         solver_(design.basis, norm_, with_starting_width(splits_.empty() ? data : splits_[0].train),
                 probed(given), options.newton, executor) {}
 
-  KernelFit fit(const Head& head, const ScaledOutputs& scaled) {
+  KernelFit fit(const Head& head) {
     const auto guess = [&] { return options_.penalty ? *options_.penalty : guess_penalty(); };
     if (chooses_width()) settle_width(solver_, guess);
     const double penalty = options_.penalty ? *options_.penalty : choose_penalty();
     if (solver_.data().size() < data_.size()) solver_.switch_rows(data_, random_splits_);
     NewtonSummary summary = solver_.minimize(penalty);
 
-    const Matrix coefficients = scaled.restore(solver_.coefficients());
+    const Matrix coefficients = scaled_.restore(solver_.coefficients());
     const Vector intercept = coefficients.bottomRows(1).transpose();
     auto term =
         std::make_shared<KernelTerm>(design_.basis.expansion(coefficients, serving_precision()));
@@ -71,6 +73,22 @@ class Learner {
             solver_.direct(),
             solver_.start_residual(),
             std::move(summary)};
+  }
+
+  void audition(std::span<const Split> splits, KernelFit& fit) {
+    const auto scores = [&](const Dataset& rows) -> Matrix {
+      const Matrix values = solver_.sweep().scores(rows, solver_.coefficients());
+      return scaled_.restore(values.transpose()).transpose();
+    };
+    fit.scores = scores(data_);
+    for (const Split& split : splits) {
+      if (split.train.size() < data_.size()) {
+        solver_.switch_rows(split.train, random_splits_);
+        solver_.minimize(fit.penalty * static_cast<double>(data_.size()) /
+                         static_cast<double>(split.train.size()));
+      }
+      fit.auditioned.push_back({scores(split.train), scores(split.held_out)});
+    }
   }
 
  private:
@@ -102,11 +120,9 @@ class Learner {
   double choose_penalty() {
     const double start = guess_penalty();
     if (splits_.empty()) {
-      const bool leaves_one_out = data_.loss.kind() == LossKind::squared_error &&
-                                  options_.newton.damping != DampingRule::classic &&
-                                  data_.size() > 2;
-      return leaves_one_out ? penalty_by_leave_one_out(solver_, design_.basis, start, executor_)
-                            : start;
+      return leaves_one_out(data_, design_.basis, options_.newton)
+                 ? penalty_by_leave_one_out(solver_, design_.basis, start, executor_)
+                 : start;
     }
     // What carries over between sets of rows is the penalty times their number.
     double log_sum = 0;
@@ -132,6 +148,7 @@ class Learner {
   const Design& design_;
   const Dataset& data_;
   const KernelOptions& options_;
+  const ScaledOutputs& scaled_;
   const Executor& executor_;
   Matrix norm_;
   std::vector<Split> splits_;
@@ -141,14 +158,23 @@ class Learner {
 
 }  // namespace
 
-KernelFit fit_kernel(const Dataset& data, std::span<const Split> splits, const Head& head,
-                     const KernelOptions& options, const Executor& executor) {
-  const ScaledOutputs scaled(data, splits, !options.penalty);
-  const WorkingResponse response(scaled.data(), executor);
-  const FeatureSpace features(scaled.data(), response, executor);
-  const Design design = design_kernel(features, scaled.data(), response, options.design,
-                                      options.newton.seed, executor);
-  return Learner(design, scaled.data(), scaled.splits(), options, executor).fit(head, scaled);
+std::optional<KernelFit> fit_kernel(const Dataset& data, std::span<const Split> splits,
+                                    const Head& head, const KernelOptions& options,
+                                    const Audition& audition, const Executor& executor) {
+  ScaledOutputs scaled(data, !options.penalty);
+  const Dataset rows = scaled.apply(data);
+  // Of time-ordered splits, the last are most like the final fit.
+  const std::vector<Split> given =
+      scaled.apply(splits.last(std::min(std::ssize(splits), kMostSplits)));
+  const WorkingResponse response(rows, executor);
+  const FeatureSpace features(rows, response, executor);
+  const Design design =
+      design_kernel(features, rows, response, given, options.design, options.newton.seed, executor);
+  if (design.unexplained > audition.hopeless) return std::nullopt;
+  Learner learner(design, rows, given, options, scaled, executor);
+  KernelFit fit = learner.fit(head);
+  if (!audition.splits.empty()) learner.audition(scaled.apply(audition.splits), fit);
+  return fit;
 }
 
 }  // namespace condex

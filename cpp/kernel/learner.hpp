@@ -1,8 +1,10 @@
 // Fits a kernel model: designs the basis, chooses the penalty, and solves for the coefficients.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "kernel/design.hpp"
 #include "kernel/newton.hpp"
@@ -16,6 +18,20 @@ struct KernelOptions {
   std::optional<double> penalty;  // Unset: choose it.
 };
 
+// What a blend asks of the kernel learner besides a model.
+struct Audition {
+  // Splits on which to solve again, with the final model's basis.
+  std::vector<Split> splits;
+  // Give up before solving if tuning leaves more than this share of the variance unexplained.
+  double hopeless = std::numeric_limits<double>::infinity();
+};
+
+// Each is outputs × rows, offsets included. No row's own target is in its target statistics.
+struct SplitScores {
+  Matrix train;
+  Matrix held_out;
+};
+
 struct KernelFit {
   Model model;
   double penalty;
@@ -23,11 +39,15 @@ struct KernelFit {
   bool direct;
   double start_residual;
   NewtonSummary summary;  // Of the last solve, on all the rows.
+  // If there was an audition: the model's scores on its own rows, and those of each split's solve.
+  Matrix scores{};
+  std::vector<SplitScores> auditioned{};
 };
 
 // `splits` are the user's, and may be empty. A split whose training side is all of `data` holds a
-// validation set.
-KernelFit fit_kernel(const Dataset& data, std::span<const Split> splits, const Head& head,
-                     const KernelOptions& options, const Executor& executor);
+// validation set. There is no result only if the audition is hopeless.
+std::optional<KernelFit> fit_kernel(const Dataset& data, std::span<const Split> splits,
+                                    const Head& head, const KernelOptions& options,
+                                    const Audition& audition, const Executor& executor);
 
 }  // namespace condex

@@ -3,54 +3,87 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "kernel/kmeans.hpp"
-#include "kernel/knob.hpp"
 
 namespace condex {
+namespace {
 
-Neighbourhoods::Neighbourhoods(const FeatureSpace& features, const Dataset& data,
-                               const WorkingResponse& response, const Metric& metric,
-                               Index landmarks, Random& random, const Executor& executor) {
-  const Index kMostLandmarks = knob("MB", 192);
-  const Index kMostRows = knob("NB", 1536);
-  batch_landmarks_ = std::min(landmarks, kMostLandmarks);
-  batch_rows_ = std::min(kMostRows, data.size() * batch_landmarks_ / landmarks);
-  const Index pool_rows =
-      batch_rows_ < kMostRows ? data.size() : batch_rows_ * landmarks / batch_landmarks_;
-  const Dataset sample = data.select(random.sample(data.size(), pool_rows));
+constexpr Index kMostLandmarks = 192;
+constexpr Index kMostRows = 1536;
+constexpr Index kMostHeldOut = 8192;
+constexpr Index kFewestHeldOut = 128;
+
+// The `count` columns nearest to `centre`, in increasing order.
+std::vector<Index> nearest(const Matrix& points, const Vector& centre, Index count) {
+  const Vector distances = (points.colwise() - centre).colwise().squaredNorm();
+  std::vector<Index> columns(points.cols());
+  std::iota(columns.begin(), columns.end(), 0);
+  count = std::min(count, points.cols());
+  std::ranges::nth_element(columns, columns.begin() + count - 1, {},
+                           [&](Index i) { return std::pair(distances[i], i); });
+  columns.resize(count);
+  std::ranges::sort(columns);
+  return columns;
+}
+
+// Moving the origin into the batch keeps its sums of squares from cancelling.
+Observations select(const Observations& all, const std::vector<Index>& rows, const Vector& origin) {
+  return {all.points(Eigen::all, rows).colwise() - origin, all.responses(Eigen::all, rows),
+          all.weights(rows) / all.weights(rows).mean()};
+}
+
+}  // namespace
+
+Observations Observer::sample(const Dataset& data, Index count, Random& random,
+                              const Executor& executor) const {
+  const Dataset rows = data.select(random.sample(data.size(), count));
   Outcomes outcomes;
-  sample.read(sample.rows.all(), outcomes);
-  pool_.points = features.points(sample.rows, metric, executor);
-  pool_.responses = Matrix::Map(response(outcomes).data(), data.loss.outputs(), sample.size());
-  pool_.weights = Vector::Map(outcomes.weights.data(), sample.size());
-  const double size = pool_.responses.stableNorm();
-  if (size > 0) pool_.responses *= std::sqrt(static_cast<double>(sample.size())) / size;
+  rows.read(rows.rows.all(), outcomes);
+  return {features.points(rows.rows, metric, executor),
+          Matrix::Map(response(outcomes).data(), data.loss.outputs(), rows.size()),
+          Vector::Map(outcomes.weights.data(), rows.size())};
+}
+
+Neighbourhoods::Neighbourhoods(const Observer& observer, const Dataset& fitted,
+                               const Dataset* held_out, Index landmarks, Random& random,
+                               const Executor& executor) {
+  landmarks = std::min(landmarks, fitted.size());
+  batch_landmarks_ = std::min(landmarks, kMostLandmarks);
+  batch_rows_ = std::min(kMostRows, fitted.size() * batch_landmarks_ / landmarks);
+  const Index pool_rows =
+      batch_rows_ < kMostRows ? fitted.size() : batch_rows_ * landmarks / batch_landmarks_;
+  fitted_ = observer.sample(fitted, pool_rows, random, executor);
+  if (held_out != nullptr) held_out_ = observer.sample(*held_out, kMostHeldOut, random, executor);
+  const double spread =
+      fitted_.responses.stableNorm() / std::sqrt(static_cast<double>(fitted_.points.cols()));
+  if (spread == 0) return;
+  fitted_.responses /= spread;
+  held_out_.responses /= spread;
 }
 
 std::vector<Batch> Neighbourhoods::draw(Index count, const KernelParameters& parameters,
                                         Random& random, const Executor& executor) const {
-  const Matrix embedded = parameters.embed(pool_.points, executor);
+  const bool holds_out = held_out_.points.cols() > 0;
+  const Matrix fitted = parameters.embed(fitted_.points, executor);
+  const Matrix held_out = holds_out ? parameters.embed(held_out_.points, executor) : Matrix();
+  const Matrix& centres = holds_out ? held_out : fitted;
   const std::uint64_t seed = random.bits();
   std::vector<Batch> batches(count);
   executor.for_each(count, [&](Index number, int) {
     Random own(random_bits(seed, number));
-    const Index centre = own.below(embedded.cols());
-    const Vector distances = (embedded.colwise() - embedded.col(centre)).colwise().squaredNorm();
-    std::vector<Index> rows(embedded.cols());
-    std::iota(rows.begin(), rows.end(), 0);
-    std::ranges::nth_element(rows, rows.begin() + batch_rows_ - 1, {},
-                             [&](Index i) { return std::pair(distances[i], i); });
-    rows.resize(batch_rows_);
-    std::ranges::sort(rows);
-
+    const Vector centre = centres.col(own.below(centres.cols()));
+    const std::vector<Index> rows = nearest(fitted, centre, batch_rows_);
+    const Vector origin = fitted_.points.col(rows.front());
     Batch& batch = batches[number];
-    batch.points = pool_.points(Eigen::all, rows).colwise() - pool_.points.col(centre);
-    batch.landmarks = batch.points(Eigen::all, kmeans_plus_plus(embedded(Eigen::all, rows),
-                                                                batch_landmarks_, own, Executor()));
-    batch.weights = pool_.weights(rows) / pool_.weights(rows).mean();
-    batch.responses = pool_.responses(Eigen::all, rows);
-    if (knob("CENTRE", 0) > 0) batch.responses.colwise() -= batch.responses.rowwise().mean().eval();
+    batch.fitted = select(fitted_, rows, origin);
+    batch.landmarks = batch.fitted.points(
+        Eigen::all, kmeans_plus_plus(fitted(Eigen::all, rows), batch_landmarks_, own, Executor()));
+    if (!holds_out) return;
+    const auto share = static_cast<Index>(coverage() * static_cast<double>(held_out.cols()));
+    batch.held_out =
+        select(held_out_, nearest(held_out, centre, std::max(share, kFewestHeldOut)), origin);
   });
   return batches;
 }

@@ -2,8 +2,7 @@
 //
 // A random subsample is sparser than the data, so it favours length scales too long for the whole.
 // A neighbourhood of a random row, with its proportional share of the landmarks, has the density of
-// rows and landmarks that the final model will have (compare Chen, Zheng, Al Kontar and Raskutti,
-// 2020, on minibatches of nearest neighbours).
+// rows and landmarks that the final model will have.
 #pragma once
 
 #include <vector>
@@ -14,17 +13,28 @@
 
 namespace condex {
 
+// Reads rows as the points and responses that tuning works on.
+struct Observer {
+  const FeatureSpace& features;
+  const WorkingResponse& response;
+  const Metric& metric;
+
+  // At most `count` rows, drawn at random.
+  Observations sample(const Dataset& data, Index count, Random& random,
+                      const Executor& executor) const;
+};
+
 class Neighbourhoods {
  public:
-  // Points are taken in the space of `metric`. `landmarks` is the final model's count.
-  Neighbourhoods(const FeatureSpace& features, const Dataset& data, const WorkingResponse& response,
-                 const Metric& metric, Index landmarks, Random& random, const Executor& executor);
+  // `landmarks` is the final model's count. If `held_out` is not null, each batch is centred on one
+  // of its rows and includes those nearby. Responses are scaled to a mean square of one.
+  Neighbourhoods(const Observer& observer, const Dataset& fitted, const Dataset* held_out,
+                 Index landmarks, Random& random, const Executor& executor);
 
-  const Matrix& points() const { return pool_.points; }
-  Index batch_rows() const { return batch_rows_; }
-  // The share of the pool that one batch covers.
+  const Matrix& points() const { return fitted_.points; }
+  // The share of the data that one batch covers.
   double coverage() const {
-    return static_cast<double>(batch_rows_) / static_cast<double>(pool_.points.cols());
+    return static_cast<double>(batch_rows_) / static_cast<double>(fitted_.points.cols());
   }
 
   // Batches whose rows are neighbours under the given parameters.
@@ -32,7 +42,8 @@ class Neighbourhoods {
                           const Executor& executor) const;
 
  private:
-  Batch pool_;
+  Observations fitted_;
+  Observations held_out_;
   Index batch_rows_;
   Index batch_landmarks_;
 };

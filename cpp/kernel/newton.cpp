@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <utility>
-#include "kernel/knob.hpp"
 
 namespace condex {
 
@@ -230,14 +228,6 @@ NewtonSummary NewtonSolver::run(double penalty, bool rough) {
     summary.history.push_back({trial.point.objective(penalty),
                                trial.point.gradient(penalty).stableNorm(), move, damping.value(),
                                factor_.jitter(), trial.length, step.products});
-    if (knob("DBG", 0) > 1) {
-      auto& h = summary.history.back();
-      std::printf(
-          "   pen %.2g J %.7g res %.2g move %.2g mu %.2g jit %.2g len %.2g cg %d f%d e%.2g\n",
-          penalty, h.objective, h.residual / start_residual_, move, h.damping, h.jitter,
-          h.step_length, h.products, precision_ == Precision::float32 ? 32 : 64,
-          reading.float32_error);
-    }
     const bool accepted = trial.length > 0;
     if (accepted) {
       current_ = std::move(trial.point);

@@ -23,11 +23,8 @@ double spread_of(const Dataset& sample, Index output) {
 
 }  // namespace
 
-ScaledOutputs::ScaledOutputs(const Dataset& data, std::span<const Split> splits,
-                             bool chooses_penalty)
-    : data_(data),
-      splits_(splits.begin(), splits.end()),
-      spreads_(Vector::Ones(data.loss.outputs())) {
+ScaledOutputs::ScaledOutputs(const Dataset& data, bool chooses_penalty)
+    : spreads_(Vector::Ones(data.loss.outputs())) {
   const Loss& loss = data.loss;
   const bool invariant = loss.kind() == LossKind::squared_error ||
                          (loss.robust() && loss.width() == 0 && chooses_penalty);
@@ -35,20 +32,24 @@ ScaledOutputs::ScaledOutputs(const Dataset& data, std::span<const Split> splits,
   constexpr Index kSample = 4096;
   const Dataset sample = data.select(Random(0).sample(data.size(), kSample));
   for (Index c = 0; c < loss.outputs(); ++c) spreads_[c] = spread_of(sample, c);
-  const auto scale_all = [&](Dataset& view) {
-    scale(view.targets);
-    scale(view.offsets);
-  };
-  scale_all(data_);
-  for (Split& split : splits_) {
-    scale_all(split.train);
-    scale_all(split.held_out);
-  }
+}
+
+Dataset ScaledOutputs::apply(Dataset data) {
+  scale(data.targets);
+  scale(data.offsets);
+  return data;
+}
+
+std::vector<Split> ScaledOutputs::apply(std::span<const Split> splits) {
+  std::vector<Split> scaled;
+  scaled.reserve(splits.size());
+  for (const Split& split : splits) scaled.push_back({apply(split.train), apply(split.held_out)});
+  return scaled;
 }
 
 // Points `values` at a scaled copy. Views of one array share one copy.
 void ScaledOutputs::scale(std::span<const double>& values) {
-  if (values.empty()) return;
+  if (values.empty() || (spreads_.array() == 1).all()) return;
   auto copy = std::ranges::find(copies_, values.data(), &Copy::original);
   if (copy == copies_.end()) {
     const auto matrix =

@@ -15,14 +15,15 @@ class ScaledOutputs {
  public:
   // Scales only where the fit means the same afterwards: squared error, or a robust loss whose
   // width and penalty are both still to be chosen.
-  ScaledOutputs(const Dataset& data, std::span<const Split> splits, bool chooses_penalty);
+  ScaledOutputs(const Dataset& data, bool chooses_penalty);
   ScaledOutputs(const ScaledOutputs&) = delete;
   ScaledOutputs& operator=(const ScaledOutputs&) = delete;
 
-  const Dataset& data() const { return data_; }
-  std::span<const Split> splits() const { return splits_; }
+  // Views of scaled copies, which live as long as this does.
+  Dataset apply(Dataset data);
+  std::vector<Split> apply(std::span<const Split> splits);
 
-  // Coefficients for the outputs in their own units.
+  // Coefficients, or transposed scores, for the outputs in their own units.
   Matrix restore(const Matrix& coefficients) const { return coefficients * spreads_.asDiagonal(); }
 
  private:
@@ -33,8 +34,6 @@ class ScaledOutputs {
 
   void scale(std::span<const double>& values);
 
-  Dataset data_;
-  std::vector<Split> splits_;
   Vector spreads_;
   std::list<Copy> copies_;
 };

@@ -40,7 +40,7 @@ def test_a_forked_child_fits_and_predicts_the_same():
         import os, condex, condex.bench
         X, y = condex.bench.friedman(4000)
         def answers():
-            models = condex.KernelRegressor(n_landmarks=50), condex.BoostingRegressor(n_estimators=9)
+            models = condex.KernelRegressor(n_landmarks=50), condex.BoostingRegressor()
             return [m.set_params(n_jobs=2).fit(X, y).predict(X).tolist() for m in models]
         expected = answers()
         if os.fork() == 0:

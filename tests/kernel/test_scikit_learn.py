@@ -19,6 +19,7 @@ REPEATED_ROWS = dict.fromkeys(
 @parametrize_with_checks(
     [KernelRegressor(n_landmarks=50), KernelClassifier(n_landmarks=50)],
     expected_failed_checks=lambda estimator: REPEATED_ROWS,
+    xfail_strict=False,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -1,7 +1,7 @@
 """Nyström kernel models, solved by damped Newton steps."""
 
 import warnings
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,11 +11,10 @@ from condex._estimators import checks
 from condex._estimators.base import Supervised, SupervisedClassifier, SupervisedRegressor
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
+from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._input.tables import TableReader
 from condex._input.vectors import read_numbers
 from condex._typing import Floats
-
-_Class = TypeVar("_Class", bound=type)
 
 _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         The smoothness of the fitted function. "auto" chooses it by leave-one-out error.
@@ -47,7 +46,7 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
     categorical_features : names, positions or mask, optional
         Numeric columns to treat as categories. Text and categorical columns always are.
     cv : int or splitter, optional
-        How to hold rows out when choosing the penalty.
+        How to hold rows out when choosing the metric and the penalty; its last three splits count.
     n_jobs : int, optional
         Threads; by default all that the process may use. The model does not depend on it.
     random_state : int, RandomState or None
@@ -76,11 +75,6 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         The precision in which the model predicts."""
 
 
-def _with_shared_doc(estimator: _Class) -> _Class:
-    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", _SHARED_DOC)
-    return estimator
-
-
 class _KernelLearner(Supervised):
     kernel: str
     n_landmarks: int | str
@@ -94,10 +88,6 @@ class _KernelLearner(Supervised):
     prediction_tol: float
     max_iter: int
     precision: str
-
-    def _store_parameters(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
 
     def _design_options(self, schema: _core.Schema) -> _core.DesignOptions:
         shapes = _core.KernelShape.__members__
@@ -145,6 +135,7 @@ class _KernelLearner(Supervised):
             jobs,
             progress,
         )
+        assert fit is not None
         history = fit.history
         history["residual"] /= fit.start_residual or 1.0
         if fit.stop_reason != "converged":
@@ -200,7 +191,7 @@ def read_length_scales(length_scale: Any, width: int) -> list[float]:
     return list(np.broadcast_to(scales, width))
 
 
-@_with_shared_doc
+@with_shared_doc(_SHARED_DOC)
 class KernelRegressor(SupervisedRegressor, _KernelLearner):
     """Kernel regression on landmarks: f(x) = b + Σ βⱼ k(x, zⱼ).
 
@@ -252,10 +243,10 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self._store_parameters(locals())
+        store_parameters(self, locals())
 
 
-@_with_shared_doc
+@with_shared_doc(_SHARED_DOC)
 class KernelClassifier(SupervisedClassifier, _KernelLearner):
     """Kernel classification on landmarks, for two classes or many.
 
@@ -298,4 +289,4 @@ class KernelClassifier(SupervisedClassifier, _KernelLearner):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self._store_parameters(locals())
+        store_parameters(self, locals())

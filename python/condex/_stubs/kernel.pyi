@@ -3,7 +3,7 @@ from typing import ClassVar
 
 from condex._stubs.data import Dataset, Schema, Split, Table
 from condex._stubs.model import Head, Model
-from condex._typing import Array, Floats
+from condex._typing import Array, Floats, Indices
 
 class KernelShape:
     __members__: ClassVar[dict[str, KernelShape]]
@@ -19,6 +19,7 @@ class DesignOptions:
     shape: KernelShape | None
     n_landmarks: int | None
     most_landmarks: int
+    most_coordinates: int
     standardize: bool
     def use_method(self, name: str, /) -> None: ...
     def use_landmarks(self, table: Table, schema: Schema, /) -> None: ...
@@ -28,13 +29,13 @@ class DesignOptions:
 class NewtonOptions:
     def __init__(
         self,
-        classic: bool,
-        fit_intercept: bool,
-        tol: float,
-        prediction_tol: float,
-        max_iter: int,
-        precision: Precision | None,
-        seed: int,
+        classic: bool = ...,
+        fit_intercept: bool = ...,
+        tol: float = ...,
+        prediction_tol: float = ...,
+        max_iter: int = ...,
+        precision: Precision | None = ...,
+        seed: int = ...,
     ) -> None: ...
 
 class Metric:
@@ -74,7 +75,15 @@ class KernelFit:
     def history(self) -> dict[str, Array]: ...
     @property
     def stop_reason(self) -> str: ...
+    @property
+    def scores(self) -> Floats: ...
+    @property
+    def auditioned(self) -> list[tuple[Floats, Floats]]: ...
 
+def random_folds(
+    data: Dataset, folds: int, count: int, seed: int
+) -> list[tuple[Indices, Indices]]: ...
+def scores_on(model: Model, data: Dataset, jobs: int) -> Floats: ...
 def fit_kernel(
     data: Dataset,
     splits: Sequence[Split],
@@ -84,4 +93,6 @@ def fit_kernel(
     penalty: float | None,
     jobs: int,
     progress: Callable[[str, int, int], None] | None,
-) -> KernelFit: ...
+    auditions: Sequence[Split] = ...,
+    hopeless: float = ...,
+) -> KernelFit | None: ...

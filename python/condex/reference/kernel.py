@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from condex._typing import Array
 
@@ -26,11 +26,12 @@ LOSSES: dict[str, Callable[[Array, Array], tuple[Array, Array, Array]]] = {
     "gamma": lambda y, f: (f + y * np.exp(-f), 1 - y * np.exp(-f), y * np.exp(-f)),
     "log_loss": lambda y, f: (np.logaddexp(0, f) - y * f, expit(f) - y, expit(f) * expit(-f)),
 }
-_INVERSE_LINKS: dict[str, Callable[[Array], Array]] = {
-    "squared_error": lambda f: f,
-    "poisson": np.exp,
-    "gamma": np.exp,
-    "log_loss": expit,
+# For each loss, the link from means to scores, and its inverse.
+_LINKS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "squared_error": (np.positive, np.positive),
+    "poisson": (np.log, np.exp),
+    "gamma": (np.log, np.exp),
+    "log_loss": (logit, expit),
 }
 _TWICE_SMOOTHNESS = {"matern12": 1, "matern32": 3, "matern52": 5}
 
@@ -111,7 +112,7 @@ class KernelModel:
     def predict(self, X: Array) -> Array:
         beta, intercept = self.coefficients[:-1], self.coefficients[-1]
         scores = [self.kernel_rows(X[rows]) @ beta for rows in _blocks(len(X), 256)]
-        return _INVERSE_LINKS[self.loss](np.concatenate(scores) + intercept)
+        return np.asarray(_LINKS[self.loss][1](np.concatenate(scores) + intercept))
 
 
 class _Objective:
@@ -121,15 +122,16 @@ class _Objective:
         self.model, self.X, self.y, self.weights = model, X, y, weights / weights.sum()
         K_mm = kernel_matrix(model.landmarks, model.landmarks, model.kernel)
         self.penalty_matrix = np.pad(penalty * K_mm, (0, 1))
-        self.start = self._pass(model.coefficients)
+        self.origin, self.start = model.coefficients, self._pass(model.coefficients)
 
     def __call__(self, coefficients: Array) -> tuple[float, Array, Array]:
         if self.model.loss != "squared_error":
             return self._pass(coefficients)
-        # J is quadratic, so one pass over the rows tells all of it. The start is zero.
+        # J is quadratic, so one pass over the rows tells all of it.
         value, gradient, hessian = self.start
-        change = hessian @ coefficients
-        return value + coefficients @ (gradient + change / 2), gradient + change, hessian
+        step = coefficients - self.origin
+        change = hessian @ step
+        return value + step @ (gradient + change / 2), gradient + change, hessian
 
     def _pass(self, coefficients: Array) -> tuple[float, Array, Array]:
         gradient = self.penalty_matrix @ coefficients
@@ -183,6 +185,8 @@ def fit_kernel(
     length = median_distance(points) if isinstance(length_scale, str) else length_scale
     m = len(points)
     model = KernelModel(kernel, loss, centre, scale * length, points / length, np.zeros(m + 1))
+    if fit_intercept:
+        model.coefficients[m] = _LINKS[loss][0](weights @ y / weights.sum())
 
     objective = _Objective(model, X, y, weights, penalty)
     free = slice(m + 1 if fit_intercept else m)
@@ -196,7 +200,7 @@ def fit_kernel(
     probe = model.kernel_rows(X[:: max(1, len(X) // 512)] if X_val is None else X_val)
 
     def probed(coefficients: Array) -> Array:
-        return _INVERSE_LINKS[loss](probe @ coefficients[:-1] + coefficients[-1])
+        return np.asarray(_LINKS[loss][1](probe @ coefficients[:-1] + coefficients[-1]))
 
     while len(model.history) < max_iter and not model.converged:
         trial = model.coefficients.copy()

@@ -1,0 +1,161 @@
+"""The estimators that choose and blend the two learners."""
+
+from typing import Any
+
+from condex import _core
+from condex._estimators import checks
+from condex._estimators.base import Supervised, SupervisedClassifier, SupervisedRegressor
+from condex._estimators.blend_fit import BlendOptions, fit_blend
+from condex._estimators.boosting import read_monotone
+from condex._estimators.boosting_fit import BoostingOptions
+from condex._estimators.problem import Problem
+from condex._estimators.progress import Progress
+from condex._estimators.signatures import store_parameters, with_shared_doc
+
+# Enough for accuracy, and few enough that the kernel term stays in cache while serving.
+_MOST_LANDMARKS = 3000
+_MOST_COORDINATES = 120_000
+
+_SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by name, optional
+        Directions in which the prediction may move. Only trees can promise that, so the blend
+        then has no kernel term.
+    categorical_features : names, positions or mask, optional
+        Numeric columns to treat as categories. Text and categorical columns always are.
+    max_trees, n_landmarks : int, optional
+        Caps on the model's size, and so on the time to predict. Zero leaves that learner out.
+    cv : int or splitter, optional
+        How to hold rows out, for tuning and for blending. For time-ordered rows pass
+        `TimeSeriesSplit`; for grouped rows pass `groups` to `fit`.
+    n_jobs : int, optional
+        Threads; by default all that the process may use. The model does not depend on it.
+    random_state : int, RandomState or None
+    verbose : bool
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    model_ : Model
+    components_ : dict
+        For each of "trees", "kernel" and "kernel+trees" that was fitted, its `weight` in the blend
+        and its own `held_out_loss`."""
+
+
+class _Blend(Supervised):
+    monotonic_cst: Any
+    max_trees: int | None
+    n_landmarks: int | None
+
+    def _kernel_options(self) -> _core.DesignOptions | None:
+        options = _core.DesignOptions()
+        options.shape = None
+        options.most_landmarks, options.most_coordinates = _MOST_LANDMARKS, _MOST_COORDINATES
+        if self.n_landmarks is not None:
+            options.most_landmarks = checks.integer("n_landmarks", self.n_landmarks, 0)
+        return options if options.most_landmarks > 0 else None
+
+    def _tree_options(
+        self, monotone: tuple[int, ...], forests: int, outputs: int, seed: int
+    ) -> BoostingOptions | None:
+        if self.max_trees is None:
+            return BoostingOptions(monotone=monotone, seed=seed)
+        rounds = checks.integer("max_trees", self.max_trees, 0) // (forests * outputs)
+        if rounds == 0:
+            return None
+        # A short budget needs a rate at which it can be spent.
+        rate = min(0.5, 10 / rounds) if rounds < 200 else None
+        return BoostingOptions(rounds=rounds, learning_rate=rate, monotone=monotone, seed=seed)
+
+    def _learn(
+        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
+    ) -> _core.Model:
+        monotone = read_monotone(self.monotonic_cst, problem)
+        kernel = None if monotone else self._kernel_options()
+        outputs = problem.training.loss.outputs
+        trees = self._tree_options(monotone, 1 if kernel is None else 2, outputs, seed)
+        if trees is None and kernel is None:
+            raise ValueError(
+                f"max_trees={self.max_trees} allows no tree for each of {outputs} output(s), and "
+                "n_landmarks=0 or monotonic_cst rules out a kernel model"
+            )
+        needs_delta = self.loss == "huber" and checks.is_auto(getattr(self, "huber_delta", None))
+        options = BlendOptions(trees, kernel, str(self.loss), needs_delta, seed)
+        fit = fit_blend(problem, options, jobs, progress)
+        self.components_ = fit.components
+        return fit.model
+
+
+@with_shared_doc(_SHARED_DOC)
+class Regressor(SupervisedRegressor, _Blend):
+    """Regression with nothing to tune: trees and a kernel model, blended on held-out rows.
+
+    Parameters
+    ----------
+    loss : str
+        "squared_error", "huber", "absolute_error" or "quantile"; or, with a log link, "poisson",
+        "gamma" or "tweedie".
+    quantile, huber_delta, tweedie_power
+        The parameters of those losses.
+    {shared}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.linspace(0, 6, 300)[:, None]
+    >>> model = Regressor().fit(X, np.sin(X[:, 0]) + (X[:, 0] > 4))
+    >>> model.predict([[1.5], [5.8]]).round(1)
+    array([1. , 0.5])
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        quantile: float = 0.5,
+        huber_delta: float | str = "auto",
+        tweedie_power: float = 1.5,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+        max_trees: int | None = None,
+        n_landmarks: int | None = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        store_parameters(self, locals())
+
+
+@with_shared_doc(_SHARED_DOC)
+class Classifier(SupervisedClassifier, _Blend):
+    """Classification with nothing to tune: trees and a kernel model, blended on held-out rows.
+
+    Parameters
+    ----------
+    loss : {"log_loss", "squared_hinge"}
+        Logistic or softmax; or the squared hinge, which gives no probabilities.
+    class_weight : dict or "balanced", optional
+        Multiplies the sample weights.
+    {shared}
+
+    Examples
+    --------
+    >>> X = [[size] for size in range(100)]
+    >>> Classifier().fit(X, ["small"] * 50 + ["large"] * 50).predict([[3], [90]]).tolist()
+    ['small', 'large']
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "log_loss",
+        class_weight: dict[Any, float] | str | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+        max_trees: int | None = None,
+        n_landmarks: int | None = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        store_parameters(self, locals())

@@ -1,0 +1,22 @@
+"""Helpers for pairs of estimators whose parameters are mostly the same."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def with_shared_doc(text: str) -> Callable[[_Class], _Class]:
+    """Puts `text` in place of `{shared}` in a class's docstring."""
+
+    def document(estimator: _Class) -> _Class:
+        estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", text)
+        return estimator
+
+    return document
+
+
+def store_parameters(estimator: Any, arguments: dict[str, Any]) -> None:
+    """Keeps a constructor's arguments unchanged under their own names, as scikit-learn requires."""
+    for name in estimator._get_param_names():
+        setattr(estimator, name, arguments[name])
