@@ -14,10 +14,12 @@ import condex
 REGRESSORS = {
     "kernel": lambda **more: condex.KernelRegressor(**{"n_landmarks": 40, **more}),
     "boosting": lambda **more: condex.BoostingRegressor(**more),
+    "blend": lambda **more: condex.Regressor(**{"n_landmarks": 40, "max_trees": 200, **more}),
 }
 CLASSIFIERS = {
     "kernel": lambda **more: condex.KernelClassifier(**{"n_landmarks": 40, **more}),
     "boosting": lambda **more: condex.BoostingClassifier(**more),
+    "blend": lambda **more: condex.Classifier(**{"n_landmarks": 40, "max_trees": 200, **more}),
 }
 every_regressor = pytest.mark.parametrize("make", REGRESSORS.values(), ids=REGRESSORS)
 every_classifier = pytest.mark.parametrize("make", CLASSIFIERS.values(), ids=CLASSIFIERS)

@@ -12,6 +12,8 @@ namespace {
 using Method = ColumnEncoding::Method;
 
 constexpr Index kMostOneHotLevels = 32;
+// The spread of a feature that tells nothing.
+constexpr double kIgnored = std::numeric_limits<double>::infinity();
 
 // Weighted moments of the values that are present. Blocks merge by Chan's formula, which stays
 // accurate far from the origin.
@@ -56,11 +58,11 @@ struct Moments {
     highest = std::max(highest, other.highest);
   }
 
-  // Infinite for a column that varies by no more than rounding, which the kernel then ignores.
+  // A column that varies by no more than rounding is ignored.
   double spread() const {
     const double rounding = 1e-14 * std::max(std::abs(lowest), std::abs(highest));
     const bool varies = highest - lowest > rounding && squares > 0;
-    return varies ? std::sqrt(squares / weight) : std::numeric_limits<double>::infinity();
+    return varies ? std::sqrt(squares / weight) : kIgnored;
   }
 };
 
@@ -100,7 +102,7 @@ double statistics_spread(std::span<const double> table, Index outputs) {
   double squares = 0;
   for (const double value : table) squares += value * value;
   const double spread = std::sqrt(squares * outputs / static_cast<double>(table.size()));
-  return spread > 0 ? spread : std::numeric_limits<double>::infinity();
+  return spread > 0 ? spread : kIgnored;
 }
 
 }  // namespace
@@ -138,7 +140,8 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
       encoding = {.method = Method::table, .values = {table.begin(), table.end()}};
       fitted.add_features(data.loss.outputs(), 0, statistics_spread(table, data.loss.outputs()));
     }
-    if (encoding.flags_missing) fitted.add_features(1, 0, 1);
+    const bool always_missing = moments[j].weight == 0;
+    if (encoding.flags_missing) fitted.add_features(1, 0, always_missing ? kIgnored : 1);
     fitted.encodings.push_back(std::move(encoding));
   }
   return fitted;

@@ -241,10 +241,10 @@ NewtonSummary NewtonSolver::run(double penalty, bool rough) {
         current_.gradient(penalty).stableNorm() <= options_.tol * start_residual_ &&
         move <= options_.prediction_tol;
     // With nothing to learn, the first residual is itself rounding error and cannot fall.
-    const bool exhausted = move == 0 && start_loss_ - current_.loss <= 1e-12 * start_loss_;
+    has_moved_ = has_moved_ || move > 0;
     const bool near = trial.length == 1 && (quadratic() || step.decrease <= 100 * negligible);
     const bool done = damping.classic() ? both_tests : (both_tests && settled) || (rough && near);
-    if (!too_coarse && (done || exhausted)) {
+    if (!too_coarse && (done || !has_moved_)) {
       summary.stop_reason = StopReason::converged;
       break;
     }

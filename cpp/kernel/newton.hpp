@@ -126,6 +126,7 @@ class NewtonSolver {
   Probe::Reading reading_;
   double start_residual_ = 0;
   double start_loss_ = 0;
+  bool has_moved_ = false;
 
   Cholesky factor_;
   bool hessian_is_current_ = false;

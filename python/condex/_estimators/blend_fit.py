@@ -18,8 +18,8 @@ _FEWEST_ROWS_TO_BLEND = 40
 _ENOUGH_HELD_OUT_ROWS = 2400
 _MOST_HELD_OUT_ROWS = 30_000
 _FOLDS = 5
-# The kernel model is not solved if its tuning leaves this many times the variance that trees do, and
-# gets no trees on its residuals if its loss is this many times theirs.
+# The kernel model is not solved if its tuning leaves this many times the variance that trees do,
+# and gets no trees on its residuals if its loss is this many times theirs.
 _CLEARLY_LOSING = 3.0
 _NORMAL_MEDIAN_DEVIATION = 0.6745
 

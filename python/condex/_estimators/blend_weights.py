@@ -9,7 +9,7 @@ import numpy as np
 from condex import _core
 from condex._typing import Floats
 
-# Weights are multiples of 1 / _STEPS. A search of that grid needs no gradient, so it suits any loss.
+# Weights are multiples of 1 / _STEPS. Searching that grid needs no gradient, so it suits any loss.
 _STEPS = 20
 # A further candidate has to lower the loss by this share to be worth serving.
 _WORTHWHILE = 0.001
