@@ -104,6 +104,7 @@ def make_condex(work):
         learning_rate=0.1,
         max_leaf_nodes=work.leaves,
         min_samples_leaf=20,
+        max_bins=255,
         l2_regularization=0,
         subsample=1,
         max_features=1,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <tuple>
 
 #include "bindings/bindings.hpp"
 #include "data/splits.hpp"
@@ -125,6 +126,12 @@ void bind_tree(py::module_& module) {
         return random_splits(data, folds, 1, seed).front();
       },
       "data"_a, "folds"_a, "seed"_a, py::keep_alive<0, 1>());
+  module.def(
+      "dataset_shape",
+      [](const Dataset& data) {
+        return std::tuple(data.size(), data.rows.width(), data.loss.outputs());
+      },
+      "data"_a);
   module.def("forest_rounds", forest_rounds, "model"_a, "begin"_a, "end"_a);
   module.def("forest_nodes", forest_nodes, "model"_a);
 }

@@ -89,7 +89,8 @@ struct Tweedie {
 
 // y is 0 or 1. Softmax has the same derivatives, output by output.
 struct Logistic {
-  static double value(double y, double f) { return softplus(y > 0 ? -f : f); }
+  // The loss is the softplus of this, which the caller takes for a whole block at once.
+  static double wrong_logit(double y, double f) { return (1 - 2 * y) * f; }
   static Derivatives derivatives(double y, double /*f*/, double mean) {
     return {mean - y, mean * (1 - mean)};
   }

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <numeric>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/scratch.hpp"
 #include "loss/formulas.hpp"
+#include "simd/loops.hpp"
 
 namespace condex {
 namespace {
@@ -145,14 +147,19 @@ void Loss::values(const double* targets, const double* scores, Index rows, doubl
   }
   Scratch scratch;
   const double* y = target_per_score(*this, targets, rows, scratch);
-  with_formula([&](const auto& formula) {
-    for (Index i = 0; i < rows; ++i) {
-      losses[i] = 0;
-      for (Index at = i * outputs_; at < (i + 1) * outputs_; ++at) {
-        losses[i] += formula.value(y[at], scores[at]);
-      }
+  const Index count = rows * outputs_;
+  double* each = outputs_ == 1 ? losses : scratch.take<double>(count);
+  with_formula([&]<class Formula>(const Formula& formula) {
+    if constexpr (std::is_same_v<Formula, formulas::Logistic>) {
+      for (Index i = 0; i < count; ++i) each[i] = formula.wrong_logit(y[i], scores[i]);
+      simd::loops().softplus(each, count);
+    } else {
+      for (Index i = 0; i < count; ++i) each[i] = formula.value(y[i], scores[i]);
     }
   });
+  for (Index i = 0; outputs_ > 1 && i < rows; ++i) {
+    losses[i] = std::accumulate(each + i * outputs_, each + (i + 1) * outputs_, 0.0);
+  }
 }
 
 void Loss::derivatives(const double* targets, const double* scores, Index rows, double* gradients,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
+#include <functional>
 #include <limits>
 #include <numeric>
 
@@ -12,7 +14,8 @@ namespace condex {
 namespace {
 
 constexpr Index kGroup = 128;
-constexpr int kStepsPerPass = 2;
+constexpr Index kTogether = 8;
+
 constexpr std::uint64_t kWordBits = 64;
 
 // The mean number of splits that the training rows passed.
@@ -36,12 +39,16 @@ ForestWalk::ForestWalk(const ForestDescription& forest, const ForestInputs& inpu
       keys_ += levels ? 1 : 2;
     }
   }
+  double depths = 0;
   for (const Tree* tree : forest.trees_by_output()) {
     add_tree(*tree);
     ++output_starts_[tree->output + 1];
-    nanoseconds_ += 2 + mean_depth(*tree);
+    depths += mean_depth(*tree);
   }
-  nanoseconds_ += static_cast<double>(keys_);
+  const auto trees = static_cast<double>(roots_.size());
+  blind_passes_ = std::max<Index>(1, std::lround(depths / std::max(1.0, trees)));
+  roots_.resize(round_up(std::ssize(roots_), kTogether));
+  nanoseconds_ = 5 * trees + (level_bits_.empty() ? 1 : 2) * depths + static_cast<double>(keys_);
   std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
 }
 
@@ -85,35 +92,52 @@ void ForestWalk::find_leaves(const std::uint64_t* keys, Range trees, std::uint32
   const Node* nodes = nodes_.data();
   const std::uint64_t* level_bits = level_bits_.data();
   const std::uint32_t first_level_key = first_level_key_;
-  const auto step = [&](std::uint32_t at) -> std::uint32_t {
+  const auto step = [&](std::uint64_t at) -> std::uint64_t {
     const Node& node = nodes[at];
     const std::uint64_t key = keys[node.key];
-    if constexpr (!kLevels) return node.left + (node.operand < key ? 1 : 0);
+    if constexpr (!kLevels) return std::uint64_t{node.left} + (node.operand < key ? 1 : 0);
     const std::uint64_t by_level = node.key >= first_level_key ? ~std::uint64_t{0} : 0;
     const std::uint64_t bit = (node.operand + key) & by_level;
     const std::uint64_t in_set = level_bits[bit / kWordBits] >> (bit % kWordBits);
-    return node.left + ((in_set & by_level & 1U) | (node.operand < (key & ~by_level) ? 1 : 0));
+    return std::uint64_t{node.left} +
+           ((in_set & by_level & 1U) | (node.operand < (key & ~by_level) ? 1 : 0));
   };
-  std::array<std::uint32_t, kGroup> unfinished;
-  Index count = trees.size();
-  std::iota(unfinished.begin(), unfinished.begin() + count, 0);
-  std::copy_n(roots_.data() + trees.begin, count, leaves);
-  while (count > 0) {
-    Index kept = 0;
-    for (Index i = 0; i < count; ++i) {
-      const std::uint32_t tree = unfinished[i];
-      std::uint32_t at = leaves[tree];
-      for (int taken = 0; taken < kStepsPerPass; ++taken) at = step(at);
-      leaves[tree] = at;
-      unfinished[kept] = tree;
-      kept += nodes[at].key != 0 ? 1 : 0;
+  const Index count = trees.size();
+  // The last few trees are padded with copies of the first, whose leaves are ignored.
+  for (Index first = 0; first < count; first += kTogether) {
+    std::array<std::uint64_t, kTogether> at;
+    for (Index i = 0; i < kTogether; ++i) at[i] = roots_[trees.begin + first + i];
+    for (Index pass = blind_passes_; pass > 0; --pass) {
+#pragma GCC unroll 16
+      for (Index i = 0; i < kTogether; ++i) at[i] = step(at[i]);
     }
-    count = kept;
+    for (Index i = 0; i < kTogether; ++i) leaves[first + i] = at[i];
+  }
+  // Bits, since a list's stores would have addresses that wait for the loads, and stall them.
+  std::array<std::uint64_t, kGroup / kWordBits> unfinished{};
+  for (Index tree = 0; tree < count; tree += kWordBits) {
+    std::uint64_t bits = 0;
+    for (Index i = std::min<Index>(count, tree + kWordBits) - 1; i >= tree; --i) {
+      bits += bits + (nodes[leaves[i]].key != 0 ? 1 : 0);
+    }
+    unfinished[tree / kWordBits] = bits;
+  }
+  while (std::ranges::any_of(unfinished, std::identity{})) {
+    for (std::size_t word = 0; word < unfinished.size(); ++word) {
+      std::uint64_t still = 0;
+      for (std::uint64_t rest = unfinished[word]; rest != 0; rest &= rest - 1) {
+        const int place = std::countr_zero(rest);
+        std::uint32_t& at = leaves[word * kWordBits + place];
+        at = step(step(at));
+        still |= std::uint64_t{nodes[at].key != 0} << place;
+      }
+      unfinished[word] = still;
+    }
   }
 }
 
 void ForestWalk::add(const std::uint64_t* keys, double* scores) const {
-  const Range trees{0, std::ssize(roots_)};
+  const Range trees{0, output_starts_.back()};
   std::array<std::uint32_t, kGroup> leaves;
   Index output = 0;
   for (Index g = 0; g < trees.blocks(kGroup); ++g) {

@@ -1,9 +1,10 @@
 // Predicts one row at a time, by walking many trees in step.
 //
 // One tree's walk is a chain of dependent loads and unpredictable branches. Here a step has no
-// branch, and each pass advances every unfinished tree of a group, so the loads of different trees
-// overlap. Numbers are compared as integer keys, of which each input has two: one in which a
-// missing value is the lowest, and one in which it is the highest.
+// branch, and several trees advance together, so that their loads overlap: first all of them to a
+// typical depth, then those that have not reached a leaf. Numbers are compared as integer keys, of
+// which each input has two: one in which a missing value is the lowest, and one in which it is the
+// highest.
 #pragma once
 
 #include <cstdint>
@@ -36,6 +37,7 @@ class ForestWalk {
   };
 
   void add_tree(const Tree& tree);
+
   void set_keys(Index input, double value, std::uint64_t* keys) const;
   template <bool kLevels>
   void find_leaves(const std::uint64_t* keys, Range trees, std::uint32_t* leaves) const;
@@ -51,6 +53,8 @@ class ForestWalk {
   // The trees, output after output.
   std::vector<std::uint32_t> roots_;
   std::vector<Index> output_starts_;
+  // Steps that every tree takes before any is asked whether it has finished.
+  Index blind_passes_ = 1;
   double nanoseconds_ = 0;
 };
 

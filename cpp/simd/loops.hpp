@@ -27,6 +27,8 @@ struct RealLoops {
 struct Loops {
   RealLoops<float> f32;
   RealLoops<double> f64;
+  // Replaces each x by log(1 + exp(x)).
+  void (*softplus)(double* values, Index count);
   MatrixLoops matrix;
   ForestLoops forest;
   TreeLoops tree;

@@ -14,7 +14,7 @@ using CellWord = std::uint64_t;
 // A row's number within its block.
 using RowId = std::uint16_t;
 
-// Loops may read this many items past the end of a list of rows or of cells.
+// Loops may read this many items past the end of a list of rows, bins or cells.
 inline constexpr Index kReadAhead = 24;
 // The most features in a panel of bytes.
 inline constexpr Index kPanelWidth = 16;
@@ -77,6 +77,10 @@ struct CellLoops {
   void (*add_dense)(RowList list, const std::uint8_t* bins, Index stride, Index width,
                     CellWord* histogram, CellWord* total);
   void (*add_sparse)(RowList list, SparsePanel panel, CellWord* histogram, CellWord* total);
+  // From one feature's bins to its cumulative cells. Those from `skipped` on are counted down from
+  // the total, so that bin need not have been filled.
+  void (*accumulate)(const CellWord* bins, Index count, Index skipped, const CellWord* total,
+                     CellWord* out);
   // Among the splits whose left side is `base` plus one of the `cumulative` cells, the first with
   // the highest score. If none scores above `floor`, the bin is -1.
   ScanResult (*scan)(const CellWord* cumulative, Index bins, const CellWord* base,

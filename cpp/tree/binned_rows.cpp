@@ -98,7 +98,7 @@ void BinnedRows::store_by_feature(const std::vector<Entry>& entries) {
 }
 
 void BinnedRows::fill_dense_panels() {
-  dense_panels_.resize(columns_.size());
+  dense_panels_.resize(columns_.size() + simd::kReadAhead);
   for (const Panel& panel : features_->panels()) {
     if (panel.sparse) break;
     ++first_sparse_panel_;

@@ -92,6 +92,8 @@ Cuts choose_cuts(const ValueSample& sample, Index max_bins, Index least_side) {
   const std::vector<Distinct> distinct = distinct_values(sample);
   const Index size = std::ssize(distinct);
   const Index total = std::ssize(sample.others) + sample.zeros;
+  // Bins far smaller than a leaf would cost time and give it no better choice of threshold.
+  const Index least_bin = std::min(least_side / 4, total / max_bins);
   const auto frequent = [&](Index i) { return distinct[i].count * max_bins >= total; };
   // The rows and bins that remain for the values that are not frequent.
   Index rows = total;
@@ -110,6 +112,7 @@ Cuts choose_cuts(const ValueSample& sample, Index max_bins, Index least_side) {
       in_bin += distinct[i].count;
       const bool full = in_bin * bins >= rows || (frequent(i + 1) && 2 * in_bin * bins >= rows);
       if (size > max_bins && (!full || bins <= 0)) continue;
+      if (in_bin < least_bin && !frequent(i + 1)) continue;
       --bins;
     }
     rows -= std::exchange(in_bin, 0);

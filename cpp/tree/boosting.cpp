@@ -249,16 +249,19 @@ Boosted Booster::finish(Index rounds) {
 }
 
 Boosted Booster::run() && {
+  constexpr double kLeastProgress = 1e-3;
   const std::vector<double>& judged = summary_.held_out_loss;
   record_losses();
   const bool stops = options_.patience > 0 && !judged.empty();
   Index best = 0;
+  Index last_progress = 0;
   for (Index done = 1; done <= options_.rounds; ++done) {
     add_round(done - 1);
     record_losses();
     executor_.progress("boosting", done, options_.rounds);
     if (!stops || judged[done] < judged[best]) best = done;
-    if (stops && done - best >= options_.patience) break;
+    if (!stops || judged[done] < (1 - kLeastProgress) * judged[last_progress]) last_progress = done;
+    if (stops && done - last_progress >= options_.patience) break;
   }
   return finish(best);
 }

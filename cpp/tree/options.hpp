@@ -10,7 +10,8 @@ namespace condex::tree {
 
 struct Options {
   Index rounds = 100;
-  // Rounds without a new best held-out loss after which to stop and keep the best; 0 never stops.
+  // Stops when the held-out loss has not fallen by 0.1% in this many rounds, and keeps the best
+  // round. 0 never stops.
   Index patience = 0;
   double learning_rate = 0.1;
   Index max_leaves = 31;

@@ -21,23 +21,6 @@ Index block_rows(Index rows, double values_per_row, int threads) {
   return round_up(ceil_div(rows, round_up(ceil_div(rows, most), threads)), kTile);
 }
 
-// From one feature's bins to its cumulative cells. Those from `skipped` on are counted down from
-// the total, so that bin's own cell is never read.
-template <int kWords>
-void accumulate(const CellWord* bins, Index cells, Index skipped, const CellWord* total,
-                CellWord* out) {
-  std::array<CellWord, kWords> sum{};
-  for (Index at = 0; at < skipped * kWords; at += kWords) {
-    for (int w = 0; w < kWords; ++w) sum[w] += bins[at + w];
-    std::ranges::copy(sum, out + at);
-  }
-  std::copy_n(total, kWords, sum.begin());
-  for (Index at = (cells - 1) * kWords; at >= skipped * kWords; at -= kWords) {
-    std::ranges::copy(sum, out + at);
-    for (int w = 0; w < kWords; ++w) sum[w] -= bins[at + w];
-  }
-}
-
 }  // namespace
 
 template <class Work>
@@ -228,9 +211,8 @@ Sums Shard::fill_panel(Index panel, std::span<const std::int32_t> listed, Index 
   }
   for (const Index f : listed) {
     const Feature& feature = features[f];
-    (words_ == 1 ? accumulate<1> : accumulate<2>)(bins + place(f), feature.cells(),
-                                                  feature.zero_bin, total.data(),
-                                                  out + feature.first_cell * words_);
+    loops.accumulate(bins + place(f), feature.cells(), feature.zero_bin, total.data(),
+                     out + feature.first_cell * words_);
   }
   return Sums::of_cell(total.data(), words_);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <numbers>
 
 #include "simd/loops.hpp"
 
@@ -39,15 +40,6 @@ SplitSearch::SplitSearch(const Features& features, const SplitRules& rules,
       bounds_(bounds),
       own_saving_(rules.saving(total, bounds)) {}
 
-Sums SplitSearch::through(const Feature& feature, Index bin) const {
-  if (bin < 0) return {};
-  return Sums::of_cell(cells_ + (feature.first_cell + bin) * rules_->words, rules_->words);
-}
-
-Sums SplitSearch::in_bin(const Feature& feature, Index bin) const {
-  return through(feature, bin) - through(feature, bin - 1);
-}
-
 // Zero for a split that is not allowed.
 double SplitSearch::gain(Sums left, int monotone) const {
   const SplitRules& rules = *rules_;
@@ -58,11 +50,6 @@ double SplitSearch::gain(Sums left, int monotone) const {
     return 0;
   }
   return rules.saving(left, bounds_) + rules.saving(right, bounds_) - own_saving_;
-}
-
-bool SplitSearch::is_open(Index feature) const {
-  const Feature& tested = (*features_)[feature];
-  return total_.count - in_bin(tested, tested.zero_bin).count >= rules_->least_count;
 }
 
 void SplitSearch::try_feature(Index feature) {
@@ -118,8 +105,9 @@ void SplitSearch::scan_constrained(Index feature, bool missing_left) {
 // among so many divisions finds a gain even in noise, in proportion to the number of levels. That
 // much is deducted, and the means of rare levels are shrunk towards the leaf's.
 void SplitSearch::scan_levels(Index feature) {
-  constexpr double kPriorRows = 10;
-  constexpr double kChanceGainPerLevel = 0.3;
+  constexpr double kPriorRows = 20;
+  // Dividing normal values by their sign explains this share of their variance.
+  constexpr double kChanceGainPerLevel = 2 / std::numbers::pi;
   const Feature& tried = (*features_)[feature];
   const double curvature = std::max(total_.curvature, 1);
   const auto mean = static_cast<float>(total_.gradient / curvature);

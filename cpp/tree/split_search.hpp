@@ -51,7 +51,10 @@ class SplitSearch {
               Sums total, Bounds bounds);
 
   // False only if neither this leaf nor any part of it can be split on the feature.
-  bool is_open(Index feature) const;
+  bool is_open(Index feature) const {
+    const Feature& tested = (*features_)[feature];
+    return total_.count - in_bin(tested, tested.zero_bin).count >= rules_->least_count;
+  }
   // Among equal gains, the feature tried first wins.
   void try_feature(Index feature);
   // Takes the best of a search of later features into account.
@@ -63,8 +66,13 @@ class SplitSearch {
   Candidate result() const;
 
  private:
-  Sums through(const Feature& feature, Index bin) const;
-  Sums in_bin(const Feature& feature, Index bin) const;
+  Sums through(const Feature& feature, Index bin) const {
+    if (bin < 0) return {};
+    return Sums::of_cell(cells_ + (feature.first_cell + bin) * rules_->words, rules_->words);
+  }
+  Sums in_bin(const Feature& feature, Index bin) const {
+    return through(feature, bin) - through(feature, bin - 1);
+  }
   double gain(Sums left, int monotone) const;
   void scan_fast(Index feature, bool missing_left);
   void scan_constrained(Index feature, bool missing_left);

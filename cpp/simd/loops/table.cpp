@@ -8,20 +8,49 @@
 namespace condex::simd {
 namespace {
 
-template <class T>
-void exp_in_place(T* values, Index count) {
+template <class T, class Function>
+void map_in_place(T* values, Index count, const Function& function) {
   using P = Packet<T>;
-  const auto apply = [](T* at) {
-    const P limit = P::all(kLargestExponent<T>);
-    exp_times(min(max(P::load(at), P::all(0) - limit), limit), 1.0).store(at);
-  };
   const Index whole = count - count % P::kSize;
-  for (Index i = 0; i < whole; i += P::kSize) apply(values + i);
+  for (Index i = 0; i < whole; i += P::kSize) function(P::load(values + i)).store(values + i);
   if (whole == count) return;
   std::array<T, P::kSize> tail{};
   std::copy(values + whole, values + count, tail.begin());
-  apply(tail.data());
+  function(P::load(tail.data())).store(tail.data());
   std::copy_n(tail.begin(), count - whole, values + whole);
+}
+
+template <class T>
+[[gnu::always_inline]] inline Packet<T> saturating_exp(Packet<T> x) {
+  const auto limit = Packet<T>::all(kLargestExponent<T>);
+  return exp_times(min(max(x, Packet<T>::all(0) - limit), limit), 1.0);
+}
+
+template <class T>
+void exp_in_place(T* values, Index count) {
+  map_in_place(values, count, [](Packet<T> x) { return saturating_exp(x); });
+}
+
+// With e = exp(-|x|) and s = e / (2 + e) ≤ 1/3, log(1 + e) = 2 (s + s³/3 + s⁵/5 + ...).
+void softplus_in_place(double* values, Index count) {
+  using P = Packet<double>;
+  map_in_place(values, count, [](P x) {
+    constexpr int kTerms = 16;
+    // Below this the powers of s would be subnormal, which is slow, and they no longer count.
+    const P tiny = P::all(1e-30);
+    const P e = saturating_exp(min(x, P::all(0) - x));
+    const P s = e / (P::all(2) + e);
+    const P square = max(s, tiny) * max(s, tiny);
+    const P fourth = square * square;
+    P even = P::all(0);
+    P odd = P::all(0);
+#pragma GCC unroll 8
+    for (int k = kTerms - 2; k >= 0; k -= 2) {
+      even = multiply_add(even, fourth, P::all(2.0 / (2 * k + 1)));
+      odd = multiply_add(odd, fourth, P::all(2.0 / (2 * k + 3)));
+    }
+    return multiply_add(multiply_add(odd, square, even), s, max(x, P::all(0)));
+  });
 }
 
 template <class T>
@@ -35,6 +64,7 @@ extern "C" [[gnu::visibility("default")]] const Loops* CONDEX_LOOPS() {
   static const Loops table{
       .f32 = make_real_loops<float>(),
       .f64 = make_real_loops<double>(),
+      .softplus = softplus_in_place,
       .matrix = matrix_loops(),
       .forest = forest_loops(),
       .tree = tree_loops(),

@@ -1,3 +1,7 @@
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -77,11 +81,13 @@ void add_panel(RowList list, const std::uint8_t* bins, Index stride, CellWord* h
     __builtin_prefetch(list.cells + ahead * kWords);
     const Index row = list.rows[i];
     const auto cell = load<Cell<kWords>>(list.cells + row * kWords);
-    const std::uint8_t* bin = bins + row * stride;
+    // Whole words, which leave the load units to the histogram.
+    const auto words = load<std::array<std::uint32_t, kPanelWidth / 4>>(bins + row * stride);
     sum += cell;
 #pragma GCC unroll 32
     for (Index j = 0; j < kWidth; ++j) {
-      add_to(histogram + j * kPanelCells * kWords + Index{bin[j]} * kWords, cell);
+      const Index bin = words[j / 4] >> (j % 4 * 8) & 255U;
+      add_to(histogram + j * kPanelCells * kWords + bin * kWords, cell);
     }
   }
   add_to(total, sum);
@@ -112,6 +118,23 @@ void add_sparse(RowList list, SparsePanel panel, CellWord* histogram, CellWord* 
     }
   }
   add_to(total, sum);
+}
+
+template <int kWords>
+void accumulate(const CellWord* bins, Index count, Index skipped, const CellWord* total,
+                CellWord* out) {
+  Cell<kWords> sum{};
+#pragma GCC unroll 4
+  for (Index bin = 0; bin < skipped; ++bin) {
+    sum += load<Cell<kWords>>(bins + bin * kWords);
+    store(out + bin * kWords, sum);
+  }
+  sum = load<Cell<kWords>>(total);
+#pragma GCC unroll 4
+  for (Index bin = count - 1; bin >= skipped; --bin) {
+    store(out + bin * kWords, sum);
+    sum -= load<Cell<kWords>>(bins + bin * kWords);
+  }
 }
 
 // The even or odd lanes of two vectors, in the order that needs no shuffle across 16-byte halves.
@@ -147,6 +170,7 @@ template <int kWords>
           every_other<1>(even, more_even)};
 }
 
+Ints larger(Ints a, Ints b) { return a > b ? a : b; }
 Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
 
 template <int kWords>
@@ -167,7 +191,8 @@ ScanResult scan(const CellWord* cumulative, Index bins, const CellWord* base,
   const float share = 1 / (static_cast<float>(rules.curvature) + 2 * rules.l2);
 
   Ints bin = load_fields<kWords>(kPlaces.data()).count;
-  Floats best = Floats{} + floor;
+  // Scores are not negative, so they compare as their bits do.
+  Ints best = std::bit_cast<Ints>(Floats{} + floor);
   Ints best_bin = Ints{} - 1;
   for (Index first = 0; first < bins; first += kLanes, bin += std::int32_t{kLanes}) {
     const Fields cells = load_fields<kWords>(cumulative + first * kWords);
@@ -178,15 +203,12 @@ ScanResult scan(const CellWord* cumulative, Index bins, const CellWord* base,
     const Floats b = (to_floats(right) + rules.l2) * share;
     const Floats contrast = to_floats(gradient) * b - to_floats(rules.gradient - gradient) * a;
     const Floats score = contrast * contrast / (a * b);
-    Ints better = (score > best) & (cells.count > low_count) & (cells.count < high_count) &
-                  (bin < static_cast<std::int32_t>(bins));
-    if constexpr (kWords == 2) better &= (left > low_curvature) & (right > low_curvature);
-    // Scores are not negative, so they compare as their bits do.
-    const auto raise = [&](Ints old, Ints next) {
-      return old > (next & better) ? old : next & better;
-    };
-    best = std::bit_cast<Floats>(raise(std::bit_cast<Ints>(best), std::bit_cast<Ints>(score)));
-    best_bin = raise(best_bin + 1, bin + 1) - 1;
+    Ints allowed = (cells.count > low_count) & (cells.count < high_count) &
+                   (bin < static_cast<std::int32_t>(bins));
+    if constexpr (kWords == 2) allowed &= (left > low_curvature) & (right > low_curvature);
+    const Ints bits = std::bit_cast<Ints>(score) & allowed;
+    best_bin = larger(best_bin, bin | ~(bits > best));
+    best = larger(best, bits);
   }
   CellWord any = 0;
   for (const CellWord word : std::bit_cast<std::array<CellWord, kLanes / 2>>(~best_bin))
@@ -194,7 +216,7 @@ ScanResult scan(const CellWord* cumulative, Index bins, const CellWord* base,
   if (any == 0) return {floor, -1};
   CellWord top = 0;
   for (Index i = 0; i < kLanes; ++i) {
-    const auto bits = static_cast<CellWord>(std::bit_cast<Ints>(best)[i]);
+    const auto bits = static_cast<CellWord>(best[i]);
     top = std::max(top, bits << 32U | ~static_cast<std::uint32_t>(best_bin[i]));
   }
   return {std::bit_cast<float>(static_cast<std::uint32_t>(top >> 32U)),
@@ -209,15 +231,59 @@ void subtract(const CellWord* a, const CellWord* b, Index words, CellWord* out) 
   for (Index i = 0; i < words; ++i) out[i] = a[i] - b[i];
 }
 
-// Each row is written to both sides, and only the side that it belongs to advances.
+// Writes the eight rows that have a zero bit in `goes_right` to `left` and the others to `right`.
+// Both may get more rows after those.
+[[gnu::always_inline]] inline void deal(const RowId* rows, unsigned goes_right, RowId* left,
+                                        RowId* right) {
+  using Places = std::array<std::uint16_t, 8>;
+  // For each mask, the two bytes of each row that it picks.
+  alignas(16) static constexpr auto kPicks = [] {
+    std::array<Places, 256> picks{};
+    for (unsigned mask = 0; mask < picks.size(); ++mask) {
+      for (unsigned row = 0, place = 0; row < 8; ++row) {
+        if ((mask >> row & 1U) != 0) picks[mask][place++] = 0x0202 * row + 0x0100;
+      }
+    }
+    return picks;
+  }();
+#ifdef __AVX2__
+  const auto all = load<__m128i>(rows);
+  store(left, _mm_shuffle_epi8(all, load<__m128i>(&kPicks[goes_right ^ 255U])));
+  store(right, _mm_shuffle_epi8(all, load<__m128i>(&kPicks[goes_right])));
+#else
+  const auto all = load<Places>(rows);
+  for (int i = 0; i < 8; ++i) left[i] = all[kPicks[goes_right ^ 255U][i] >> 9U];
+  for (int i = 0; i < 8; ++i) right[i] = all[kPicks[goes_right][i] >> 9U];
+#endif
+}
+
+// The sides of many rows are looked up before any is moved: a load can stall behind a store whose
+// address is not yet known.
 Index partition(RowId* rows, Index size, const std::uint8_t* column, const std::uint8_t* goes_right,
                 RowId* spare) {
+  constexpr Index kGroups = 64;
+  std::array<unsigned, kGroups> masks;
   Index moved = 0;
-#pragma GCC unroll 4
-  for (Index i = 0; i < size; ++i) {
+  Index i = 0;
+  while (size - i >= 8) {
+    const Index groups = std::min(kGroups, (size - i) / 8);
+    for (Index g = 0; g < groups; ++g) {
+      unsigned mask = 0;
+#pragma GCC unroll 8
+      for (Index j = 7; j >= 0; --j) {
+        mask = 2 * mask + goes_right[column[rows[i + 8 * g + j]]];
+        asm("" : "+r"(mask));  // Keeps the compiler from gathering into vectors, which is slower.
+      }
+      masks[g] = mask;
+    }
+    for (Index g = 0; g < groups; ++g, i += 8) {
+      deal(rows + i, masks[g], rows + i - moved, spare + moved);
+      moved += std::popcount(masks[g]);
+    }
+  }
+  for (; i < size; ++i) {
     const RowId row = rows[i];
-    rows[i - moved] = row;
-    spare[moved] = row;
+    rows[i - moved] = spare[moved] = row;
     moved += goes_right[column[row]];
   }
   std::copy_n(spare, moved, rows + size - moved);
@@ -235,7 +301,8 @@ void sort_distinct(const std::int32_t* keys, Index count, std::int32_t* sorted) 
 
 template <int kWords>
 CellLoops cell_loops() {
-  return {round_cells<kWords>, add_dense<kWords>, add_sparse<kWords>, scan<kWords>};
+  return {round_cells<kWords>, add_dense<kWords>, add_sparse<kWords>, accumulate<kWords>,
+          scan<kWords>};
 }
 
 }  // namespace

@@ -27,12 +27,14 @@ _SHARED_DOC = """n_estimators : int or "auto"
         Limits on each tree. The leaf that gains most is split first.
     min_samples_leaf : int or "auto"
         The fewest rows in a leaf, whatever their weights.
-    max_bins : int
+    max_bins : int or "auto"
         The most bins into which a column of numbers is cut, up to 255.
     l2_regularization : float
         Added to the sum of a leaf's Hessians.
-    subsample, max_features : float
-        The chance that a round sees a row, and that a leaf may be split on a feature.
+    subsample : float
+        The chance that a round sees a row.
+    max_features : float or "auto"
+        The chance that a leaf may be split on a feature. "auto" falls as the table widens.
     monotonic_cst : sequence or dict, optional
         For each column, or by name: 1 if the prediction may only rise with it, -1 if it may only
         fall, and 0 otherwise.
@@ -74,10 +76,10 @@ class _Boosting(Supervised):
     max_leaf_nodes: int | None
     max_depth: int | None
     min_samples_leaf: int | str
-    max_bins: int
+    max_bins: int | str
     l2_regularization: float
     subsample: float
-    max_features: float
+    max_features: float | str
     monotonic_cst: Any
     early_stopping: bool | str
     warm_start: bool
@@ -122,10 +124,10 @@ class _Boosting(Supervised):
             max_leaves=limit("max_leaf_nodes", 2),
             max_depth=limit("max_depth", 1),
             min_samples_leaf=auto_or(checks.integer, "min_samples_leaf", 1),
-            max_bins=checks.integer("max_bins", self.max_bins, 2, 255),
+            max_bins=auto_or(checks.integer, "max_bins", 2, 255),
             l2=checks.real("l2_regularization", self.l2_regularization),
             subsample=checks.real("subsample", self.subsample, 0, 1, bounds="(]"),
-            max_features=checks.real("max_features", self.max_features, 0, 1, bounds="(]"),
+            max_features=auto_or(checks.real, "max_features", 0, 1, bounds="(]"),
             monotone=read_monotone(self.monotonic_cst, problem),
             early_stopping=stops,
             seed=seed,
@@ -258,10 +260,10 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         max_leaf_nodes: int | None = 31,
         max_depth: int | None = None,
         min_samples_leaf: int | str = "auto",
-        max_bins: int = 255,
-        l2_regularization: float = 0.0,
-        subsample: float = 1.0,
-        max_features: float = 1.0,
+        max_bins: int | str = "auto",
+        l2_regularization: float = 2.0,
+        subsample: float = 0.8,
+        max_features: float | str = "auto",
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         early_stopping: bool | str = "auto",
@@ -332,10 +334,10 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
         max_leaf_nodes: int | None = 31,
         max_depth: int | None = None,
         min_samples_leaf: int | str = "auto",
-        max_bins: int = 255,
-        l2_regularization: float = 0.0,
-        subsample: float = 1.0,
-        max_features: float = 1.0,
+        max_bins: int | str = "auto",
+        l2_regularization: float = 2.0,
+        subsample: float = 0.8,
+        max_features: float | str = "auto",
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         early_stopping: bool | str = "auto",

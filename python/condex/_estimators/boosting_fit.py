@@ -13,7 +13,7 @@ UNLIMITED = 2**31 - 1
 # From the flat scores of the training rows to their gradients and Hessians.
 Derivatives = Callable[[Floats], tuple[Floats, Floats]]
 
-_MOST_ROUNDS = 3000
+_MOST_ROUNDS = 2000
 # The learning rate times the rounds: of a fit that is not stopped early, and of a stall that stops.
 _UNSTOPPED_LENGTH = 10.0
 _STALL_LENGTH = 2.5
@@ -34,10 +34,10 @@ class BoostingOptions:
     max_leaves: int = 31
     max_depth: int = UNLIMITED
     min_samples_leaf: int | None = None
-    max_bins: int = 255
-    l2: float = 0.0
-    subsample: float = 1.0
-    max_features: float = 1.0
+    max_bins: int | None = None
+    l2: float = 2.0
+    subsample: float = 0.8
+    max_features: float | None = None
     # A sign for each column, or none at all.
     monotone: tuple[int, ...] = ()
     early_stopping: bool = True
@@ -75,7 +75,7 @@ def fit_boosting(
     `options.refit` is set, it then trains on all of `data` for a matching number of rounds.
     Without early stopping, it trains on `data` alone. A custom loss cannot be stopped early.
     """
-    rows = len(data)
+    rows, columns, outputs = _core.dataset_shape(data)
     stops = options.early_stopping and custom_loss is None
     refits = options.refit
     if stops and split is None and rows >= _FEWEST_ROWS_TO_HOLD_OUT:
@@ -84,8 +84,11 @@ def fit_boosting(
         refits = refits and 1 / folds >= _SMALLEST_SHARE_TO_REFIT
     split = split if stops else None
 
-    rate = options.learning_rate or _learning_rate(rows, None if split else options.rounds)
-    least = options.min_samples_leaf or _min_samples_leaf(rows)
+    rate = options.learning_rate or _learning_rate(rows, outputs, None if split else options.rounds)
+    least = options.min_samples_leaf or min(5, max(1, rows // 20))
+    # In a short, wide table the bins outnumber most leaves' values, and take most of the time.
+    bins = options.max_bins or min(255, max(31, 16_384 // columns, rows // 128))
+    features = options.max_features or min(0.7, max(0.25, 2.2 / columns**0.5))
     most = options.rounds
     if most is None:
         most = _MOST_ROUNDS if split else min(_MOST_ROUNDS, max(1, round(_UNSTOPPED_LENGTH / rate)))
@@ -100,10 +103,10 @@ def fit_boosting(
             max_leaves=options.max_leaves,
             max_depth=options.max_depth,
             min_samples_leaf=least,
-            max_bins=options.max_bins,
+            max_bins=bins,
             l2=options.l2,
             subsample=options.subsample,
-            max_features=options.max_features,
+            max_features=features,
             monotone=options.monotone,
             seed=options.seed,
         )
@@ -113,23 +116,22 @@ def fit_boosting(
     last = first
     if split and refits and len(split.train) < rows:
         # More rows support more trees.
-        growth = min(rows / len(split.train), 1.25)
+        growth = min(rows / len(split.train), 1.15)
         model, last = run(data, None, min(most, round(first.rounds * growth)))
     settled = replace(
         options,
         rounds=last.rounds,
         learning_rate=rate,
         min_samples_leaf=least,
+        max_bins=bins,
+        max_features=features,
         early_stopping=False,
     )
     return BoostingFit(model, settled, first.training_loss, first.held_out_loss, last.gains)
 
 
-def _learning_rate(rows: int, rounds: int | None) -> float:
-    """The rate for a given number of rounds, or for as many as turn out to help."""
-    usual = min(0.15, max(0.03, 0.05 * (rows / 10_000) ** 0.25))
-    return usual if rounds is None else min(0.5, _UNSTOPPED_LENGTH / max(rounds, 1))
-
-
-def _min_samples_leaf(rows: int) -> int:
-    return min(10, max(1, rows // 20))
+def _learning_rate(rows: int, outputs: int, rounds: int | None) -> float:
+    """The rate for a given number of rounds, or else one that rises with the cost of a round."""
+    if rounds is not None:
+        return min(0.5, _UNSTOPPED_LENGTH / max(rounds, 1))
+    return float(min(0.2, max(0.04, 0.06 * (rows / 10_000) ** 0.25) * outputs**0.5))
