@@ -63,7 +63,9 @@ Executor Executor::sized_for(double nanoseconds) const {
 
 Executor Executor::all_or_one(double nanoseconds) const {
   constexpr double kWorthAWaitingThread = 2e3;
-  return nanoseconds >= kWorthAWaitingThread * threads_ ? *this : sized_for(0);
+  constexpr int kEnoughBusy = 4;
+  return nanoseconds >= kWorthAWaitingThread * std::min(threads_, kEnoughBusy) ? *this
+                                                                               : sized_for(0);
 }
 
 Executor Executor::quiet() const {

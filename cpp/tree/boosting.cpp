@@ -185,7 +185,10 @@ std::vector<double> Booster::leaf_values(GrownTree& grown, Index output) const {
     });
     if (!options_.monotone.empty()) enforce_monotone(options_.monotone, grown.tree);
   } else {
-    const double factor = scales_[output].curvature / scales_[output].gradient;
+    // The steps of all classes act on the same probabilities, so Friedman shortens each.
+    const bool coupled = loss_.kind() == LossKind::softmax && !job_.custom_loss;
+    const double share = coupled ? 1 - 1 / static_cast<double>(loss_.outputs()) : 1;
+    const double factor = share * scales_[output].curvature / scales_[output].gradient;
     const double longest = loss_.link() == Link::identity ? INFINITY : kLongestLinkedStep;
     for (Index leaf = 0; leaf < leaves; ++leaf) {
       value(leaf) =

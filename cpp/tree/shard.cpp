@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -230,8 +231,10 @@ Sums Shard::histogram(Index leaf, const FeatureList& listed, Histogram& out) {
                        static_cast<double>(std::max<Index>(1, features.size()));
   const Executor executor = executor_.all_or_one(0.4 * updates + 0.5 * cells);
   const Index threads = executor.threads();
-  const bool by_rows = panels < 4 * threads && updates > 4 * cells * static_cast<double>(threads);
-  const Index groups = by_rows ? std::min(threads, blocks) : 1;
+  // This many groups balance the rows that each fills against the histograms to be added.
+  const auto balanced = static_cast<Index>(std::sqrt(updates / (2 * cells + 1)));
+  const Index groups =
+      panels >= 4 * threads ? 1 : std::clamp<Index>(balanced, 1, std::min(threads, blocks));
   if (std::ssize(partial_) < groups - 1) partial_.resize(groups - 1, Histogram(out.size()));
 
   std::vector<Sums> totals(groups);
@@ -247,7 +250,7 @@ Sums Shard::histogram(Index leaf, const FeatureList& listed, Histogram& out) {
     const Sums total = fill_panel(panel, in_panel, leaf, its_blocks, spaces_[thread], target);
     if (panel == 0) totals[group] = total;
   };
-  if (by_rows) {
+  if (groups > 1) {
     executor.for_each_pinned(groups * panels, fill);
   } else {
     executor.for_each(panels, fill);

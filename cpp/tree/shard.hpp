@@ -51,7 +51,8 @@ class Shard {
   void divide(const Division& division, Index rows);
   // Fills the listed features' cells, and returns the leaf's sums.
   Sums histogram(Index leaf, const FeatureList& listed, Histogram& out);
-  // The residual and weight of each row in a leaf. Any number of threads may call it at once.
+  // The residual and weight of each row in a leaf, which line_search reduces to integer sums. Any
+  // number of threads may call it at once.
   std::vector<WeightedValue> residuals(Index leaf) const;
   // Ends the tree. The rows that it was not grown on go through its divisions, and then every row's
   // score gains the value of its leaf.

@@ -49,7 +49,10 @@ def test_three_classes_match_scikit_learn():
     peer = HistGradientBoostingClassifier(
         max_iter=5, learning_rate=0.2, max_leaf_nodes=6, min_samples_leaf=7
     ).fit(X, y, weights)
-    ours = classifier(n_estimators=5, max_leaf_nodes=6).fit(X, y, weights)
+    # scikit-learn leaves out Friedman's factor of (classes - 1) / classes.
+    ours = classifier(n_estimators=5, max_leaf_nodes=6, learning_rate=0.2 * 3 / 2).fit(
+        X, y, weights
+    )
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-4)
 
 

@@ -51,7 +51,7 @@ class ModelEstimator(BaseEstimator):
     def _set_model(self, core: _core.Model) -> None:
         self.model_ = Model(core, self.n_jobs)
         self.n_features_in_ = self.model_.n_features
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if self.model_.feature_names is not None:
             self.feature_names_in_ = np.array(self.model_.feature_names, dtype=object)
 
