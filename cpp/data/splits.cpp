@@ -9,13 +9,21 @@
 namespace condex {
 namespace {
 
-// Each class goes round the folds in a fresh random order, from where the last class left off.
-std::vector<std::int32_t> deal(const Dataset& data, Index folds, std::uint64_t seed) {
+// The rows of each class; or under a log link, those whose first target is positive and the rest.
+std::vector<std::vector<Index>> strata(const Dataset& data) {
   const bool by_class = data.loss.classifies();
-  std::vector<std::vector<Index>> members(by_class ? std::max<Index>(2, data.loss.outputs()) : 0);
-  for (Index i = 0; by_class && i < data.size(); ++i) {
-    members[static_cast<Index>(data.targets[data.rows.position(i)])].push_back(i);
+  if (!by_class && data.loss.link() != Link::log) return {};
+  std::vector<std::vector<Index>> members(by_class ? std::max<Index>(2, data.loss.outputs()) : 2);
+  for (Index i = 0; i < data.size(); ++i) {
+    const double y = data.targets[data.rows.position(i) * data.loss.targets_per_row()];
+    members[by_class ? static_cast<Index>(y) : Index{y == 0}].push_back(i);
   }
+  return members;
+}
+
+// Each stratum goes round the folds in a fresh random order, from where the last one left off.
+std::vector<std::int32_t> deal(const Dataset& data, Index folds, std::uint64_t seed) {
+  const std::vector<std::vector<Index>> members = strata(data);
   Random random(seed);
   std::vector<std::int32_t> deck(folds);
   std::iota(deck.begin(), deck.end(), 0);
@@ -26,9 +34,13 @@ std::vector<std::int32_t> deal(const Dataset& data, Index folds, std::uint64_t s
     return deck[top];
   };
   std::vector<std::int32_t> fold_of(data.size());
-  if (!by_class) std::ranges::generate(fold_of, draw);
+  if (members.empty()) std::ranges::generate(fold_of, draw);
   for (const std::vector<Index>& rows : members) {
     for (const Index row : rows) fold_of[row] = draw();
+  }
+  // Counts that are all zero cannot be fitted, so the first split never holds out a lone positive.
+  if (data.loss.link() == Link::log && !members[0].empty() && fold_of[members[0][0]] == 0) {
+    for (std::int32_t& fold : fold_of) fold = static_cast<std::int32_t>((fold + 1) % folds);
   }
   return fold_of;
 }

@@ -8,8 +8,9 @@
 
 namespace condex {
 
-// Deals the rows at random into `folds` equal folds, each with its share of every class, and
-// returns the splits that hold out the first `count` of them. Needs 2 ≤ folds ≤ data.size().
+// Deals the rows at random into `folds` equal folds, each with its share of every class or of the
+// positive counts, and returns the splits that hold out the first `count` of them. Needs 2 ≤ folds
+// ≤ data.size().
 std::vector<Split> random_splits(const Dataset& data, Index folds, Index count, std::uint64_t seed);
 
 }  // namespace condex

@@ -72,6 +72,13 @@ def test_an_offset_turns_counts_into_rates():
     np.testing.assert_allclose(model.predict(GROUPS[:3], offset=0), rates, rtol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_lone_positive_count_is_never_all_held_out(seed):
+    counts = np.r_[np.zeros(899), 1]
+    model = regressor(loss="poisson", n_estimators="auto", random_state=seed).fit(GROUPS, counts)
+    assert 0 < model.predict(GROUPS).mean() < 0.01
+
+
 def test_each_output_is_fitted_as_if_alone():
     X, y = coarse_problem()
     Y = np.c_[y, 1e6 * X[:, 3] - y]

@@ -91,14 +91,14 @@ def fit_boosting(
     features = options.max_features or min(0.7, max(0.25, 2.2 / columns**0.5))
     most = options.rounds
     if most is None:
-        most = _MOST_ROUNDS if split else min(_MOST_ROUNDS, max(1, round(_UNSTOPPED_LENGTH / rate)))
+        most = _MOST_ROUNDS if split else round(min(_MOST_ROUNDS, max(1, _UNSTOPPED_LENGTH / rate)))
 
     def run(
         train: _core.Dataset, held_out: _core.Dataset | None, rounds: int
     ) -> tuple[_core.Model, _core.BoostingSummary]:
         settings = _core.BoostingOptions(
             rounds=rounds,
-            patience=min(UNLIMITED, max(10, round(_STALL_LENGTH / rate))),
+            patience=round(min(UNLIMITED, max(10, _STALL_LENGTH / rate))),
             learning_rate=rate,
             max_leaves=options.max_leaves,
             max_depth=options.max_depth,
