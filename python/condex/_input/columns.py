@@ -10,6 +10,8 @@ import numpy as np
 from condex._typing import Array
 
 _LARGEST_EXACT_INTEGER = 2**53
+# Up to here, Python's dict finds a column's labels sooner than a library can start to.
+_FEW_ROWS = 256
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -46,6 +48,8 @@ def _seconds(array: Array) -> Array:
 
 def scalar_number(value: Any, what: str) -> float:
     """A number, boolean, date or duration as a float, and any library's null as NaN."""
+    if type(value) in (float, int, bool):
+        return float(value)
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return np.nan
@@ -80,7 +84,6 @@ def _look_up(positions: Array, entries: list[Any], what: str) -> Values:
     texts = [entry for entry in entries if isinstance(entry, str)]
     if texts and len(texts) == len(entries):
         return Text(np.ascontiguousarray(positions, dtype=np.int32), texts)
-    is_text = np.array([isinstance(entry, str) for entry in entries] + [False])
     others = [scalar_number(entry, what) for entry in entries if not isinstance(entry, str)]
     numbers = np.array([*others, np.nan])
     if not texts:
@@ -90,13 +93,17 @@ def _look_up(positions: Array, entries: list[Any], what: str) -> Values:
             f"{what} mixes text such as {texts[0]!r} with numbers such as "
             f"{np.nanmax(numbers):g}; convert it to one or the other"
         )
+    is_text = np.array([isinstance(entry, str) for entry in entries] + [False])
     return Text(np.where(is_text, is_text.cumsum() - 1, -1).astype(np.int32)[positions], texts)
 
 
 def from_numpy(array: Array, what: str) -> Values:
     if array.dtype.kind not in "OUST":
         return as_numbers(array, what)
-    items = (array.astype(str) if array.dtype.kind == "S" else array).tolist()
+    return _from_list((array.astype(str) if array.dtype.kind == "S" else array).tolist(), what)
+
+
+def _from_list(items: list[Any], what: str) -> Values:
     if not any(issubclass(kind, str) for kind in set(map(type, items))):
         return np.array([scalar_number(item, what) for item in items], dtype=np.float64)
     try:
@@ -107,19 +114,16 @@ def from_numpy(array: Array, what: str) -> Values:
     return _look_up(positions, list(position_of), what)
 
 
-def from_pandas(series: Any, what: str) -> tuple[Values, bool]:
-    """The column's values, and whether its type declares it categorical."""
-    import pandas as pd
-
-    dtype = series.dtype
+def from_pandas(values: Any, what: str) -> tuple[Values, bool]:
+    """The values of a column's NumPy or extension array, and whether it is declared categorical."""
+    dtype = values.dtype
     if isinstance(dtype, np.dtype):
-        return from_numpy(series.to_numpy(), what), False
-    values = series.array
+        return from_numpy(np.asarray(values), what), False
+    pd = sys.modules["pandas"]
     if isinstance(dtype, pd.CategoricalDtype):
-        entries = dtype.categories
-        if isinstance(entries, pd.IntervalIndex | pd.PeriodIndex):
-            entries = entries.map(str)
-        return _look_up(values.codes, entries.tolist(), what), True
+        return _from_categorical(values.codes, dtype.categories, what), True
+    if isinstance(dtype, pd.StringDtype) and len(values) <= _FEW_ROWS:
+        return from_numpy(values.to_numpy(), what), False
     if isinstance(dtype, pd.ArrowDtype):
         import pyarrow as pa
 
@@ -132,6 +136,30 @@ def from_pandas(series: Any, what: str) -> tuple[Values, bool]:
         return values.to_numpy(dtype=np.float64, na_value=np.nan), False
     positions, entries = values.factorize()
     return _look_up(positions, entries.tolist(), what), False
+
+
+def _from_categorical(codes: Array, entries: Any, what: str) -> Values:
+    pd = sys.modules["pandas"]
+    if isinstance(entries.dtype, np.dtype) and entries.dtype.kind in "biuf":
+        numbers: Array = np.concatenate((entries.to_numpy(), [np.nan]), dtype=np.float64)[codes]
+        return numbers
+    if len(entries) > max(len(codes), _FEW_ROWS):
+        # A few rows of a large dictionary: take only their labels.
+        entries, codes = entries.take(codes), np.where(codes < 0, -1, np.arange(len(codes)))
+    if isinstance(entries.dtype, pd.IntervalDtype | pd.PeriodDtype):
+        entries = entries.map(str)
+    return _look_up(codes, entries.tolist(), what)
+
+
+def from_polars(series: Any, what: str) -> tuple[Values, bool]:
+    """Like `from_narwhals`, whose wrapping costs more than reading a short column."""
+    pl = sys.modules["polars"]
+    kind = type(series.dtype)
+    if kind in (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32):
+        return as_numbers(series.to_numpy(), what), False
+    if kind in (pl.String, pl.Categorical, pl.Enum, pl.Boolean) and len(series) <= _FEW_ROWS:
+        return _from_list(series.to_list(), what), kind in (pl.Categorical, pl.Enum)
+    return from_narwhals(as_narwhals(series), what)
 
 
 def as_narwhals(native: Any) -> Any:

@@ -13,6 +13,7 @@ from condex._input import columns
 from condex._input.columns import Text, Values
 from condex._typing import Array, TableLike
 
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _NUMBER_AS_TEXT = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?\s*")
 _MISSING_AS_TEXT = re.compile(r"\s*(|-|\?|na|n/a|nan|none|null)\s*", re.IGNORECASE)
 
@@ -37,6 +38,9 @@ def open_table(X: TableLike) -> Source:
         pandas, sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
         if pandas and isinstance(X, pandas.DataFrame):
             return _open_pandas(X)
+        polars = sys.modules.get("polars")
+        if polars and isinstance(X, polars.DataFrame):
+            return _open_polars(X)
         if sparse and sparse.issparse(X):
             return _open_sparse(X)
         frame = columns.as_narwhals(X)
@@ -105,17 +109,37 @@ def _open_sparse(X: Any) -> Source:
 
 
 def _open_pandas(frame: Any) -> Source:
+    def public_array(position: int) -> Any:
+        series = frame.iloc[:, position]
+        return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+    # pandas' private way to a column's array is twenty times as fast, as it builds no Series.
+    array_of = getattr(frame, "_get_column_array", public_array)
     labels = frame.columns.tolist()
-    names = None if labels == list(range(len(labels))) else [str(label) for label in labels]
-    dtypes = set(frame.dtypes.tolist())
+    width = len(labels)
+    names = None if labels == list(range(width)) else list(map(str, labels))
     matrix = None
-    if len(dtypes) == 1 and dtypes.pop() in (np.float32, np.float64):
+    if width and (first := array_of(0).dtype) in _FLOATS:
+        # The last column settles most mixed frames, at less cost than listing the types.
+        uniform = array_of(width - 1).dtype == first and frame.dtypes.tolist() == [first] * width
+        matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X")) if uniform else None
+    return Source(
+        len(frame), width, names, lambda j, what: columns.from_pandas(array_of(j), what), matrix
+    )
+
+
+def _open_polars(frame: Any) -> Source:
+    polars = sys.modules["polars"]
+    rows, width = frame.shape
+    matrix = None
+    # One matrix is a copy, which only a small frame repays.
+    if 0 < rows * width <= 2**14 and set(map(type, frame.dtypes)) == {polars.Float64}:
         matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X"))
     return Source(
-        len(frame),
-        len(labels),
-        names,
-        lambda j, what: columns.from_pandas(frame.iloc[:, j], what),
+        rows,
+        width,
+        frame.columns,
+        lambda j, what: columns.from_polars(frame.to_series(j), what),
         matrix,
     )
 
@@ -202,6 +226,10 @@ class TableReader:
         self._text = {j for j, levels in schema.levels.items() if levels.is_text}
 
     def read(self, X: TableLike, owner: str = "the model") -> _core.Table:
+        # The commonest input, which needs no description.
+        floats = type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.aligned
+        if floats and X.shape[1:] == (self._width,) and not self._text:
+            return _core.Table.dense(X)
         source = open_table(X)
         order = self._align(source, owner)
         if order is None and source.matrix is not None and not self._text:
