@@ -6,6 +6,7 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/row_predictor.hpp"
+#include "bindings/terms.hpp"
 #include "loss/loss.hpp"
 #include "model/combine.hpp"
 #include "model/file.hpp"
@@ -86,6 +87,7 @@ void bind_model(py::module_& module) {
       .def_property_readonly("outputs", &Model::outputs)
       .def_property_readonly("intercept",
                              [](const Model& model) { return to_array(model.intercept()); })
+      .def("describe_terms", describe_terms)
       .def("predict", predict, "table"_a, "offsets"_a, "output"_a, "jobs"_a);
 
   py::register_local_exception_translator(raise_os_error);

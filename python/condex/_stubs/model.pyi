@@ -1,10 +1,10 @@
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypedDict
 
 from condex._input.rows import RowReader
 from condex._paths import PathLike
 from condex._stubs.data import Labels, Loss, Schema, Table
-from condex._typing import Floats
+from condex._typing import Array, Floats
 
 class Output:
     scores: ClassVar[Output]
@@ -37,6 +37,37 @@ class Head:
     @property
     def needs_offset(self) -> bool: ...
 
+# Terms as plain data. cpp/model/kernel_term.hpp and forest_description.hpp explain the fields.
+class EncodingFields(TypedDict):
+    method: Literal["number", "one_hot", "table"]
+    flags_missing: bool
+    values: Floats
+
+class KernelFields(TypedDict):
+    kind: Literal["kernel"]
+    encodings: list[EncodingFields]
+    centre: Floats
+    scales: Floats
+    mixing: Floats
+    shape: str | None
+    landmarks: Floats
+    coefficients: Floats
+
+class TreeFields(TypedDict):
+    output: int
+    feature: Array
+    left: Array
+    level_set: Array
+    missing_left: Array
+    threshold: Floats
+    value: Floats
+    level_sets: list[Array]
+
+class ForestFields(TypedDict):
+    kind: Literal["forest"]
+    tables: list[tuple[int, Floats]]
+    trees: list[TreeFields]
+
 class Model:
     @staticmethod
     def from_bytes(data: bytes, /) -> Model: ...
@@ -54,6 +85,7 @@ class Model:
     def outputs(self) -> int: ...
     @property
     def intercept(self) -> Floats: ...
+    def describe_terms(self) -> list[KernelFields | ForestFields]: ...
     def predict(
         self, table: Table, offsets: Floats | None, output: Output, jobs: int
     ) -> Floats: ...

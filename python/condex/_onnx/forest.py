@@ -1,0 +1,82 @@
+"""A forest as ONNX's TreeEnsemble, which numbers splits and leaves apart."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from condex._onnx.graph import Graph
+from condex._onnx.inputs import Inputs
+from condex._typing import Array, Floats
+
+if TYPE_CHECKING:
+    from condex._stubs.model import ForestFields, TreeFields
+
+_BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
+
+
+def forest_scores(graph: Graph, inputs: Inputs, term: "ForestFields", outputs: int) -> str:
+    # TreeEnsemble has no place for a tree that is one leaf.
+    trees, constants = [], np.zeros((1, outputs))
+    for tree in term["trees"]:
+        if len(tree["feature"]) > 1:
+            trees.append(tree)
+        else:
+            constants[0, tree["output"]] += tree["value"][0]
+    if not trees:
+        return graph.op("Identity", constants)
+    features, place = _features(graph, inputs, term["tables"])
+    scores = graph.op(
+        "TreeEnsemble", features, n_targets=outputs, **_attributes(trees, place, inputs)
+    )
+    return graph.op("Add", scores, constants)
+
+
+def _features(graph: Graph, inputs: Inputs, tables: list[tuple[int, Floats]]) -> tuple[str, Array]:
+    """A matrix of the forest's features, and the place of each feature in it."""
+    numbers = [j for j in range(inputs.width) if not inputs.is_category(j)]
+    categories = [j for j in range(inputs.width) if inputs.is_category(j)]
+    parts = [inputs.numbers(numbers)] if numbers else []
+    parts += [inputs.look_up(j, np.arange(inputs.level_count(j) + 1.0)) for j in categories]
+    parts += [inputs.look_up(j, table) for j, table in tables]
+    order = [*numbers, *categories, *range(inputs.width, inputs.width + len(tables))]
+    return graph.op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0], np.argsort(order)
+
+
+def _attributes(trees: "list[TreeFields]", place: Array, inputs: Inputs) -> dict[str, object]:
+    sizes = [len(tree["feature"]) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    feature = np.concatenate([tree["feature"] for tree in trees])
+    leaf, split = feature < 0, feature >= 0
+    number = np.where(leaf, leaf.cumsum(), split.cumsum()) - 1
+    left = (np.concatenate([tree["left"] for tree in trees]) + roots.repeat(sizes))[split]
+    by_level = np.concatenate([tree["level_set"] for tree in trees])[split] >= 0
+    integers = {
+        "tree_roots": number[roots],
+        "nodes_featureids": place[feature[split]],
+        "nodes_missing_value_tracks_true": np.concatenate([t["missing_left"] for t in trees])[
+            split
+        ],
+        "nodes_trueleafs": leaf[left],
+        "nodes_truenodeids": number[left],
+        "nodes_falseleafs": leaf[left + 1],
+        "nodes_falsenodeids": number[left + 1],
+        "leaf_targetids": np.repeat([tree["output"] for tree in trees], sizes)[leaf],
+    }
+    members = [level for tree in trees for level in _members(tree, inputs)]
+    return {name: values.astype(np.int64).tolist() for name, values in integers.items()} | {
+        "nodes_modes": np.where(by_level, _BRANCH_MEMBER, _BRANCH_LEQ).astype(np.uint8),
+        "nodes_splits": np.concatenate([tree["threshold"] for tree in trees])[split],
+        "leaf_weights": np.concatenate([tree["value"] for tree in trees])[leaf],
+        "membership_values": np.array(members) if members else None,
+    }
+
+
+def _members(tree: "TreeFields", inputs: Inputs) -> list[float]:
+    """The slots that go left at each split by levels. NaN ends each split's list."""
+    members: list[float] = []
+    for node in np.flatnonzero(tree["level_set"] >= 0):
+        words = tree["level_sets"][tree["level_set"][node]]
+        bits = np.unpackbits(words.view(np.uint8), bitorder="little")
+        bits[inputs.level_count(tree["feature"][node])] = tree["missing_left"][node]
+        members += [*np.flatnonzero(bits).tolist(), np.nan]
+    return members
