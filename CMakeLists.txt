@@ -43,22 +43,36 @@ target_link_libraries(condex_serving PUBLIC condex_options PRIVATE OpenMP::OpenM
 
 # The hot loops, once for each instruction set. Each copy is a shared object that exports one
 # function, so that the linker cannot merge templates that were compiled under different flags.
-function(condex_instruction_set name)
-  condex_sources(sources simd/loops)
-  add_library(condex_${name} SHARED ${sources})
-  target_compile_options(condex_${name} PRIVATE ${ARGN} -Wno-ignored-attributes)
-  target_compile_definitions(condex_${name} PRIVATE CONDEX_LOOPS=condex_loops_${name})
-  target_link_libraries(condex_${name} PRIVATE condex_options)
-  target_link_options(condex_${name} PRIVATE
+function(condex_loops target instruction_set)
+  add_library(${target} SHARED ${ARGN})
+  target_compile_options(${target} PRIVATE ${condex_flags_${instruction_set}} -Wno-ignored-attributes)
+  target_compile_definitions(${target} PRIVATE CONDEX_LOOPS=condex_loops_${instruction_set})
+  target_link_libraries(${target} PRIVATE condex_options)
+  target_link_options(${target} PRIVATE
     -Wl,--version-script=${PROJECT_SOURCE_DIR}/cpp/simd/loops/exports.map)
-  target_link_libraries(condex_serving PRIVATE condex_${name})
-  install(TARGETS condex_${name} LIBRARY DESTINATION condex/lib)
 endfunction()
 
-condex_instruction_set(baseline)
+set(condex_instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  condex_instruction_set(avx2 -mavx2 -mfma)
+  list(APPEND condex_instruction_sets avx2)
+  set(condex_flags_avx2 -mavx2 -mfma)
 endif()
+
+condex_sources(sources simd/loops)
+foreach(name IN LISTS condex_instruction_sets)
+  condex_loops(condex_${name} ${name} ${sources})
+  target_link_libraries(condex_serving PRIVATE condex_${name})
+  install(TARGETS condex_${name} LIBRARY DESTINATION condex/lib)
+endforeach()
+
+# The C library.
+add_library(condex SHARED cpp/bindings/c/condex.cpp)
+target_link_libraries(condex PRIVATE condex_serving)
+target_link_options(condex PRIVATE
+  -Wl,--no-undefined -Wl,--version-script=${PROJECT_SOURCE_DIR}/cpp/bindings/c/exports.map)
+install(TARGETS condex LIBRARY DESTINATION condex/lib)
+install(FILES cpp/bindings/c/condex.h DESTINATION condex/include)
+install(FILES cpp/bindings/c/condexConfig.cmake DESTINATION condex/lib/cmake/condex)
 
 condex_sources(sources kernel tree)
 add_library(condex_learners STATIC ${sources})
@@ -69,3 +83,8 @@ pybind11_add_module(_core MODULE NO_EXTRAS ${sources})
 target_link_libraries(_core PRIVATE condex_learners)
 target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
 install(TARGETS _core LIBRARY DESTINATION condex)
+
+option(CONDEX_FUZZER "Add the target fuzz_reader, which fuzzes the model reader under sanitizers" OFF)
+if(CONDEX_FUZZER)
+  add_subdirectory(tests/native)
+endif()

@@ -1,0 +1,210 @@
+// The C API. It checks every argument that can be checked, and lets no exception out.
+
+#include "bindings/c/condex.h"
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <string_view>
+
+#include "model/file.hpp"
+#include "model/format.hpp"
+#include "simd/loops.hpp"
+
+struct condex_model {  // NOLINT(readability-identifier-naming): the C name.
+  condex::Model model;
+};
+
+namespace condex {
+namespace {
+
+static_assert(static_cast<int>(Output::scores) == CONDEX_SCORES &&
+              static_cast<int>(Output::prediction) == CONDEX_PREDICTION &&
+              static_cast<int>(Output::probabilities) == CONDEX_PROBABILITIES);
+
+// A fixed buffer, so that reporting a failure cannot fail.
+thread_local std::array<char, 1024> last_message{};
+
+condex_status report(condex_status status, std::string_view message) noexcept {
+  last_message[message.copy(last_message.data(), last_message.size() - 1)] = '\0';
+  return status;
+}
+
+template <class Action>
+condex_status guarded(const Action& action) noexcept {
+  try {
+    action();
+    return CONDEX_OK;
+  } catch (const InputError& error) {
+    return report(CONDEX_ERROR_INPUT, error.what());
+  } catch (const FormatError& error) {
+    return report(CONDEX_ERROR_FORMAT, error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return report(CONDEX_ERROR_FILE, error.what());
+  } catch (const std::bad_alloc&) {
+    return report(CONDEX_ERROR_MEMORY, "there is not enough memory");
+  } catch (const std::exception& error) {
+    return report(CONDEX_ERROR_INTERNAL, error.what());
+  }
+}
+
+template <class T>
+T* required(T* pointer, const char* name) {
+  if (pointer == nullptr) fail(name, " is NULL");
+  return pointer;
+}
+
+const Model& unwrap(const condex_model* model) { return required(model, "model")->model; }
+
+Index checked_position(std::size_t position, Index count, const char* what) {
+  if (position >= static_cast<std::size_t>(count)) {
+    fail("there is no ", what, " ", position, "; there are ", count);
+  }
+  return static_cast<Index>(position);
+}
+
+const Column& input_of(const Model& model, std::size_t input) {
+  return model.schema()[checked_position(input, model.schema().width(), "input")];
+}
+
+Output output_of(int output) {
+  if (output < CONDEX_SCORES || output > CONDEX_PROBABILITIES) fail("unknown output ", output);
+  return static_cast<Output>(output);
+}
+
+condex_label label_of(const Labels& labels, std::size_t position, const char* what) {
+  const Index at = checked_position(position, labels.size(), what);
+  if (!labels.is_text()) return {nullptr, 0, labels.numbers()[at]};
+  return {labels.texts()[at].c_str(), labels.texts()[at].size(), static_cast<double>(at)};
+}
+
+void require_sizes(const Model& model, std::size_t count, std::size_t inputs, Output output,
+                   std::size_t out_size) {
+  if (inputs != static_cast<std::size_t>(model.schema().width())) {
+    fail("a row has ", inputs, " inputs, but the model is expecting ", model.schema().width());
+  }
+  const Index width = model.width(output);
+  if (out_size / width < count) {
+    fail("out has room for ", out_size, " values, but each of ", count, " row(s) gives ", width);
+  }
+}
+
+template <class Reader>
+condex_status create(condex_model** model, const Reader& read) {
+  return guarded([&] {
+    *required(model, "model") = nullptr;
+    simd::loops();  // Chosen now, so that no prediction has to.
+    *model = new condex_model{read()};
+  });
+}
+
+condex_status predict_rows(const condex_model* handle, Numbers rows, std::size_t count,
+                           std::size_t inputs, const double* offsets, int output, double* out,
+                           std::size_t out_size, int threads) {
+  return guarded([&] {
+    const Model& model = unwrap(handle);
+    require_sizes(model, count, inputs, output_of(output), out_size);
+    if (count == 0) return;
+    required(rows.data, "rows");
+    const Index width = model.schema().width();
+    const Table table{static_cast<Index>(count), width, DenseMatrix{rows, width, 1}};
+    model.predict(Rows(table, model.schema()), offsets, output_of(output), required(out, "out"),
+                  Executor(threads == 0 ? 1 : threads));
+  });
+}
+
+}  // namespace
+}  // namespace condex
+
+using namespace condex;
+
+const char* condex_error_message() { return last_message.data(); }
+
+condex_status condex_load(const char* path, condex_model** model) {
+  return create(model, [&] { return load(required(path, "path")); });
+}
+
+condex_status condex_load_memory(const void* bytes, size_t size, condex_model** model) {
+  return create(model, [&] {
+    if (size > 0) required(bytes, "bytes");
+    return deserialize({static_cast<const char*>(bytes), size});
+  });
+}
+
+void condex_free(condex_model* model) { delete model; }
+
+condex_status condex_describe(const condex_model* model, condex_model_info* info) {
+  return guarded([&] {
+    const Model& described = unwrap(model);
+    *required(info, "info") = {.inputs = described.schema().columns().size(),
+                               .scores = described.intercept().size(),
+                               .classes = static_cast<size_t>(described.head().classes.size()),
+                               .needs_offset = int{described.head().needs_offset}};
+  });
+}
+
+condex_status condex_describe_input(const condex_model* model, size_t input,
+                                    condex_input_info* info) {
+  return guarded([&] {
+    const Column& column = input_of(unwrap(model), input);
+    *required(info, "info") = {
+        .name = unwrap(model).schema().named() ? column.name.c_str() : nullptr,
+        .is_category = int{column.is_category()},
+        .is_text = int{column.levels.is_text()},
+        .levels = static_cast<size_t>(column.levels.size())};
+  });
+}
+
+condex_status condex_describe_level(const condex_model* model, size_t input, size_t level,
+                                    condex_label* label) {
+  return guarded([&] {
+    *required(label, "label") = label_of(input_of(unwrap(model), input).levels, level, "level");
+  });
+}
+
+condex_status condex_describe_class(const condex_model* model, size_t position,
+                                    condex_label* label) {
+  return guarded([&] {
+    *required(label, "label") = label_of(unwrap(model).head().classes, position, "class");
+  });
+}
+
+condex_status condex_output_size(const condex_model* model, int output, size_t* size) {
+  return guarded([&] { *required(size, "size") = unwrap(model).width(output_of(output)); });
+}
+
+condex_status condex_code_text(const condex_model* model, size_t input, const char* text,
+                               size_t size, double* code) {
+  return guarded([&] {
+    const Schema& schema = unwrap(model).schema();
+    *required(code, "code") = schema.code_text(checked_position(input, schema.width(), "input"),
+                                               {required(text, "text"), size});
+  });
+}
+
+condex_status condex_predict_one(const condex_model* model, const double* row, size_t inputs,
+                                 const double* offsets, int output, double* out, size_t out_size) {
+  return guarded([&] {
+    const Model& served = unwrap(model);
+    require_sizes(served, 1, inputs, output_of(output), out_size);
+    Scratch scratch;
+    auto* coded = scratch.take<double>(served.schema().width());
+    std::copy_n(required(row, "row"), inputs, coded);
+    served.schema().code_row(coded);
+    served.predict_row(coded, offsets, output_of(output), required(out, "out"), scratch);
+  });
+}
+
+condex_status condex_predict(const condex_model* model, const double* rows, size_t count,
+                             size_t inputs, const double* offsets, int output, double* out,
+                             size_t out_size, int threads) {
+  return predict_rows(model, {rows, Precision::float64}, count, inputs, offsets, output, out,
+                      out_size, threads);
+}
+
+condex_status condex_predict_float(const condex_model* model, const float* rows, size_t count,
+                                   size_t inputs, const double* offsets, int output, double* out,
+                                   size_t out_size, int threads) {
+  return predict_rows(model, {rows, Precision::float32}, count, inputs, offsets, output, out,
+                      out_size, threads);
+}

@@ -1,0 +1,182 @@
+import ctypes
+import subprocess
+from ctypes import byref, c_char_p, c_double, c_int, c_size_t, c_void_p
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import condex
+from serving_models import (
+    ROWS,
+    every_model,
+    fitted,
+    gives_probabilities,
+    numeric_forest,
+    offset_of,
+    rows_around_thresholds,
+)
+
+PREFIX = Path(condex.c_api_prefix())
+OK, INPUT, FILE, FORMAT = range(4)
+SCORES, PREDICTION, PROBABILITIES = map(c_int, range(3))
+
+library = ctypes.CDLL(PREFIX / "lib" / "libcondex.so")
+library.condex_error_message.restype = c_char_p
+
+
+class Label(ctypes.Structure):
+    _fields_ = (("text", c_char_p), ("text_size", c_size_t), ("number", c_double))
+
+
+def call(name, *arguments):
+    """The status and message. Arrays are passed as pointers, and integers as size_t."""
+
+    def convert(value):
+        if isinstance(value, np.ndarray):
+            return value.ctypes.data_as(c_void_p)
+        return c_size_t(value) if isinstance(value, int) else value
+
+    status = getattr(library, f"condex_{name}")(*map(convert, arguments))
+    return status, library.condex_error_message().decode() if status else ""
+
+
+def succeed(name, *arguments):
+    assert call(name, *arguments) == (OK, "")
+
+
+@pytest.fixture
+def load():
+    handles = []
+
+    def load(model):
+        data = model.to_bytes()
+        handles.append(c_void_p())
+        succeed("load_memory", data, len(data), byref(handles[-1]))
+        return handles[-1]
+
+    yield load
+    for handle in handles:
+        library.condex_free(handle)
+
+
+def coded(handle):
+    def number(j, value):
+        if not isinstance(value, str):
+            return value
+        code = c_double()
+        succeed("code_text", handle, j, value.encode(), len(value.encode()), byref(code))
+        return code.value
+
+    return np.array([[number(*item) for item in enumerate(row)] for row in ROWS.to_numpy()])
+
+
+def predict(handle, rows, output, offset=None):
+    """The batch's results, which are checked to be those of each row alone."""
+    size = c_size_t()
+    succeed("output_size", handle, output, byref(size))
+    count, inputs = rows.shape
+    offsets = None if offset is None else np.full(count, offset)
+    batch, alone = np.empty((2, count, size.value))
+    name = "predict" if rows.dtype == np.float64 else "predict_float"
+    succeed(name, handle, rows, count, inputs, offsets, output, batch, batch.size, c_int(2))
+    for row, out in zip(rows.astype(np.float64), alone, strict=True):
+        succeed("predict_one", handle, row, inputs, offsets, output, out, out.size)
+    assert_array_equal(alone, batch)
+    return batch.ravel()
+
+
+@every_model
+def test_c_gives_the_bits_of_python(name, load):
+    model, offset = fitted(name), offset_of(name)
+    handle = load(model)
+    rows = coded(handle)
+    values = predict(handle, rows, PREDICTION, offset)
+    values = values if model.classes is None else model.classes[values.astype(int)]
+    assert_array_equal(values, model.predict(ROWS, offset=offset).ravel())
+    scores = model.decision_function(ROWS, offset=offset)
+    assert_array_equal(predict(handle, rows, SCORES, offset), scores.ravel())
+    if gives_probabilities(name):
+        assert_array_equal(predict(handle, rows, PROBABILITIES), model.predict_proba(ROWS).ravel())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_path_reaches_the_same_leaf_on_and_beside_a_threshold(dtype, load):
+    model, X = numeric_forest()
+    rows = rows_around_thresholds(model, X[0]).astype(dtype)
+    expected = model.predict(rows)
+    assert_array_equal([model.predict_one(row) for row in rows], expected)
+    assert_array_equal(condex.Model.from_bytes(model.to_bytes()).predict(rows), expected)
+    assert_array_equal(predict(load(model), rows, PREDICTION), expected)
+
+
+def test_impossible_codes_are_missing(load):
+    handle = load(fitted("blend mean"))
+    rows = np.array([[0, code, 0.5, code, 1] for code in (np.nan, -1, 2.5, 256, 1e10, np.inf)])
+    assert len(set(predict(handle, rows, PREDICTION))) == 1
+
+
+def test_levels_are_described(load):
+    handle, label = load(fitted("forest mean")), Label()
+    succeed("describe_level", handle, 1, 1, byref(label))
+    assert (label.text.decode(), label.text_size, label.number) == ("Łódź", 7, 1)
+    succeed("describe_level", handle, 3, 0, byref(label))
+    assert (label.text, label.number) == (None, -20)
+
+
+def test_errors_are_codes_with_messages(load, tmp_path):
+    handle, other = load(fitted("kernel counts")), c_void_p(1)
+    row, out, label = np.zeros(5), np.zeros(1), byref(Label())
+    cases = [
+        (FILE, "No such file", "load", bytes(tmp_path / "absent"), byref(other)),
+        (FORMAT, "not a condex model", "load_memory", b"text", 4, byref(other)),
+        (FORMAT, "empty", "load_memory", None, 0, byref(other)),
+        (INPUT, "path is NULL", "load", None, byref(other)),
+        (INPUT, "model is NULL", "predict_one", None, row, 5, out, SCORES, out, 1),
+        (INPUT, "row is NULL", "predict_one", handle, None, 5, out, SCORES, out, 1),
+        (INPUT, "has 4 inputs", "predict_one", handle, row, 4, out, SCORES, out, 1),
+        (INPUT, "fitted with an offset", "predict_one", handle, row, 5, None, SCORES, out, 1),
+        (INPUT, "unknown output", "predict_one", handle, row, 5, out, c_int(7), out, 1),
+        (INPUT, "no probabilities", "predict_one", handle, row, 5, out, PROBABILITIES, out, 1),
+        (
+            INPUT,
+            "'price' contains inf",
+            "predict_one",
+            handle,
+            row + np.inf,
+            5,
+            out,
+            SCORES,
+            out,
+            1,
+        ),
+        (INPUT, "room for 1 values", "predict", handle, row, 2, 5, out, SCORES, out, 1, c_int(0)),
+        (INPUT, "no input 5", "describe_level", handle, 5, 0, label),
+        (INPUT, "no class 0", "describe_class", handle, 0, label),
+        (INPUT, "'price' held numbers", "code_text", handle, 0, b"1.5", 3, out),
+    ]
+    for status, words, *arguments in cases:
+        found, message = call(*arguments)
+        assert (found, words in message) == (status, True), message
+    assert other.value is None
+
+
+def test_the_example_builds_with_cmake_and_runs_without_python(tmp_path):
+    source = Path(__file__).parents[2] / "examples" / "c"
+    flags = [f"-DCMAKE_PREFIX_PATH={PREFIX}", "-DCMAKE_C_FLAGS=-Wall -Wextra -Wpedantic -Werror"]
+    subprocess.run(["cmake", "-S", source, "-B", tmp_path, *flags], check=True)
+    subprocess.run(["cmake", "--build", tmp_path], check=True)
+    assert "libpython" not in subprocess.check_output(["ldd", tmp_path / "predict"], text=True)
+
+    def example(name, *values):
+        fitted(name).save(tmp_path / "model.cdx")
+        command = [tmp_path / "predict", tmp_path / "model.cdx", *values]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    words, row = ["0.5", "東京", "", "10", "shop 3"], [0.5, "東京", None, 10, "shop 3"]
+    assert float(example("blend mean", *words).stdout) == fitted("blend mean").predict_one(row)
+    label = fitted("blend classes").predict_one(row)
+    assert example("blend classes", *words).stdout == f"{label}\n"
+    assert example("blend mean").stdout.startswith("price: number\ncity: text\n")
+    assert "is expecting 5" in example("blend mean", "0.5").stderr

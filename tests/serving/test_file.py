@@ -1,0 +1,146 @@
+import errno
+import pickle
+import struct
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+
+import condex
+from serving_models import ROWS, every_model, fitted, numeric_forest, offset_of
+
+
+def with_header(body, version=1):
+    return b"\x89CONDEX\n" + struct.pack("<IIQ", version, zlib.crc32(body), len(body)) + body
+
+
+def text(value):
+    return struct.pack("<Q", len(value.encode())) + value.encode()
+
+
+def reals(*values):
+    return struct.pack(f"<Q{len(values)}d", len(values), *values)
+
+
+def specified_body(left=1, feature=0):
+    """A model written from docs/file-format.md alone. Every release must go on reading it."""
+    schema = struct.pack("<BQ", 1, 2) + text("x") + b"\0"
+    schema += text("city") + struct.pack("<BBQ", 1, 3, 2) + text("Bern") + text("Oslo")
+    head = bytes([0, 1, 0, 0])
+    forest = struct.pack("<BQQIQ", 1, 0, 1, 0, 5)
+    forest += struct.pack("<idiBd", feature, 3, left, 1, 0.5)
+    forest += struct.pack("<idd", -1, 1, 1.0)
+    forest += struct.pack("<idiB4Q", 1, 2, 3, 0, 0b10, 0, 0, 0)
+    forest += struct.pack("<idd", -1, 1, 2.0) + struct.pack("<idd", -1, 1, 3.0)
+    kernel = b"\0" + bytes([0, 0]) + reals(0.0) + bytes([1, 0]) + reals()
+    kernel += reals(1, 0, 0) + reals(2, 1, 1) + reals() + bytes([3, 1])
+    kernel += reals(0, 0, 1) + reals(0.5)
+    return schema + reals(-1.0) + head + struct.pack("<Q", 2) + forest + kernel
+
+
+def test_a_file_written_from_the_specification():
+    data = with_header(specified_body())
+    model = condex.Model.from_bytes(data)
+    rows = [[0.5, "Oslo"], [1.0, "Oslo"], [1.0, "Bern"], [None, None]]
+    leaves, squared_distances = np.array([1, 2, 3, 1]), np.array([1, 0, 2, 5])
+    expected = np.exp(-1 + leaves + 0.5 * np.exp(-squared_distances / 2))
+    assert_allclose(model.predict(rows), expected, rtol=1e-13)
+    assert model.to_bytes() == data
+
+
+@every_model
+def test_a_loaded_model_predicts_and_saves_the_same(name, tmp_path):
+    model, offset = fitted(name), offset_of(name)
+    model.save(tmp_path / "model.cdx")
+    loaded = condex.load(str(tmp_path / "model.cdx"))
+    expected = model.predict(ROWS, offset=offset)
+    assert_array_equal(loaded.predict(ROWS, offset=offset), expected, strict=True)
+    assert loaded.to_bytes() == (tmp_path / "model.cdx").read_bytes()
+
+
+def test_an_estimator_saves_and_pickles_the_same_bytes(tmp_path):
+    X = numeric_forest()[1]
+    estimator = condex.BoostingRegressor(n_estimators=3)
+    with pytest.raises(NotFittedError):
+        estimator.save(tmp_path / "model.cdx")
+    estimator.fit(X, X[:, 0]).save(tmp_path / "model.cdx")
+    pickled = pickle.dumps(estimator)
+    assert (tmp_path / "model.cdx").read_bytes() in pickled
+    assert pickle.loads(pickled).model_.predict_one(X[0]) == estimator.predict(X)[0]
+
+
+def test_two_thousand_landmarks_take_under_a_megabyte():
+    X = np.random.default_rng(0).random((2000, 28))
+    estimator = condex.KernelRegressor(landmarks=X, length_scale=5, penalty=1e-3).fit(X, X[:, 0])
+    assert len(estimator.landmarks_) == 2000
+    assert len(estimator.model_.to_bytes()) < 1e6
+
+
+GOOD = with_header(specified_body())
+DAMAGE = {
+    "is empty": b"",
+    "not a condex model file": pickle.dumps([1, 2]),
+    "truncated in its header": GOOD[:12],
+    "truncated: .* bytes are missing": GOOD[: len(GOOD) // 2],
+    "checksum does not match": GOOD[:-1] + b"\1",
+    "longer than its header says": GOOD + b"\0",
+    "version 99, newer": with_header(specified_body(), version=99),
+    "a count exceeds the file": with_header(struct.pack("<BQ", 0, 2**60)),
+    "do not form a tree": with_header(specified_body(left=0)),
+    "unknown feature": with_header(specified_body(feature=2)),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGE)
+def test_a_bad_file_gets_an_error_that_says_why(message, tmp_path):
+    (tmp_path / "model.cdx").write_bytes(DAMAGE[message])
+    with pytest.raises(condex.ModelFileError, match=message):
+        condex.load(tmp_path / "model.cdx")
+
+
+def test_a_change_to_any_byte_is_noticed():
+    for at in range(len(GOOD)):
+        with pytest.raises(condex.ModelFileError):
+            condex.Model.from_bytes(GOOD[:at] + bytes([GOOD[at] ^ 0x81]) + GOOD[at + 1 :])
+
+
+def test_a_huge_foreign_file_is_refused_unread(tmp_path):
+    with open(tmp_path / "huge", "wb") as file:
+        file.truncate(2**38)
+    with pytest.raises(condex.ModelFileError, match="not a condex model"):
+        condex.load(tmp_path / "huge")
+
+
+def test_the_system_s_errors_name_the_path(tmp_path):
+    for action in (condex.load, fitted("forest mean").save):
+        with pytest.raises(FileNotFoundError, match="absent"):
+            action(tmp_path / "absent" / "model.cdx")
+        with pytest.raises(IsADirectoryError, match=tmp_path.name):
+            action(tmp_path)
+
+
+def test_a_full_disk_leaves_the_old_file_intact(tmp_path):
+    fitted("blend classes").save(tmp_path / "new.cdx")
+    (tmp_path / "old.cdx").write_bytes(GOOD)
+    child = (
+        "import condex, resource\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))\n"
+        "try: condex.load('new.cdx').save('old.cdx')\n"
+        "except OSError as error: print(error.errno)"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", child], cwd=tmp_path)) == errno.EFBIG
+    assert (tmp_path / "old.cdx").read_bytes() == GOOD
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["new.cdx", "old.cdx"]
+
+
+def test_saving_keeps_a_link_and_the_permissions(tmp_path):
+    target, link = tmp_path / "v1.cdx", tmp_path / "latest.cdx"
+    target.touch(mode=0o600)
+    link.symlink_to(target.name)
+    condex.Model.from_bytes(GOOD).save(link)
+    assert link.is_symlink()
+    assert (target.read_bytes(), target.stat().st_mode & 0o777) == (GOOD, 0o600)

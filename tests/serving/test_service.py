@@ -1,0 +1,43 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from serving_models import ROWS, fitted
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """A client of the example service, which uvicorn serves on a loopback port that we hold."""
+    path = tmp_path_factory.mktemp("service") / "model.cdx"
+    fitted("blend mean").save(path)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [sys.executable, "-m", "uvicorn", "service:app", "--fd", str(listener.fileno())]
+        command += ["--app-dir", Path(__file__).parents[2] / "examples"]
+        environment = os.environ | {"CONDEX_MODEL": str(path)}
+        server = subprocess.Popen(command, env=environment, pass_fds=[listener.fileno()])
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    with server, httpx.Client(base_url=url, timeout=60, trust_env=False) as connection:
+        yield connection
+        server.terminate()
+
+
+def test_the_service_gives_the_model_s_answers(client):
+    rows = ROWS[:20].astype(object).where(ROWS.notna(), None).to_dict("records")
+    answers = [client.post("/predict", json=row).json()["prediction"] for row in rows]
+    assert answers == fitted("blend mean").predict(ROWS[:20]).tolist()
+    assert client.get("/inputs").json() == ROWS.columns.tolist()
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [({"price": 1}, "lacks 4 column"), (dict.fromkeys(ROWS, "1.5"), "'price' held numbers")],
+)
+def test_a_bad_row_is_the_client_s_error(client, row, words):
+    response = client.post("/predict", json=row)
+    assert response.status_code == 422
+    assert words in response.json()["detail"]
