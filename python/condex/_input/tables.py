@@ -113,16 +113,15 @@ def _open_pandas(frame: Any) -> Source:
         series = frame.iloc[:, position]
         return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
-    # pandas' private way to a column's array is twenty times as fast, as it builds no Series.
+    # pandas' public ways to a column or its type build a Series, which takes longer than a small
+    # batch. Without the two private attributes the result is the same, only slower.
     array_of = getattr(frame, "_get_column_array", public_array)
     labels = frame.columns.tolist()
     width = len(labels)
     names = None if labels == list(range(width)) else list(map(str, labels))
     matrix = None
-    if width and (first := array_of(0).dtype) in _FLOATS:
-        # The last column settles most mixed frames, at less cost than listing the types.
-        uniform = array_of(width - 1).dtype == first and frame.dtypes.tolist() == [first] * width
-        matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X")) if uniform else None
+    if width and getattr(frame, "_is_homogeneous_type", False) and array_of(0).dtype in _FLOATS:
+        matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X"))
     return Source(
         len(frame), width, names, lambda j, what: columns.from_pandas(array_of(j), what), matrix
     )
