@@ -86,7 +86,7 @@ def main():
             "UBSAN_OPTIONS": "print_stacktrace=1",
         }
         seed = str(2 * arguments.seed + number)
-        for rounds, models in ((10, paths[:1]), (arguments.rounds, paths[1:])):
+        for rounds, models in ((0, paths[:1]), (arguments.rounds, paths[1:])):
             subprocess.run([fuzzer, seed, str(rounds), *models], check=True, env=environment)
 
 

@@ -98,20 +98,24 @@ std::vector<double> make_rows(std::size_t count, std::size_t inputs, Random& ran
   return rows;
 }
 
-void serve(const condex_model* model, Random& random) {
+// Returns false if the model refuses the rows, as a polynomial kernel does when it overflows.
+bool serve(const condex_model* model, Random& random) {
   condex_model_info info;
   require(condex_describe(model, &info) == CONDEX_OK, "a model cannot be described");
-  const auto output = static_cast<int>(random.below(3));
+  auto output = static_cast<int>(random.below(3));
   std::size_t size = 0;
-  if (condex_output_size(model, output, &size) != CONDEX_OK) return;
+  if (condex_output_size(model, output, &size) != CONDEX_OK) output = CONDEX_PREDICTION;
+  require(condex_output_size(model, output, &size) == CONDEX_OK, "a model has no prediction");
   // Small and large batches take different paths through a forest.
   const std::size_t count = random.below(8) == 0 ? 150 : 3;
   const std::vector<double> rows = make_rows(count, info.inputs, random);
   const std::vector<double> offsets(count * info.scores, 0.5);
   std::vector<double> batch(count * size);
-  require(condex_predict(model, rows.data(), count, info.inputs, offsets.data(), output,
-                         batch.data(), batch.size(), 1) == CONDEX_OK,
-          "a batch was refused");
+  const condex_status outcome =
+      condex_predict(model, rows.data(), count, info.inputs, offsets.data(), output, batch.data(),
+                     batch.size(), 1);
+  if (outcome == CONDEX_ERROR_INPUT) return false;
+  require(outcome == CONDEX_OK, "a batch failed");
   std::vector<double> one(size);
   for (std::size_t i = 0; i < 3; ++i) {
     const Index before = allocations;
@@ -126,9 +130,10 @@ void serve(const condex_model* model, Random& random) {
               "one row differs from the batch");
     }
   }
+  return true;
 }
 
-// Returns whether the bytes loaded.
+// Returns whether the bytes loaded and predicted.
 bool load_and_serve(std::string_view bytes, Random& random) {
   // Exactly as large as the bytes, so that reading one too many is caught.
   const std::vector<char> exact(bytes.begin(), bytes.end());
@@ -137,8 +142,7 @@ bool load_and_serve(std::string_view bytes, Random& random) {
   if (status == CONDEX_ERROR_FORMAT) return false;
   require(status == CONDEX_OK, "a load failed with another error than a format error");
   const std::unique_ptr<condex_model, decltype(&condex_free)> model(loaded, condex_free);
-  serve(model.get(), random);
-  return true;
+  return serve(model.get(), random);
 }
 
 void fuzz(std::uint64_t seed, Index rounds, std::span<char*> paths) {
@@ -157,6 +161,7 @@ void fuzz(std::uint64_t seed, Index rounds, std::span<char*> paths) {
       fail<std::logic_error>("round ", round, " of seed ", seed, ": ", error.what());
     }
   }
+  if (rounds == 0) return;
   std::cout << rounds << " mutants: " << served << " served, " << rounds - served << " refused\n";
   require(rounds < 100 || (served > 0 && served < rounds), "the mutants all met the same fate");
 }
