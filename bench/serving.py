@@ -2,7 +2,7 @@
 
     python bench/serving.py [WORKLOAD ...] [--cache build/serving]
 
-Everything runs on one thread, and every call gets rows of its own. The peers serve a LightGBM model
+Each race runs on one thread, and every call gets rows of its own. The peers serve a LightGBM model
 of the same size as condex's, trained on the same rows. The error is the test RMSE.
 """
 
@@ -123,10 +123,10 @@ def condex_server(model, rows):
     return Server("condex", model.predict)
 
 
-def trees(forest, sizes, folder):
+def trees(forest, calls_by_rows, folder):
     model = condex.load(model_files(forest, folder)[0], n_jobs=1)
     X, y = forest.data(TEST_ROWS, seed=1)
-    for rows, calls in sizes.items():
+    for rows, calls in calls_by_rows.items():
         title = f"{forest.trees} trees, {len(forest.levels)} categories, {rows} row(s)"
         servers = [condex_server(model, rows), *peers(forest, folder)]
         race_servers(title, servers, rows, X[: rows * calls], y[: rows * calls])
@@ -157,6 +157,16 @@ def c_api(folder):
     race("100 trees, 1 row from C", timers, *STANDARD.data(4000, seed=1))
 
 
+def sizes(folder):
+    """condex alone, with its default threads: the time for a row should only fall with the size."""
+    X = STANDARD.data(2**20, seed=1)[0]
+    server = Server("condex", condex.load(model_files(STANDARD, folder)[0]).predict)
+    for rows in 4 ** np.arange(11):
+        calls = np.clip(2**16 // rows, 3, 300)
+        seconds = [time_calls(server, rows, X[i * rows % len(X) :][:rows])[1] for i in range(calls)]
+        print(f"{rows:8} row(s): {1e6 * np.median(seconds) / rows:6.2f} us a row")
+
+
 def start_up(folder):
     child = (
         "import sys, time, numpy; start = time.perf_counter(); import condex\n"
@@ -169,7 +179,6 @@ def start_up(folder):
     print(f"after NumPy: import {importing:.1f} ms, load and first prediction {loading:.1f} ms")
 
 
-# For trees, each number of rows in a call maps to the number of calls in a round.
 WORKLOADS = {
     "row": partial(trees, STANDARD, {1: 4000}),
     "batches": partial(trees, STANDARD, {10: 400, 100: 100, 1000: 20}),
@@ -179,6 +188,7 @@ WORKLOADS = {
     "frames": frames,
     "kernel": kernel,
     "c": c_api,
+    "sizes": sizes,
     "start": start_up,
 }
 

@@ -62,7 +62,7 @@ def to_array(values: Any, what: str) -> Array:
     masked = sys.modules.get("numpy.ma")
     if masked and masked.is_masked(values):
         filler: Any = np.nan if values.dtype.kind in "biuf" else None
-        return np.where(values.mask, filler, values.data)
+        return np.asarray(np.where(values.mask, filler, values.data))
     try:
         array = np.asarray(values)
     except ValueError:
