@@ -1,0 +1,15 @@
+// Shares a model's raw scores among its input columns: by Shapley values for forests, and by
+// integrated gradients for kernel terms.
+#pragma once
+
+#include "model/model.hpp"
+
+namespace condex {
+
+// For each row, writes outputs() contributions for each column and then outputs() baselines, which
+// include the intercept and the offset. `offsets` is as for Model::predict. Throws InputError for a
+// transformer.
+void explain(const Model& model, const Rows& rows, const double* offsets, double* out,
+             const Executor& executor);
+
+}  // namespace condex

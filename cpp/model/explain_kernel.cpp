@@ -1,0 +1,151 @@
+// Integrated gradients (Sundararajan et al., 2017) of f(p) = Σⱼ βⱼ k(‖p - zⱼ‖²), along the straight
+// path from the metric's centre, which is the origin, to a row's point p.
+//
+// The mean gradient on the path has two parts. That along p is (f(p) - f(0)) p / ‖p‖², exactly.
+// That across p is the part across p of -2 Σⱼ βⱼ zⱼ ∫₀¹ k'(‖t p - zⱼ‖²) dt. Only this second part
+// needs quadrature, and it adds nothing to the total, so contributions sum to the score whatever
+// the quadrature's error.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "linalg/matrix.hpp"
+#include "model/explain_quadrature.hpp"
+#include "model/explain_term.hpp"
+
+namespace condex {
+namespace {
+
+// The path is cut into equal panels, which are halved until the gradient moves by less than
+// kTolerance of its size.
+constexpr Index kPanelPoints = 8;
+constexpr double kLongestPanel = 3;  // In length scales.
+constexpr Index kMostPanels = 256;
+constexpr double kTolerance = 1e-3;
+// Every kernel is below rounding at this many length scales.
+constexpr double kKernelReach = 37;
+
+template <class T>
+class IntegratedGradients final : public TermExplainer {
+ public:
+  explicit IntegratedGradients(const KernelTerm& term)
+      : term_(term),
+        expansion_(term.expansion()),
+        dims_(expansion_.metric.dims()),
+        landmarks_(expansion_.landmarks.data(), dims_, expansion_.size()),
+        coefficients_(expansion_.coefficients.data(), expansion_.size(), term.outputs()),
+        packed_(expansion_.landmarks, dims_),
+        reach_(landmarks_.colwise().norm().maxCoeff() + kKernelReach),
+        at_centre_(term.outputs()) {
+    const std::vector<T> origin(dims_);
+    AlignedVector<T> values(packed_.padded());
+    PackedCoefficients<T>(coefficients_.data(), expansion_.size(), term.outputs(), packed_)
+        .multiply(packed_.kernel(expansion_.shape, origin.data(), 1, values.data()),
+                  at_centre_.data());
+  }
+
+  double nanoseconds_per_row() const override {
+    return 8 * kPanelPoints * term_.nanoseconds_per_row();
+  }
+
+  void add_block(const Rows& rows, Range block, Contributions out) const override {
+    const Encoder& encoder = expansion_.encoder;
+    Matrix scores = Matrix::Zero(out.outputs, block.size());
+    term_.add_block(rows, block, scores.data());
+    std::vector<double> row(encoder.inputs());
+    Vector features(encoder.features());
+    Vector point(dims_);
+    for (Index i = 0; i < block.size(); ++i) {
+      rows.read({block.begin + i, block.begin + i + 1}, row.data());
+      encoder.encode(row.data(), features.data());
+      expansion_.metric.apply(features.data(), point.data());  // Centres and scales `features`.
+      const Matrix gradient = unmixed(mean_gradient(point, scores.col(i) - at_centre_));
+      for (Index c = 0; c < out.outputs; ++c) {
+        for (Index j = 0; j < out.width; ++j) {
+          const Range own = encoder.features_of(j);
+          for (Index f = own.begin; f < own.end; ++f) out(i, j, c) += features[f] * gradient(f, c);
+        }
+        out.baseline(i, c) += at_centre_[c];
+      }
+    }
+  }
+
+ private:
+  // A gradient with respect to the point, as one with respect to the scaled features.
+  Matrix unmixed(const Matrix& gradient) const {
+    const Metric& metric = expansion_.metric;
+    if (metric.mixing.empty()) return gradient;
+    return Matrix::Map(metric.mixing.data(), dims_, metric.features()).transpose() * gradient;
+  }
+
+  // One column for each output, whose score changes by `rise` along the path.
+  Matrix mean_gradient(const Vector& point, const Vector& rise) const {
+    const double length = point.norm();
+    const Vector direction = point.normalized();  // Zero at the centre.
+    const Matrix along = direction * rise.transpose() / (length > 0 ? length : 1);
+    const double end = std::min(1.0, reach_ / length);
+    const auto estimate = [&](Index panels) -> Matrix {
+      const Matrix pull = landmark_pull(point, end, panels);
+      return along + (pull - direction * (direction.transpose() * pull));
+    };
+    const double needed = std::ceil(end * length / kLongestPanel);
+    auto panels = static_cast<Index>(needed < kMostPanels ? std::max(needed, 1.0) : kMostPanels);
+    Matrix gradient = estimate(panels);
+    while (panels < kMostPanels) {
+      panels = std::min(2 * panels, kMostPanels);
+      const Matrix coarse = std::exchange(gradient, estimate(panels));
+      const Eigen::ArrayXd change = (gradient - coarse).cwiseAbs().colwise().sum();
+      const Eigen::ArrayXd size = gradient.cwiseAbs().colwise().sum();
+      if ((change <= kTolerance * size).all()) break;
+    }
+    return gradient;
+  }
+
+  // -2 Σⱼ βⱼ zⱼ ∫ k'(‖t p - zⱼ‖²) dt, from t = 0 to `end`.
+  Matrix landmark_pull(const Vector& point, double end, Index panels) const {
+    Scratch scratch;
+    auto* points = scratch.take<T>(kPanelPoints * dims_);
+    auto* slopes = scratch.take<T>(kPanelPoints * packed_.padded());
+    std::array<T, kPanelPoints> weights;
+    std::ranges::copy(rule_.weights, weights.begin());
+    Vector integrals = Vector::Zero(packed_.padded());
+    const double width = end / static_cast<double>(panels);
+    for (Index panel = 0; panel < panels; ++panel) {
+      for (Index q = 0; q < kPanelPoints; ++q) {
+        const double t = (static_cast<double>(panel) + rule_.points[q]) * width;
+        for (Index d = 0; d < dims_; ++d) points[q * dims_ + d] = static_cast<T>(t * point[d]);
+      }
+      simd::real_loops<T>().kernel.scatter(
+          packed_.slope(expansion_.shape, points, kPanelPoints, slopes), weights.data(), -2 * width,
+          1, integrals.data());
+    }
+    const Matrix weighted = integrals.head(packed_.count()).asDiagonal() * coefficients_;
+    return landmarks_ * weighted;
+  }
+
+  const KernelTerm& term_;
+  const KernelExpansion& expansion_;
+  Index dims_;
+  Eigen::Map<const Matrix> landmarks_;
+  Eigen::Map<const Matrix> coefficients_;
+  PackedLandmarks<T> packed_;
+  double reach_;  // The term is zero farther than this from the centre.
+  Vector at_centre_;
+  Quadrature rule_ = gauss_legendre(kPanelPoints);
+};
+
+}  // namespace
+
+std::unique_ptr<const TermExplainer> integrated_gradients(const KernelTerm& term) {
+  if (term.expansion().shape > KernelShape::rbf) {
+    fail("explain supports only the Matérn and RBF kernels");
+  }
+  if (term.expansion().precision == Precision::float32) {
+    return std::make_unique<IntegratedGradients<float>>(term);
+  }
+  return std::make_unique<IntegratedGradients<double>>(term);
+}
+
+}  // namespace condex

@@ -1,0 +1,39 @@
+// Shares one term's scores among the input columns.
+#pragma once
+
+#include <memory>
+
+#include "model/forest.hpp"
+#include "model/kernel_term.hpp"
+
+namespace condex {
+
+// A view of a block's contributions, indexed by row, column and output. Column `width` is the
+// baseline.
+struct Contributions {
+  double* values;
+  Index width;
+  Index outputs;
+
+  Index per_row() const { return (width + 1) * outputs; }
+  double& operator()(Index row, Index column, Index output) const {
+    return values[row * per_row() + column * outputs + output];
+  }
+  double& baseline(Index row, Index output) const { return (*this)(row, width, output); }
+};
+
+// Immutable. The term must outlive it.
+class TermExplainer {
+ public:
+  virtual ~TermExplainer() = default;
+
+  virtual double nanoseconds_per_row() const = 0;
+  // Adds contributions that sum to the term's scores. A row's do not depend on its block.
+  virtual void add_block(const Rows& rows, Range block, Contributions out) const = 0;
+};
+
+std::unique_ptr<const TermExplainer> tree_shap(const Forest& forest);
+// Throws InputError for a kernel that is no function of distance.
+std::unique_ptr<const TermExplainer> integrated_gradients(const KernelTerm& term);
+
+}  // namespace condex
