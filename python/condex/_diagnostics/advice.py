@@ -1,0 +1,97 @@
+"""What to try next, given a report's findings."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from condex._diagnostics.regions import Region
+
+if TYPE_CHECKING:
+    from condex._diagnostics.report import Report
+
+_MOST_NAMES = 5
+_FEW_ROWS = 200
+
+
+def advise(report: "Report") -> list[str]:
+    advice = [*_on_kernels(report), *_on_features(report), *_on_regions(report)]
+    if not advice:
+        advice.append("Nothing stands out: gains are likelier from new features or more rows.")
+    if report.overall.rows < _FEW_ROWS:
+        advice.append(f"{report.overall.rows} rows reveal only gross faults. Check on more.")
+    return advice
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _bias(region: Region) -> str:
+    subject = f"Predictions of {region.output}" if region.output else "Predictions"
+    return f"{subject} are too {'low' if region.bias > 0 else 'high'} by {abs(region.bias):.3g}"
+
+
+def _on_kernels(report: "Report") -> Iterator[str]:
+    if report.convergence and not report.convergence.converged:
+        yield "The solver stopped before it converged. Raise max_iter or the penalty."
+    if any(kernel.too_narrow for kernel in report.kernels):
+        yield (
+            "Most rows are beyond the reach of every landmark. Check that X has the units it had "
+            "in training, then raise length_scale or leave it at 'auto'."
+        )
+    if counts := [kernel.uncovered.rows for kernel in report.kernels if kernel.poorly_covered]:
+        yield (
+            f"{max(counts) / report.overall.rows:.0%} of rows are far from any landmark, where the "
+            "kernel model extrapolates. Train on rows like them, or raise n_landmarks."
+        )
+    if drowned := sorted({name for kernel in report.kernels for name in kernel.drowned}):
+        yield (
+            f"The kernel barely sees {_listed(drowned)}, on which the residuals depend. Use "
+            "standardize=True and length_scale='auto', or a shorter length scale there."
+        )
+
+
+def _on_features(report: "Report") -> Iterator[str]:
+    flagged = [check for check in report.features.values() if check.verdict == "flag"]
+    if trends := [check.name for check in flagged if check.correlation_verdict == "flag"]:
+        yield (
+            f"Residuals trend with {_listed(trends)}. Check that the model is given this, then "
+            "regularize less or train for longer."
+        )
+    if shapes := [check.name for check in flagged if check.correlation_verdict != "flag"]:
+        yield (
+            f"Residuals differ among bins of {_listed(shapes)}, which correlation misses. Try a "
+            "more flexible model: more trees or landmarks, or a blend of both."
+        )
+    if report.calibration and report.calibration.verdict == "flag":
+        yield (
+            "Residuals depend on the prediction itself. Recalibrate on held-out rows, or try "
+            "another loss or amount of regularization."
+        )
+
+
+def _on_regions(report: "Report") -> Iterator[str]:
+    if report.overall.biased:
+        yield (
+            f"{_bias(report.overall)} overall. Unless the loss or the weights intend that, these "
+            "rows differ from the training rows: refit on ones like them."
+        )
+    for region in report.regions.values():
+        if region.biased:
+            yield (
+                f"{_bias(region)} in '{region.name}'. Add a feature that marks these rows, or "
+                "give them more weight."
+            )
+    worst = report.worst_region
+    if worst is None:
+        return
+    if worst.biased:
+        remedy = f"{_bias(worst)} there: add rows, weight or a feature for that region."
+    elif report.outcomes.classifies:
+        remedy = "There is no clear bias there: look for a feature that separates those classes."
+    else:
+        remedy = (
+            "There is no clear bias there: look for a jump or a missing feature, or give "
+            "intervals with ConditionalDistribution."
+        )
+    yield f"Errors are largest where {worst.name}. {remedy}"

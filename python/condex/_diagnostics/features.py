@@ -1,0 +1,162 @@
+"""A table's columns as numbers or category codes, and their bins."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from condex._input.columns import Text, Values
+from condex._input.tables import Source, open_table
+from condex._model import Model
+from condex._typing import Array, Floats, TableLike
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    # Numbers, or positions in `levels`. NaN is missing.
+    values: Array
+    levels: list[str] | None = None
+    is_date: bool = False
+
+    def show(self, value: float) -> str:
+        if self.is_date:
+            return str(np.datetime_as_string(np.datetime64(int(value), "s"), unit="auto"))
+        return f"{value:.12g}"
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Each row's bin. The last bin, which may be empty, holds the missing values."""
+
+    feature: Feature
+    codes: Array
+    # Of numbers: bin b holds those above edges[b - 1], up to and including edges[b].
+    edges: Floats
+    labels: list[str]
+
+    def span(self, first: int, last: int) -> str:
+        """The condition that a number is in one of these bins or between them."""
+        name, show = self.feature.name, self.feature.show
+        if last == len(self.edges):
+            return f"{name} > {show(self.edges[first - 1])}" if first else f"{name} is not missing"
+        upper = f"{name} <= {show(self.edges[last])}"
+        return f"{show(self.edges[first - 1])} < {upper}" if first else upper
+
+
+def native_model(model: Any) -> Model | None:
+    """The condex Model that `model` is or holds."""
+    inner = getattr(model, "model_", model)
+    return inner if isinstance(inner, Model) else None
+
+
+def column_names(names: list[str] | None, width: int) -> list[str]:
+    return names or [f"column {j}" for j in range(width)]
+
+
+class Features:
+    """The columns of X, read one at a time so that a sparse table is never made dense.
+
+    Those that a condex `model` treats as categories are categories here.
+    """
+
+    def __init__(self, X: TableLike, model: Any = None) -> None:
+        self.source = source = open_table(X)
+        if source.rows < 2 or source.width == 0:
+            raise ValueError(
+                f"X needs at least 2 rows and 1 column, but has shape {(source.rows, source.width)}"
+            )
+        self._names = column_names(source.names, source.width)
+        if len(set(self._names)) < source.width:
+            raise ValueError("X has columns with the same name")
+        self._categories = _model_categories(model, source)
+        self._dates = _date_columns(X)
+        sparse = sys.modules.get("scipy.sparse")
+        self._by_column = X.tocsc() if sparse and sparse.issparse(X) else None
+
+    def __len__(self) -> int:
+        return self.source.width
+
+    def __iter__(self) -> Iterator[Feature]:
+        return (self[j] for j in range(len(self)))
+
+    def __getitem__(self, j: int) -> Feature:
+        if self._by_column is None:
+            values, declared = self.source.column(j, self.source.describe(j))
+        else:
+            values, declared = self._by_column[:, [j]].toarray().ravel().astype(float), False
+        return _feature(self._names[j], values, declared or j in self._categories, j in self._dates)
+
+
+def _model_categories(model: Any, source: Source) -> set[int]:
+    native = native_model(model)
+    if native is None:
+        return set()
+    positions, fitted_names = set(native._core.schema.levels), native.feature_names
+    if fitted_names is None or source.names is None:
+        return positions
+    names = {fitted_names[j] for j in positions}
+    return {j for j, name in enumerate(source.names) if name in names}
+
+
+def _date_columns(X: TableLike) -> set[int]:
+    types = X.schema.types if hasattr(X, "num_columns") else getattr(X, "dtypes", ())
+    return {j for j, kind in enumerate(types) if str(kind).lower().startswith(("date", "timest"))}
+
+
+def _feature(name: str, values: Values, is_category: bool, is_date: bool) -> Feature:
+    if isinstance(values, Text):
+        levels, codes = np.unique(np.array(values.dictionary, dtype=object), return_inverse=True)
+        return Feature(name, np.append(codes, np.nan)[values.positions], levels.tolist())
+    if not is_category:
+        return Feature(name, values, is_date=is_date)
+    numbers = np.unique(values[~np.isnan(values)])
+    codes = np.where(np.isnan(values), np.nan, np.searchsorted(numbers, values))
+    return Feature(name, codes, [f"{number:.16g}" for number in numbers])
+
+
+def bin_feature(feature: Feature, most: int) -> Bins:
+    """Up to `most` bins, fewer than 255: of about equal counts, or of the commonest levels."""
+    values = feature.values.astype(np.float64)
+    present = ~np.isnan(values)
+    if feature.levels is None:
+        edges = _edges(np.sort(values[np.isfinite(values)]), most)
+        codes = np.searchsorted(edges, values[present])
+        labels = [f"<= {feature.show(edge)}" for edge in edges]
+        labels.append(f"> {feature.show(edges[-1])}" if len(edges) else "present")
+    else:
+        levels = values[present].astype(np.intp)
+        counts = np.bincount(levels, minlength=len(feature.levels))
+        kept = np.sort(np.argsort(-counts, kind="stable")[: most - 1])
+        bin_of = np.full(len(counts), len(kept))
+        bin_of[kept] = np.arange(len(kept))
+        edges, codes = np.empty(0), bin_of[levels]
+        labels = [*(feature.levels[level] for level in kept), "(other)"]
+    all_codes = np.full(len(values), len(labels), np.uint8)
+    all_codes[present] = codes
+    return Bins(feature, all_codes, edges, [*labels, "(missing)"])
+
+
+def _edges(ordered: Floats, most: int) -> Floats:
+    """Cuts between distinct values, each as short in writing as its neighbourhood allows."""
+    distinct = np.unique(ordered)
+    if len(distinct) <= most:
+        below = distinct[:-1]
+        above = distinct[1:]
+    else:
+        places = np.arange(1, most) * len(ordered) // most
+        below = ordered[places - 1]
+        next_distinct = np.searchsorted(distinct, below, side="right").clip(max=len(distinct) - 1)
+        above = np.maximum(distinct[next_distinct], ordered[places + len(ordered) // most // 4])
+    return np.unique([_roundest(low, high) for low, high in zip(below, above, strict=True)])
+
+
+def _roundest(low: float, high: float) -> float:
+    """A number with few digits in [low, high), or `low` if that is empty."""
+    for digits in range(1, 13):
+        for near in (low, low / 2 + high / 2):
+            if low <= (rounded := float(f"{near:.{digits}g}")) < high:
+                return rounded
+    return low

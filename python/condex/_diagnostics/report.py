@@ -1,0 +1,146 @@
+"""The result of `diagnose`."""
+
+from dataclasses import dataclass, replace
+from math import isnan
+from typing import TYPE_CHECKING
+
+from condex._diagnostics.advice import advise
+from condex._diagnostics.kernel import Convergence, KernelCheck
+from condex._diagnostics.layout import Section, as_html, as_text
+from condex._diagnostics.outcomes import Outcomes
+from condex._diagnostics.patterns import FeatureCheck
+from condex._diagnostics.regions import Region
+from condex._diagnostics.significance import FLAG_ABOVE, GOOD_BELOW
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_SHOWN = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report:
+    """Where and how a model is wrong. A residual is actual minus predicted.
+
+    Attributes
+    ----------
+    overall : Region
+        All rows: `rows`, `metrics`, `bias`, `bias_error`, `biased` and `mask`.
+    regions : dict of Region
+    worst_region : Region or None
+        None if no region's errors are larger than chance explains.
+    features : dict of FeatureCheck
+        The most troubling first: `correlation`, `pattern`, their verdicts, and `bins`.
+    calibration : FeatureCheck or None
+        The same check, with the prediction as the feature.
+    kernels : list of KernelCheck
+        One for each kernel term of a condex model.
+    convergence : Convergence or None
+    outcomes : Outcomes
+        `actual`, `predicted` and `residuals`, each of shape (rows, outputs).
+    """
+
+    overall: Region
+    regions: dict[str, Region]
+    worst_region: Region | None
+    features: dict[str, FeatureCheck]
+    calibration: FeatureCheck | None
+    kernels: list[KernelCheck]
+    convergence: Convergence | None
+    outcomes: Outcomes
+
+    @property
+    def advice(self) -> list[str]:
+        """What to try next."""
+        return advise(self)
+
+    def plot(self) -> "Figure":
+        """Residuals against the prediction and the most troubling features. Needs matplotlib."""
+        from condex.plot import residuals
+
+        return residuals(self)
+
+    def __repr__(self) -> str:
+        return as_text(self._sections())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._sections())
+
+    def _sections(self) -> list[Section]:
+        return [
+            self._errors(),
+            self._patterns(),
+            *map(self._kernel, self.kernels),
+            Section("What to try next", bullets=self.advice),
+        ]
+
+    def _errors(self) -> Section:
+        regions = [self.overall, *self.regions.values()]
+        notes = ["Bias is the mean of actual minus predicted, with its standard error."]
+        if self.worst_region is None:
+            notes.append("Worst region: none is worse than chance explains.")
+        else:
+            regions.append(replace(self.worst_region, name="worst region"))
+            notes.append(f"Worst region: {self.worst_region.name}")
+        table = [["region", "rows", *self.overall.metrics, "bias", "+/-", "", ""]]
+        for region in regions:
+            figures = map(_number, [*region.metrics.values(), region.bias, region.bias_error])
+            verdict = "biased" if region.biased else ""
+            table.append([region.name, f"{region.rows:,}", *figures, region.output, verdict])
+        return Section("Errors", _without_blank_columns(table), notes)
+
+    def _patterns(self) -> Section:
+        checks = list(self.features.values())[:_MOST_SHOWN]
+        notes = [
+            f"Under {GOOD_BELOW} is good and over {FLAG_ABOVE} is flagged; 'noise' is what chance "
+            "explains in this many rows."
+        ]
+        if hidden := len(self.features) - len(checks):
+            notes.append(f"{hidden} less troubling feature(s) are in report.features.")
+        if self.calibration:
+            checks.append(replace(self.calibration, name="(prediction)"))
+        table = [["feature", "correlation", "", "binned means", "", ""]]
+        table += [
+            [
+                check.name,
+                "-" if check.correlation is None else f"{check.correlation:+.3f}",
+                check.correlation_verdict or "",
+                f"{check.pattern:.3f}",
+                check.pattern_verdict,
+                check.output if len(self.outcomes.names) > 1 else "",
+            ]
+            for check in checks
+        ]
+        return Section("Residuals against features", _without_blank_columns(table), notes)
+
+    def _kernel(self, kernel: KernelCheck) -> Section:
+        coverage = (
+            f"Coverage: the median row is {kernel.median_distance:.2g} length scales from a "
+            f"landmark, and {kernel.uncovered.mask.mean():.1%} of rows are far from any"
+        )
+        if kernel.uncovered.rows:
+            metric, value = next(iter(kernel.uncovered.metrics.items()))
+            coverage += f" ({metric} {_number(value)} there)"
+        spreads = [f"{name} {spread:.2g}" for name, spread in kernel.spreads.items()]
+        if len(spreads) > _MOST_SHOWN:
+            spreads[_MOST_SHOWN - 2 : -1] = ["..."]
+        solve = "recorded only by KernelRegressor and KernelClassifier"
+        if end := self.convergence:
+            solve = (
+                f"{'reached' if end.converged else 'not reached'} in {end.steps} step(s), with the "
+                f"gradient at {end.residual:.2g} of its start"
+            )
+        notes = [
+            f"{coverage}.",
+            f"Scaling, as standard deviations in length scales: {', '.join(spreads)}.",
+            f"Convergence: {solve}.",
+        ]
+        return Section(f"Kernel term with {kernel.landmarks:,} landmarks", notes=notes)
+
+
+def _number(value: float) -> str:
+    return "-" if isnan(value) else f"{value:.4g}"
+
+
+def _without_blank_columns(table: list[list[str]]) -> list[tuple[str, ...]]:
+    return list(zip(*filter(any, zip(*table, strict=True)), strict=True))
