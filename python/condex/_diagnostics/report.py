@@ -76,7 +76,9 @@ class Report:
 
     def _errors(self) -> Section:
         regions = [self.overall, *self.regions.values()]
-        notes = ["Bias is the mean of actual minus predicted, with its standard error."]
+        first, *others = self.outcomes.names
+        subject = f" for {first}" if first and not others else ""
+        notes = [f"Bias is the mean of actual minus predicted{subject}, with its standard error."]
         if self.worst_region is None:
             notes.append("Worst region: none is worse than chance explains.")
         else:
@@ -86,7 +88,8 @@ class Report:
         for region in regions:
             figures = map(_number, [*region.metrics.values(), region.bias, region.bias_error])
             verdict = "biased" if region.biased else ""
-            table.append([region.name, f"{region.rows:,}", *figures, region.output, verdict])
+            output = region.output if others else ""
+            table.append([region.name, f"{region.rows:,}", *figures, output, verdict])
         return Section("Errors", _without_blank_columns(table), notes)
 
     def _patterns(self) -> Section:
