@@ -13,7 +13,7 @@
 namespace condex::tree {
 namespace {
 
-constexpr Index kSampleRows = Index{1} << 17;
+constexpr Index kSampleRows = 1U << 17U;
 
 bool is_plain_number(const Feature& feature) { return !feature.has_levels && !feature.statistics; }
 

@@ -17,7 +17,7 @@ constexpr std::size_t kMostHistogramBytes = std::size_t{512} << 20U;
 Division division_of(Index leaf, const Candidate& split, const Feature& feature) {
   Division division{leaf, split.feature, {}};
   if (feature.has_levels) {
-    for (Index bin = 0; bin < feature.missing_bin; ++bin) {
+    for (unsigned bin = 0; bin < feature.missing_bin; ++bin) {
       division.goes_right[bin] = split.levels[bin] ? 0 : 1;
     }
   } else {
