@@ -22,7 +22,7 @@ Scratch::Line* Scratch::borrow(Index lines) {
 }
 
 void Scratch::return_blocks() noexcept {
-  constexpr Index kMostKeptLines = (Index{2} << 20) / sizeof(Line);
+  constexpr Index kMostKeptLines = Index{2} * 1024 * 1024 / sizeof(Line);
   for (Block& block : borrowed_) {
     if (block.size > kMostKeptLines) block = {};
   }

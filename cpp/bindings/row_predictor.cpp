@@ -56,7 +56,7 @@ Instance& instance(PyObject* self) { return *reinterpret_cast<Instance*>(self); 
 
 // Returns `action()`, or sets the Python error for what it throws and returns `failure`.
 template <class Result, class Action>
-Result guarded(Result failure, const Action& action) noexcept {
+Result guarded(Result failure, const Action& action) {
   try {
     return action();
   } catch (...) {

@@ -95,7 +95,7 @@ void RowReader::read_offsets(py::handle offset, Index outputs, double* out) cons
 
 inline void RowReader::require_width(Index width) const {
   if (width == schema_->width()) return;
-  fail("X has ", Index{width}, " features, but the model is expecting ", schema_->width(),
+  fail("X has ", width, " features, but the model is expecting ", schema_->width(),
        " features as input");
 }
 

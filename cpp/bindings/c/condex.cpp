@@ -6,6 +6,7 @@
 #include <array>
 #include <new>
 #include <string_view>
+#include <utility>
 
 #include "model/file.hpp"
 #include "model/format.hpp"
@@ -57,7 +58,7 @@ T* required(T* pointer, const char* name) {
 const Model& unwrap(const condex_model* model) { return required(model, "model")->model; }
 
 Index checked_position(std::size_t position, Index count, const char* what) {
-  if (position >= static_cast<std::size_t>(count)) {
+  if (std::cmp_greater_equal(position, count)) {
     fail("there is no ", what, " ", position, "; there are ", count);
   }
   return static_cast<Index>(position);
@@ -80,7 +81,7 @@ condex_label label_of(const Labels& labels, std::size_t position, const char* wh
 
 void require_sizes(const Model& model, std::size_t count, std::size_t inputs, Output output,
                    std::size_t out_size) {
-  if (inputs != static_cast<std::size_t>(model.schema().width())) {
+  if (std::cmp_not_equal(inputs, model.schema().width())) {
     fail("a row has ", inputs, " inputs, but the model is expecting ", model.schema().width());
   }
   const Index width = model.width(output);
