@@ -1,10 +1,12 @@
 // Integrated gradients (Sundararajan et al., 2017) of f(p) = Σⱼ βⱼ k(‖p - zⱼ‖²), along the straight
-// path from the metric's centre, which is the origin, to a row's point p.
+// path from the training centre to a row's point p. Here p and the zⱼ are measured from that
+// centre.
 //
 // The mean gradient on the path has two parts. That along p is (f(p) - f(0)) p / ‖p‖², exactly.
 // That across p is the part across p of -2 Σⱼ βⱼ zⱼ ∫₀¹ k'(‖t p - zⱼ‖²) dt. Only this second part
 // needs quadrature, and it adds nothing to the total, so contributions sum to the score whatever
 // the quadrature's error.
+#include <Eigen/QR>
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -27,6 +29,31 @@ constexpr double kTolerance = 1e-3;
 // Every kernel is below rounding at this many length scales.
 constexpr double kKernelReach = 37;
 
+struct Centre {
+  Vector features;  // Centred and scaled, as Metric::apply leaves them.
+  Vector point;
+};
+
+// The metric centres numbers on their mean, but may leave a category's indicators at zero, which is
+// like no row. Those take the levels' shares among the landmarks instead.
+Centre training_centre(const KernelExpansion& expansion) {
+  const Metric& metric = expansion.metric;
+  const Encoder& encoder = expansion.encoder;
+  Vector is_indicator = Vector::Zero(metric.features());
+  for (Index j = 0; j < encoder.inputs(); ++j) {
+    if (encoder[j].method != ColumnEncoding::Method::one_hot) continue;
+    is_indicator.segment(encoder.features_of(j).begin, encoder.features_of(j).size()).setOnes();
+  }
+  if (is_indicator.isZero()) return {is_indicator, Vector::Zero(metric.dims())};
+  const Vector mean =
+      Matrix::Map(expansion.landmarks.data(), metric.dims(), expansion.size()).rowwise().mean();
+  if (metric.mixing.empty())
+    return {mean.cwiseProduct(is_indicator), mean.cwiseProduct(is_indicator)};
+  const Matrix mixing = Matrix::Map(metric.mixing.data(), metric.dims(), metric.features());
+  const Vector features = mixing.colPivHouseholderQr().solve(mean).cwiseProduct(is_indicator);
+  return {features, mixing * features};
+}
+
 template <class T>
 class IntegratedGradients final : public TermExplainer {
  public:
@@ -34,15 +61,17 @@ class IntegratedGradients final : public TermExplainer {
       : term_(term),
         expansion_(term.expansion()),
         dims_(expansion_.metric.dims()),
-        landmarks_(expansion_.landmarks.data(), dims_, expansion_.size()),
+        centre_(training_centre(expansion_)),
+        landmarks_(Matrix::Map(expansion_.landmarks.data(), dims_, expansion_.size()).colwise() -
+                   centre_.point),
         coefficients_(expansion_.coefficients.data(), expansion_.size(), term.outputs()),
         packed_(expansion_.landmarks, dims_),
         reach_(landmarks_.colwise().norm().maxCoeff() + kKernelReach),
         at_centre_(term.outputs()) {
-    const std::vector<T> origin(dims_);
+    const Eigen::VectorX<T> centre = centre_.point.cast<T>();
     AlignedVector<T> values(packed_.padded());
     PackedCoefficients<T>(coefficients_.data(), expansion_.size(), term.outputs(), packed_)
-        .multiply(packed_.kernel(expansion_.shape, origin.data(), 1, values.data()),
+        .multiply(packed_.kernel(expansion_.shape, centre.data(), 1, values.data()),
                   at_centre_.data());
   }
 
@@ -60,7 +89,9 @@ class IntegratedGradients final : public TermExplainer {
     for (Index i = 0; i < block.size(); ++i) {
       rows.read({block.begin + i, block.begin + i + 1}, row.data());
       encoder.encode(row.data(), features.data());
-      expansion_.metric.apply(features.data(), point.data());  // Centres and scales `features`.
+      expansion_.metric.apply(features.data(), point.data());  // Also scales `features`.
+      features -= centre_.features;
+      point -= centre_.point;
       const Matrix gradient = unmixed(mean_gradient(point, scores.col(i) - at_centre_));
       for (Index c = 0; c < out.outputs; ++c) {
         for (Index j = 0; j < out.width; ++j) {
@@ -115,7 +146,7 @@ class IntegratedGradients final : public TermExplainer {
     for (Index panel = 0; panel < panels; ++panel) {
       for (Index q = 0; q < kPanelPoints; ++q) {
         const double t = (static_cast<double>(panel) + rule_.points[q]) * width;
-        for (Index d = 0; d < dims_; ++d) points[q * dims_ + d] = static_cast<T>(t * point[d]);
+        Eigen::VectorX<T>::Map(points + q * dims_, dims_) = (centre_.point + t * point).cast<T>();
       }
       simd::real_loops<T>().kernel.scatter(
           packed_.slope(expansion_.shape, points, kPanelPoints, slopes), weights.data(), -2 * width,
@@ -128,7 +159,8 @@ class IntegratedGradients final : public TermExplainer {
   const KernelTerm& term_;
   const KernelExpansion& expansion_;
   Index dims_;
-  Eigen::Map<const Matrix> landmarks_;
+  Centre centre_;
+  Matrix landmarks_;  // Measured from the centre, unlike packed_.
   Eigen::Map<const Matrix> coefficients_;
   PackedLandmarks<T> packed_;
   double reach_;  // The term is zero farther than this from the centre.

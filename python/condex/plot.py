@@ -128,12 +128,13 @@ def residuals(report: Report, features: Sequence[str] | None = None) -> "Figure"
         if check is report.calibration and not outcomes.classifies:
             c = outcomes.names.index(check.output)
             _scatter(ax, outcomes.predicted[:, c], outcomes.residuals[:, c], _GREY)
-        _binned_means(ax, check)
-    figure.supylabel("actual − predicted", fontsize="medium")
+        _binned_means(ax, check, check.output if len(outcomes.names) > 1 else "")
+    only = report.outcomes.names[0] if len(report.outcomes.names) == 1 else ""
+    figure.supylabel(_qualified("actual − predicted", only), fontsize="medium", **_LITERAL)
     return figure
 
 
-def _binned_means(ax: "Axes", check: FeatureCheck) -> None:
+def _binned_means(ax: "Axes", check: FeatureCheck, output: str) -> None:
     bins = check.bins
     colour = _RED if check.verdict == "flag" else _BLUE
     style: dict[str, Any] = {"color": colour, "markersize": 4, "linewidth": 1.2}
@@ -147,8 +148,11 @@ def _binned_means(ax: "Axes", check: FeatureCheck) -> None:
         x = _positions(bins.centres, check.is_date)
         ax.errorbar(x, bins.means, 2 * bins.standard_errors, fmt="o-", **style)
         ax.tick_params(axis="x", labelrotation=45 if check.is_date else 0)
-    output = f" ({_label(check.output)})" if check.output else ""
-    ax.set_xlabel(_label(check.name) + output, **_LITERAL)
+    ax.set_xlabel(_qualified(check.name, output), **_LITERAL)
+
+
+def _qualified(name: str, output: str) -> str:
+    return f"{_label(name)} ({_label(output)})" if output else _label(name)
 
 
 def intervals(

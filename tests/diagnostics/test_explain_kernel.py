@@ -27,7 +27,7 @@ def test_rbf_matches_its_closed_form_and_features_return_to_their_columns():
         kernel="rbf", length_scale=0.8, n_landmarks=30, penalty=1e-4, precision="float64"
     ).fit(frame, y)
     size = frame["size"]
-    centre = np.array([size.mean(), 0, 0, 0, 0])
+    centre = np.r_[size.mean(), 0, estimator.landmarks_[:, 2:].mean(axis=0)]
     features = np.c_[size.fillna(size.mean()), size.isna(), frame[["city"]].to_numpy() == [*"abc"]]
     features[1, 0] = frame.loc[1, "size"] = 25  # Far beyond the landmarks.
     landmarks = (estimator.landmarks_ - centre) / estimator.length_scale_
@@ -60,6 +60,15 @@ def test_contributions_sum_to_the_score_at_the_centre_on_landmarks_and_far_away(
     rows = np.vstack([X[:50], X.mean(axis=0), estimator.landmarks_, 1e6 * X[:3], 1e300 * X[:3]])
     totals = estimator.model_.explain(rows).sum(axis=1)
     np.testing.assert_allclose(totals, estimator.predict(rows), atol=1e-9)
+
+
+def test_a_levels_contribution_is_measured_from_the_average_level():
+    frame, y = shop(rows=600)
+    model = condex.KernelRegressor(n_landmarks=90).fit(frame, y).model_
+    contributions = model.explain(frame)
+    np.testing.assert_allclose(contributions.sum(axis=1), model.predict(frame), atol=1e-9)
+    by_city = [contributions[frame["city"] == city, 1].mean() for city in "abc"]
+    np.testing.assert_allclose(by_city, [-5, 0, 5], atol=1)
 
 
 def test_infinity_is_refused_by_column():
