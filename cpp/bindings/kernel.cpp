@@ -93,6 +93,8 @@ void bind_kernel(py::module_& module) {
       .def_readonly("metric", &KernelExpansion::metric)
       .def_readonly("shape", &KernelExpansion::shape)
       .def_readonly("precision", &KernelExpansion::precision)
+      .def_property_readonly("landmark_rows",
+                             [](const KernelExpansion& e) { return to_array(e.landmark_rows); })
       .def_property_readonly("landmarks",
                              [](const KernelExpansion& e) {
                                return to_array(e.landmarks).reshape({e.size(), e.metric.dims()});

@@ -8,11 +8,13 @@
 
 namespace condex {
 
-Basis::Basis(const FeatureSpace& features, Metric metric, KernelShape shape, Matrix landmarks)
+Basis::Basis(const FeatureSpace& features, Metric metric, KernelFunction shape, Matrix landmarks,
+             std::vector<Index> rows)
     : features_(&features),
       metric_(std::move(metric)),
       shape_(shape),
       landmarks_(std::move(landmarks)),
+      rows_(std::move(rows)),
       packed_({values_of(landmarks_), landmarks_.rows()},
               {values_of(landmarks_), landmarks_.rows()}) {}
 
@@ -79,12 +81,10 @@ KernelExpansion Basis::expansion(const Matrix& coefficients, Precision precision
   const auto copy = [](const Matrix& matrix) {
     return std::vector<double>(matrix.data(), matrix.data() + matrix.size());
   };
-  return {features_->encoder(),
-          metric_,
-          shape_,
-          precision,
-          copy(landmarks_),
-          copy(coefficients.topRows(size() - 1))};
+  return {features_->encoder(), metric_,
+          shape_.shape,         precision,
+          copy(landmarks_),     copy(coefficients.topRows(size() - 1)),
+          shape_.polynomial,    rows_};
 }
 
 }  // namespace condex

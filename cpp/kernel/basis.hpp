@@ -5,6 +5,7 @@
 
 #include <span>
 #include <tuple>
+#include <vector>
 
 #include "kernel/features.hpp"
 #include "model/kernel_term.hpp"
@@ -14,13 +15,15 @@ namespace condex {
 
 class Basis {
  public:
-  // `features` must outlive the basis.
-  Basis(const FeatureSpace& features, Metric metric, KernelShape shape, Matrix landmarks);
+  // `features` must outlive the basis. `rows` says where in the table the landmarks are, if they
+  // are.
+  Basis(const FeatureSpace& features, Metric metric, KernelFunction shape, Matrix landmarks,
+        std::vector<Index> rows = {});
 
   Index size() const { return landmarks_.cols() + 1; }
   const FeatureSpace& features() const { return *features_; }
   const Metric& metric() const { return metric_; }
-  KernelShape shape() const { return shape_; }
+  KernelFunction shape() const { return shape_; }
   const Matrix& landmarks() const { return landmarks_; }
   template <class T>
   const PackedLandmarks<T>& packed() const {
@@ -42,8 +45,9 @@ class Basis {
 
   const FeatureSpace* features_;
   Metric metric_;
-  KernelShape shape_;
+  KernelFunction shape_;
   Matrix landmarks_;
+  std::vector<Index> rows_;
   std::tuple<PackedLandmarks<float>, PackedLandmarks<double>> packed_;
 };
 

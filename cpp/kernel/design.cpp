@@ -47,6 +47,24 @@ Metric starting_metric(const FeatureSpace& features, const DesignOptions& option
   return metric;
 }
 
+Landmarks place_landmarks(const FeatureSpace& features, const Rows& rows, const TunedKernel& kernel,
+                          const DesignOptions& options, Index count, Random& random,
+                          const Executor& executor) {
+  Metric metric = kernel.metric;
+  if (options.landmarks) {
+    return {distinct_points(features.points(*options.landmarks, metric, executor)), {}};
+  }
+  // The landmarks' median distance is not known yet, so a sampler that needs a scale gets the
+  // rows'.
+  const bool lacks_scale = options.scale_rule == ScaleRule::median && uses_kernel(options.method);
+  const double median = lacks_scale ? median_distance(features, rows, metric, executor) : 1;
+  for (double& scale : metric.scales) scale /= median;
+  Landmarks landmarks = choose_landmarks({features, rows, std::move(metric), kernel.shape},
+                                         options.method, count, random, executor);
+  landmarks.points *= median;
+  return landmarks;
+}
+
 }  // namespace
 
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
@@ -69,18 +87,16 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
   if (options.scale_rule != ScaleRule::median) tune();
   if (!options.n_landmarks && kernel.freedom) count = sufficient_count(count, *kernel.freedom);
   executor.progress("landmarks", 0, 1);
-  Matrix landmarks =
-      options.landmarks
-          ? distinct_points(features.points(*options.landmarks, kernel.metric, executor))
-          : choose_landmarks(features, data.rows, kernel.metric, options.method, count, random,
-                             executor);
+  auto [landmarks, rows] =
+      place_landmarks(features, data.rows, kernel, options, count, random, executor);
   if (options.scale_rule == ScaleRule::median) {
     const double median = median_distance(landmarks, executor);
     landmarks /= median;
     for (double& scale : kernel.metric.scales) scale /= median;
     tune();
   }
-  return {Basis(features, std::move(kernel.metric), kernel.shape, std::move(landmarks)),
+  return {Basis(features, std::move(kernel.metric), kernel.shape, std::move(landmarks),
+                std::move(rows)),
           kernel.noise_ratio, kernel.unexplained};
 }
 

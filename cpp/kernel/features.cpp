@@ -107,6 +107,10 @@ double statistics_spread(std::span<const double> table, Index outputs) {
 
 }  // namespace
 
+Dataset unlabelled(const Rows& rows, Index outputs) {
+  return {rows, Loss::regression("squared_error", outputs, {}), {}, {}, {}};
+}
+
 struct FeatureSpace::Fitted {
   std::vector<ColumnEncoding> encodings;
   std::vector<std::pair<Index, TargetStatistics>> statistics;
@@ -119,7 +123,7 @@ struct FeatureSpace::Fitted {
   }
 };
 
-FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingResponse& response,
+FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingResponse* response,
                                        const Executor& executor) {
   const Schema& schema = data.rows.schema();
   const std::vector<Moments> moments = column_moments(data, executor);
@@ -131,11 +135,11 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
       check_range(moments[j], schema, j);
       encoding.values = {moments[j].mean};
       fitted.add_features(1, moments[j].mean, moments[j].spread());
-    } else if (levels <= kMostOneHotLevels) {
+    } else if (levels <= kMostOneHotLevels || response == nullptr) {
       encoding.method = Method::one_hot;
       fitted.add_features(levels, 0, 1);
     } else {
-      fitted.statistics.emplace_back(j, TargetStatistics(data, j, response, executor));
+      fitted.statistics.emplace_back(j, TargetStatistics(data, j, *response, executor));
       const auto table = fitted.statistics.back().second.table(TargetStatistics::kAllFolds);
       encoding = {.method = Method::table, .values = {table.begin(), table.end()}};
       fitted.add_features(data.loss.outputs(), 0, statistics_spread(table, data.loss.outputs()));
@@ -149,7 +153,10 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
 
 FeatureSpace::FeatureSpace(const Dataset& data, const WorkingResponse& response,
                            const Executor& executor)
-    : FeatureSpace(data.rows, fit(data, response, executor)) {}
+    : FeatureSpace(data.rows, fit(data, &response, executor)) {}
+
+FeatureSpace::FeatureSpace(const Rows& rows, const Executor& executor)
+    : FeatureSpace(rows, fit(unlabelled(rows), nullptr, executor)) {}
 
 FeatureSpace::FeatureSpace(const Rows& rows, Fitted fitted)
     : training_(rows),

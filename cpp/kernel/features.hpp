@@ -15,10 +15,18 @@
 
 namespace condex {
 
+// Rows with no targets, as a dataset whose loss is the squared error of `outputs` outputs.
+Dataset unlabelled(const Rows& rows, Index outputs = 1);
+
 class FeatureSpace {
  public:
   // Throws InputError if a column holds infinity.
   FeatureSpace(const Dataset& data, const WorkingResponse& response, const Executor& executor);
+  // With no targets to take statistics of, every category becomes one-hot.
+  FeatureSpace(const Rows& rows, const Executor& executor);
+  // A fitted model's encoding, for `embed` and `points` alone.
+  FeatureSpace(Rows rows, Encoder encoder)
+      : training_(std::move(rows)), encoder_(std::move(encoder)) {}
 
   const Encoder& encoder() const { return encoder_; }
   Index size() const { return encoder_.features(); }
@@ -36,7 +44,8 @@ class FeatureSpace {
  private:
   struct Fitted;
   FeatureSpace(const Rows& rows, Fitted fitted);
-  static Fitted fit(const Dataset& data, const WorkingResponse& response, const Executor& executor);
+  // `response` is null where there are no targets.
+  static Fitted fit(const Dataset& data, const WorkingResponse* response, const Executor& executor);
 
   Rows training_;
   Encoder encoder_;

@@ -3,43 +3,92 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <vector>
+#include <utility>
 
 #include "kernel/kmeans.hpp"
 #include "kernel/pairwise.hpp"
+#include "kernel/samplers.hpp"
 
 namespace condex {
+namespace {
 
-LandmarkMethod landmark_method(std::string_view name) {
-  if (name == "uniform") return LandmarkMethod::uniform;
-  if (name == "kmeans++") return LandmarkMethod::kmeans_plus_plus;
-  if (name == "kmeans") return LandmarkMethod::kmeans;
-  fail("landmarks must be 'uniform', 'kmeans++', 'kmeans' or an array of rows, not '", name, "'");
-}
-
-Matrix choose_landmarks(const FeatureSpace& features, const Rows& rows, const Metric& metric,
-                        LandmarkMethod method, Index count, Random& random,
-                        const Executor& executor) {
-  constexpr Index kRowsPerLandmark = 16;
+std::vector<Index> draw_pool(Index rows, Index count, Random& random, Index per_landmark = 16) {
   constexpr Index kFewestRows = 8192;
-  const bool uniform = method == LandmarkMethod::uniform || count >= rows.size();
-  const Index sample_size = uniform ? count : std::max(kFewestRows, kRowsPerLandmark * count);
-  const Matrix sample =
-      features.points(rows.select(random.sample(rows.size(), sample_size)), metric, executor);
-  if (uniform) return distinct_points(sample);
-  Matrix landmarks = sample(Eigen::all, kmeans_plus_plus(sample, count, random, executor));
-  if (method == LandmarkMethod::kmeans) lloyd(sample, landmarks, executor);
-  return distinct_points(landmarks);
+  return random.sample(rows, std::max(kFewestRows, per_landmark * count));
 }
 
-Matrix distinct_points(const Matrix& points) {
+std::vector<Index> first_occurrences(const Matrix& points) {
   std::vector<Index> order(points.cols());
   std::iota(order.begin(), order.end(), 0);
   const auto point = [&](Index j) { return std::span(points.col(j).data(), points.rows()); };
   std::ranges::stable_sort(order, std::ranges::lexicographical_compare, point);
   order.erase(std::ranges::unique(order, std::ranges::equal, point).begin(), order.end());
   std::ranges::sort(order);
-  return points(Eigen::all, order);
+  return order;
+}
+
+}  // namespace
+
+LandmarkMethod landmark_method(std::string_view name) {
+  if (name == "uniform") return LandmarkMethod::uniform;
+  if (name == "kmeans++") return LandmarkMethod::kmeans_plus_plus;
+  if (name == "kmeans") return LandmarkMethod::kmeans;
+  if (name == "kernel_kmeans++") return LandmarkMethod::kernel_kmeans_plus_plus;
+  if (name == "leverage") return LandmarkMethod::leverage;
+  if (name == "rpcholesky") return LandmarkMethod::random_pivots;
+  fail("landmarks must be 'uniform', 'kmeans++', 'kmeans', 'kernel_kmeans++', 'leverage', ",
+       "'rpcholesky' or an array of rows, not '", name, "'");
+}
+
+std::vector<Index> choose_rows(const KernelMatrix& kernel, LandmarkMethod method, Index count,
+                               Random& random, const Executor& executor) {
+  const Index size = kernel.size();
+  switch (count >= size ? LandmarkMethod::uniform : method) {
+    case LandmarkMethod::kmeans_plus_plus:
+    case LandmarkMethod::kernel_kmeans_plus_plus:
+      return kernel_kmeans_plus_plus(kernel, draw_pool(size, count, random), count, random,
+                                     executor);
+    case LandmarkMethod::leverage:
+      return ridge_leverage(kernel, count, random, executor);
+    case LandmarkMethod::random_pivots:
+      return random_pivots(kernel, draw_pool(size, count, random, 4), count, random, executor);
+    default:
+      return random.sample(size, count);
+  }
+}
+
+Landmarks choose_landmarks(const RowKernelMatrix& kernel, LandmarkMethod method, Index count,
+                           Random& random, const Executor& executor) {
+  std::vector<Index> rows;
+  if (method == LandmarkMethod::uniform || uses_kernel(method) || count >= kernel.size()) {
+    rows = choose_rows(kernel, method, count, random, executor);
+  } else {
+    const std::vector<Index> pool = draw_pool(kernel.size(), count, random);
+    const Matrix sample = kernel.points(pool, executor);
+    rows = kmeans_plus_plus(sample, count, random, executor);
+    if (method == LandmarkMethod::kmeans) {
+      Matrix centres = sample(Eigen::all, rows);
+      lloyd(sample, centres, executor);
+      return {distinct_points(centres), {}};
+    }
+    for (Index& row : rows) row = pool[row];
+  }
+  const Matrix points = kernel.points(rows, executor);
+  std::vector<Index> kept = first_occurrences(points);
+  Matrix distinct = points(Eigen::all, kept);
+  for (Index& position : kept) position = kernel.rows().position(rows[position]);
+  return {std::move(distinct), std::move(kept)};
+}
+
+Matrix distinct_points(const Matrix& points) {
+  return points(Eigen::all, first_occurrences(points));
+}
+
+double median_distance(const FeatureSpace& features, const Rows& rows, const Metric& metric,
+                       const Executor& executor) {
+  constexpr Index kRows = 1000;
+  const Rows sample = rows.select(Random(0).sample(rows.size(), kRows));
+  return median_distance(distinct_points(features.points(sample, metric, executor)), executor);
 }
 
 double median_distance(const Matrix& points, const Executor& executor) {

@@ -10,9 +10,9 @@ KernelTile<T> fill_tile(Profile profile, const PackedLandmarks<T>& landmarks, co
                         Index count, T* values) {
   switch (profile.kind) {
     case Profile::Kind::kernel:
-      return landmarks.kernel(profile.shape, points, count, values);
+      return landmarks.kernel(profile.function, points, count, values);
     case Profile::Kind::slope:
-      return landmarks.slope(profile.shape, points, count, values);
+      return landmarks.slope(profile.function.shape, points, count, values);
     default:
       return landmarks.squared_distances(points, count, values);
   }

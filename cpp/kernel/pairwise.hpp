@@ -15,9 +15,9 @@ struct Profile {
   enum class Kind : std::uint8_t { squared_distance, kernel, slope };  // u, k(u) or dk/du
 
   Kind kind = Kind::squared_distance;
-  KernelShape shape = KernelShape::rbf;
+  KernelFunction function = KernelShape::rbf;
 
-  static Profile kernel(KernelShape shape) { return {Kind::kernel, shape}; }
+  static Profile kernel(KernelFunction function) { return {Kind::kernel, function}; }
   static Profile slope(KernelShape shape) { return {Kind::slope, shape}; }
 };
 

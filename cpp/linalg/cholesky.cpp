@@ -56,15 +56,20 @@ double Cholesky::log_determinant() const {
   return 2 * sum;
 }
 
-void Cholesky::solve_triangular(MatrixRef b, simd::Solve which, const Executor& executor) const {
-  const double flops = static_cast<double>(lower_.size()) * static_cast<double>(b.cols());
+void solve_triangular(const MatrixView& lower, MatrixRef b, simd::Solve which,
+                      const Executor& executor) {
+  const double flops = static_cast<double>(lower.size()) * static_cast<double>(b.cols());
   // Narrower tasks for a large factor keep each one short.
-  const Index width = std::min<Index>(tile_side(b.cols()), size() > 4000 ? 72 : 240);
+  const Index width = std::min<Index>(tile_side(b.cols()), lower.rows() > 4000 ? 72 : 240);
   executor.sized_for(flops * kNanosecondsPerFlop)
       .for_blocks({0, b.cols()}, width, [&](Range cols, int) {
-        simd::loops().matrix.solve(input_tile(lower_),
+        simd::loops().matrix.solve(input_tile(lower),
                                    output_tile(b.middleCols(cols.begin, cols.size())), which);
       });
+}
+
+void Cholesky::solve_triangular(MatrixRef b, simd::Solve which, const Executor& executor) const {
+  condex::solve_triangular(lower_, b, which, executor);
 }
 
 Matrix Cholesky::solve(Matrix b, const Executor& executor) const {

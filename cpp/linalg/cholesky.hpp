@@ -33,4 +33,8 @@ class Cholesky {
   double jitter_ = 0;
 };
 
+// L⁻¹ b or L⁻ᵀ b, in place, for any lower-triangular L.
+void solve_triangular(const MatrixView& lower, MatrixRef b, simd::Solve which,
+                      const Executor& executor);
+
 }  // namespace condex

@@ -1,21 +1,59 @@
 #include "model/kernel_term.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <utility>
 
 namespace condex {
+namespace {
 
-template <class T>
-KernelTerm::Packed<T>::Packed(const KernelExpansion& expansion)
+// Whether each output takes only the landmarks up to its own number, as Nyström features do.
+bool is_feature_map(const KernelExpansion& expansion) {
+  const Index size = expansion.size();
+  if (size == 1 || expansion.outputs() < size) return false;
+  for (Index c = 0; c < expansion.outputs(); ++c) {
+    const auto unused =
+        std::span(&expansion.coefficients[c * size], size).subspan(c < size ? c + 1 : 0);
+    if (std::ranges::any_of(unused, [](double value) { return value != 0; })) return false;
+  }
+  return true;
+}
+
+auto reader_of(const Rows& rows) {
+  return [&rows](Range tile, double* buffer) {
+    rows.read(tile, buffer);
+    return buffer;
+  };
+}
+
+Polynomial read_polynomial(ByteReader& in) {
+  const Polynomial polynomial{in.value<std::int32_t>(), in.value<double>()};
+  expect_in_file(polynomial.degree > 0 && std::isfinite(polynomial.offset),
+                 "a polynomial kernel's parameters are out of range");
+  return polynomial;
+}
+
+}  // namespace
+
+template <class T, bool kTriangular>
+KernelTerm::Packed<T, kTriangular>::Packed(const KernelExpansion& expansion)
     : landmarks(expansion.landmarks, expansion.metric.dims()),
       coefficients(expansion.coefficients.data(), expansion.size(), expansion.outputs(),
                    landmarks) {}
 
+KernelTerm::AnyPacked KernelTerm::pack(const KernelExpansion& expansion) {
+  const bool triangular = is_feature_map(expansion);
+  if (expansion.precision == Precision::float32) {
+    if (triangular) return Packed<float, true>(expansion);
+    return Packed<float, false>(expansion);
+  }
+  if (triangular) return Packed<double, true>(expansion);
+  return Packed<double, false>(expansion);
+}
+
 KernelTerm::KernelTerm(KernelExpansion expansion)
-    : expansion_(std::move(expansion)),
-      outputs_(expansion_.outputs()),
-      packed_(expansion_.precision == Precision::float32 ? AnyPacked(Packed<float>(expansion_))
-                                                         : AnyPacked(Packed<double>(expansion_))) {}
+    : expansion_(std::move(expansion)), outputs_(expansion_.outputs()), packed_(pack(expansion_)) {}
 
 double KernelTerm::nanoseconds_per_row() const {
   constexpr double kPerProduct = 0.04;
@@ -24,17 +62,23 @@ double KernelTerm::nanoseconds_per_row() const {
                     packed_);
 }
 
-template <class T, class Reader>
-void KernelTerm::add(const Packed<T>& packed, Range block, const Reader& read, double* scores,
-                     Scratch& scratch) const {
+Index KernelTerm::block_rows() const {
+  constexpr double kNanoseconds = 1e6;
+  const Index tile = std::visit([](const auto& packed) { return packed.tile_points(); }, packed_);
+  return round_up(
+      std::clamp<Index>(static_cast<Index>(kNanoseconds / nanoseconds_per_row()), 1, 512), tile);
+}
+
+template <class P, class Reader, class Use>
+void KernelTerm::for_tiles(const P& packed, Range block, const Reader& read, Scratch& scratch,
+                           const Use& use) const {
   const Encoder& encoder = expansion_.encoder;
   const Index dims = packed.landmarks.dims();
-  const Index most = std::min(block.size(), packed.landmarks.tile_points());
+  const Index most = std::min(block.size(), packed.tile_points());
   auto* buffer = scratch.take<double>(most * encoder.inputs());
   auto* features = scratch.take<double>(encoder.features());
-  auto* products = scratch.take<double>(most * outputs_);
-  auto* points = scratch.take<T>(most * dims);
-  auto* values = scratch.take<T>(most * packed.landmarks.padded());
+  auto* points = scratch.take<typename P::Value>(most * dims);
+  auto* values = scratch.take<typename P::Value>(most * packed.landmarks.padded());
   for (Index b = 0; b < block.blocks(most); ++b) {
     const Range tile = block.block(b, most);
     const double* rows = read(tile, buffer);
@@ -42,19 +86,54 @@ void KernelTerm::add(const Packed<T>& packed, Range block, const Reader& read, d
       encoder.encode(rows + i * encoder.inputs(), features);
       expansion_.metric.apply(features, points + i * dims);
     }
-    packed.coefficients.multiply(
-        packed.landmarks.kernel(expansion_.shape, points, tile.size(), values), products);
-    for (Index i = 0; i < tile.size() * outputs_; ++i) *scores++ += products[i];
+    use(packed.landmarks.kernel(expansion_.function(), points, tile.size(), values));
   }
 }
 
+template <class P, class Reader>
+void KernelTerm::add(const P& packed, Range block, const Reader& read, double* scores,
+                     Scratch& scratch) const {
+  auto* products =
+      scratch.take<typename P::Product>(std::min(block.size(), packed.tile_points()) * outputs_);
+  for_tiles(packed, block, read, scratch, [&](auto kernel) {
+    packed.coefficients.multiply(kernel, products);
+    for (Index i = 0; i < kernel.points * outputs_; ++i) *scores++ += products[i];
+  });
+}
+
+template <class Out>
+void KernelTerm::write_block(const Rows& rows, Range block, std::span<const double> intercept,
+                             Out* out) const {
+  const auto write = [&]<class P>(const P& packed) {
+    Scratch scratch;
+    constexpr bool kInPlace = std::is_same_v<typename P::Product, Out>;
+    auto* products =
+        scratch.take<typename P::Product>(kInPlace ? 0 : packed.tile_points() * outputs_);
+    for_tiles(packed, block, reader_of(rows), scratch, [&](auto kernel) {
+      if constexpr (kInPlace) products = out;
+      packed.coefficients.multiply(kernel, products);
+      const Index count = kernel.points * outputs_;
+      if (!intercept.empty()) {
+        for (Index first = 0; first < count; first += outputs_) {
+          for (Index c = 0; c < outputs_; ++c)
+            out[first + c] = static_cast<Out>(intercept[c] + products[first + c]);
+        }
+      } else if (!kInPlace) {
+        std::copy_n(products, count, out);
+      }
+      out += count;
+    });
+  };
+  std::visit(write, packed_);
+}
+
+template void KernelTerm::write_block(const Rows&, Range, std::span<const double>, float*) const;
+template void KernelTerm::write_block(const Rows&, Range, std::span<const double>, double*) const;
+
 void KernelTerm::add_block(const Rows& rows, Range block, double* scores) const {
   Scratch scratch;
-  const auto read = [&](Range tile, double* buffer) {
-    rows.read(tile, buffer);
-    return buffer;
-  };
-  std::visit([&](const auto& packed) { add(packed, block, read, scores, scratch); }, packed_);
+  std::visit([&](const auto& packed) { add(packed, block, reader_of(rows), scores, scratch); },
+             packed_);
 }
 
 void KernelTerm::add_row(const double* row, double* scores, Scratch& scratch) const {
@@ -75,6 +154,9 @@ void KernelTerm::write(ByteWriter& out) const {
   out.value(expansion_.precision);
   out.array(expansion_.landmarks);
   out.array(expansion_.coefficients);
+  if (expansion_.shape != KernelShape::polynomial) return;
+  out.value<std::int32_t>(expansion_.polynomial.degree);
+  out.value(expansion_.polynomial.offset);
 }
 
 std::shared_ptr<const Term> KernelTerm::read(ByteReader& in, const Schema& schema, Index outputs) {
@@ -86,6 +168,7 @@ std::shared_ptr<const Term> KernelTerm::read(ByteReader& in, const Schema& schem
                             .precision = in.choice(Precision::last),
                             .landmarks = in.finite_array(),
                             .coefficients = in.finite_array()};
+  if (expansion.shape == KernelShape::polynomial) expansion.polynomial = read_polynomial(in);
   const Index size = expansion.size();
   expect_in_file(size > 0 && std::ssize(expansion.landmarks) == size * expansion.metric.dims() &&
                      std::ssize(expansion.coefficients) == size * outputs,

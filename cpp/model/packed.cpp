@@ -1,9 +1,42 @@
 #include "model/packed.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 
+#include "base/errors.hpp"
+
 namespace condex {
+namespace {
+
+// Turns a tile of inner products into the polynomial kernel.
+template <class T>
+void raise(Polynomial polynomial, KernelTile<T> tile, Index landmarks, std::span<const T> points) {
+  constexpr Index kChunk = 4;        // Divides every padded count.
+  constexpr double kClamped = 1e15;  // By the metric.
+  constexpr double kLargest = 1e100;
+  const auto degree = static_cast<unsigned>(polynomial.degree);
+  bool in_range = std::ranges::all_of(points, [](T x) { return std::abs(x) < kClamped; });
+  for (Index i = 0; i < tile.points; ++i) {
+    T* row = tile.values + i * tile.landmarks;
+    std::fill(row + landmarks, row + tile.landmarks, T{0});
+    for (T* at = row; at < row + tile.landmarks; at += kChunk) {
+      std::array<T, kChunk> base;
+      for (Index j = 0; j < kChunk; ++j) base[j] = at[j] + static_cast<T>(polynomial.offset);
+      std::array<T, kChunk> power = base;
+      for (unsigned bit = std::bit_floor(degree) / 2; bit > 0; bit /= 2) {
+        for (Index j = 0; j < kChunk; ++j)
+          power[j] *= (degree & bit) != 0 ? power[j] * base[j] : power[j];
+      }
+      for (const T value : power) in_range &= std::abs(value) < kLargest;
+      std::ranges::copy(power, at);
+    }
+  }
+  if (!in_range) fail("X is too large for a linear or polynomial kernel; rescale it");
+}
+
+}  // namespace
 
 template <class T>
 PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
@@ -33,10 +66,14 @@ KernelTile<T> PackedLandmarks<T>::squared_distances(const T* points, Index count
 }
 
 template <class T>
-KernelTile<T> PackedLandmarks<T>::kernel(KernelShape shape, const T* points, Index count,
+KernelTile<T> PackedLandmarks<T>::kernel(KernelFunction function, const T* points, Index count,
                                          T* values) const {
   const KernelTile<T> tile{values, count, padded_};
-  simd::real_loops<T>().kernel.kernel(shape, points, {panels_.data(), padded_, dims_}, tile);
+  simd::real_loops<T>().kernel.kernel(function.shape, points, {panels_.data(), padded_, dims_},
+                                      tile);
+  if (function.shape == KernelShape::polynomial) {
+    raise(function.polynomial, tile, count_, std::span(points, count * dims_));
+  }
   return tile;
 }
 
@@ -69,6 +106,30 @@ void PackedCoefficients<T>::multiply(KernelTile<T> tile, double* products) const
 }
 
 template <class T>
+PackedTriangle<T>::PackedTriangle(const double* coefficients, Index stride, Index outputs,
+                                  const PackedLandmarks<T>& landmarks)
+    : size_(landmarks.count()), outputs_(outputs) {
+  const Index panel = simd::real_loops<T>().kernel.panel;
+  const auto start_of = [&](Index first) { return first * (first + panel) / 2; };
+  panels_.resize(start_of(round_up(size_, panel)));
+  // Narrowing drops the negligible entries, whose products would be denormal and slow.
+  std::vector<T> narrowed(size_);
+  for (Index c = 0; c < size_; ++c) {
+    const double scale = narrow(std::span(coefficients + c * stride, c + 1), narrowed.data());
+    T* column = panels_.data() + start_of(c - c % panel) + c % panel;
+    for (Index j = 0; j <= c; ++j) column[j * panel] = static_cast<T>(narrowed[j] * scale);
+  }
+}
+
+template <class T>
+void PackedTriangle<T>::multiply(KernelTile<T> tile, T* products) const {
+  simd::real_loops<T>().kernel.triangular_product(tile, panels_.data(), size_, products, outputs_);
+  for (Index i = 0; i < tile.points; ++i) {
+    std::fill_n(products + i * outputs_ + size_, outputs_ - size_, T{0});
+  }
+}
+
+template <class T>
 double narrow(std::span<const double> values, T* out) {
   constexpr double kNegligible = 1e-20;
   double largest = 1e-290;
@@ -86,6 +147,8 @@ template class PackedLandmarks<float>;
 template class PackedLandmarks<double>;
 template class PackedCoefficients<float>;
 template class PackedCoefficients<double>;
+template class PackedTriangle<float>;
+template class PackedTriangle<double>;
 template double narrow(std::span<const double>, float*);
 template double narrow(std::span<const double>, double*);
 

@@ -13,6 +13,20 @@ namespace condex {
 using simd::KernelShape;
 using simd::KernelTile;
 
+// (x · z + offset) ^ degree
+struct Polynomial {
+  int degree = 1;
+  double offset = 0;
+};
+
+// A shape, with the parameters that a metric cannot absorb.
+struct KernelFunction {
+  KernelFunction(KernelShape kind, Polynomial power = {}) : shape(kind), polynomial(power) {}
+
+  KernelShape shape;
+  Polynomial polynomial;
+};
+
 // Rough cost of one kernel value, for sizing tasks and choosing between algorithms.
 template <class T>
 constexpr double nanoseconds_per_kernel_value(Index dims) {
@@ -35,9 +49,9 @@ class PackedLandmarks {
   }
 
   // These fill `values` with padded() values for each of `count` points, and return that tile. The
-  // padding is farther away than any landmark.
+  // padding is farther away than any landmark. A polynomial that overflows throws InputError.
   KernelTile<T> squared_distances(const T* points, Index count, T* values) const;
-  KernelTile<T> kernel(KernelShape shape, const T* points, Index count, T* values) const;
+  KernelTile<T> kernel(KernelFunction function, const T* points, Index count, T* values) const;
   KernelTile<T> slope(KernelShape shape, const T* points, Index count, T* values) const;
 
  private:
@@ -60,6 +74,26 @@ class PackedCoefficients {
  private:
   AlignedVector<T> values_;
   std::vector<double> scales_;
+};
+
+// The coefficients of a feature map, where output c takes landmarks 0, ..., c alone and outputs
+// past the last landmark are zero. Sums are in T.
+template <class T>
+class PackedTriangle {
+ public:
+  // Enough points in a tile to repay reading all the coefficients.
+  static constexpr Index kTilePoints = 96;
+
+  // The arguments are those of PackedCoefficients.
+  PackedTriangle(const double* coefficients, Index stride, Index outputs,
+                 const PackedLandmarks<T>& landmarks);
+
+  void multiply(KernelTile<T> tile, T* products) const;
+
+ private:
+  Index size_;
+  Index outputs_;
+  AlignedVector<T> panels_;
 };
 
 // Writes values / scale as T and returns the scale, a power of two near the largest magnitude, so

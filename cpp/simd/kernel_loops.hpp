@@ -10,8 +10,17 @@
 
 namespace condex::simd {
 
-// The kernel as a function of the squared distance u, in units of the length scale.
-enum class KernelShape : std::uint8_t { matern12, matern32, matern52, rbf, last = rbf };
+// Points are in units of the length scale.
+enum class KernelShape : std::uint8_t {
+  // Functions of the squared distance u.
+  matern12,
+  matern32,
+  matern52,
+  rbf,
+  laplacian,   // exp(-‖x - z‖₁)
+  polynomial,  // The loops give x · z, which PackedLandmarks raises to its power.
+  last = polynomial,
+};
 
 // Landmarks in panels of KernelLoops::panel: the first coordinate of a panel's landmarks, then the
 // second, and so on. `count` is padded to a multiple of KernelLoops::padding.
@@ -40,10 +49,13 @@ struct KernelLoops {
   void (*squared_distances)(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
   // The same, with k(u) in place of each squared distance u.
   void (*kernel)(KernelShape shape, const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
-  // The same with dk/du, taken as zero at the cusp of Matérn-1/2.
+  // The same with dk/du, taken as zero at the cusp of Matérn-1/2. Only for functions of u.
   void (*slope)(KernelShape shape, const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
   // scores[i * outputs + c] += Σⱼ tile[i, j] · coefficients[c * landmarks + j]
   void (*combine)(KernelTile<T> tile, const T* coefficients, Index outputs, double* scores);
+  // out[i * stride + c] = Σⱼ tile[i, j] · U[j, c] for c < size, where U is upper triangular. It
+  // comes in panels of `panel` columns, each row by row down to the end of its diagonal block.
+  void (*triangular_product)(KernelTile<T> tile, const T* panels, Index size, T* out, Index stride);
   // sums[c * landmarks + j] += scale · Σᵢ tile[i, j] · weights[i * outputs + c]
   void (*scatter)(KernelTile<T> tile, const T* weights, double scale, Index outputs, double* sums);
   // The position of the first smallest value in each of the tile's rows.

@@ -22,9 +22,20 @@ using Interleaved = Packet<T, 2 * kPacketsPerPanel>;
 template <class T, int kRows, int kColumns>
 using Registers = std::array<std::array<Packet<T>, kColumns>, kRows>;
 
-template <class T, int kPoints, int kPanels>
-[[gnu::always_inline]] inline void distance_block(const T* points, const T* panels, Index dims,
-                                                  T* out, Index stride) {
+// What is summed over the coordinates of a point and a landmark.
+enum class Summand : std::uint8_t { squared_difference, absolute_difference, product };
+
+template <Summand kSummand, class P>
+[[gnu::always_inline]] inline P accumulate(P x, P z, P sum) {
+  if constexpr (kSummand == Summand::product) return multiply_add(x, z, sum);
+  const P difference = x - z;
+  if constexpr (kSummand == Summand::absolute_difference) return sum + abs(difference);
+  return multiply_add(difference, difference, sum);
+}
+
+template <class T, Summand kSummand, int kPoints, int kPanels>
+[[gnu::always_inline]] inline void coordinate_block(const T* points, const T* panels, Index dims,
+                                                    T* out, Index stride) {
   using P = Packet<T>;
   constexpr int kPackets = kPanels * kPacketsPerPanel;
   Registers<T, kPoints, kPackets> sums{};
@@ -33,8 +44,8 @@ template <class T, int kPoints, int kPanels>
       const P x = P::broadcast(points + i * dims + f);
       unrolled<kPackets>([&](int j) {
         const T* panel = panels + (j / kPacketsPerPanel * dims + f) * kPanel<T>;
-        const P difference = x - P::load(panel + j % kPacketsPerPanel * P::kSize);
-        sums[i][j] = multiply_add(difference, difference, sums[i][j]);
+        const P z = P::load(panel + j % kPacketsPerPanel * P::kSize);
+        sums[i][j] = accumulate<kSummand>(x, z, sums[i][j]);
       });
     });
   }
@@ -43,14 +54,14 @@ template <class T, int kPoints, int kPanels>
   });
 }
 
-template <class T>
-[[gnu::flatten, gnu::noinline]] void squared_distances(const T* points, PackedPoints<T> landmarks,
-                                                       KernelTile<T> tile) {
+template <class T, Summand kSummand>
+[[gnu::flatten, gnu::noinline]] void sum_coordinates(const T* points, PackedPoints<T> landmarks,
+                                                     KernelTile<T> tile) {
   const Index dims = landmarks.dims;
   in_register_blocks<4>(tile.points, [&](Index i, auto height) {
     // Eight independent sums hide the latency of a multiply-add.
     in_register_blocks<4 / height>(landmarks.count / kPanel<T>, [&](Index panel, auto width) {
-      distance_block<T, decltype(height)::value, width>(
+      coordinate_block<T, kSummand, decltype(height)::value, width>(
           points + i * dims, landmarks.data + panel * kPanel<T> * dims, dims,
           tile.values + i * tile.landmarks + panel * kPanel<T>, tile.landmarks);
     });
@@ -115,14 +126,27 @@ struct Rbf {
   static P slope(P u) { return P::all(-0.5) * kernel(u); }
 };
 
-template <class T, template <class> class Shape, bool kSlope>
+template <class P>
+struct Laplacian {
+  static constexpr bool kTakesRoot = false;
+  static P kernel(P distance) { return Decay(distance, 1).value; }
+};
+
+template <class T, template <class> class Shape, bool kSlope,
+          Summand kSummand = Summand::squared_difference>
 [[gnu::flatten]] void evaluate(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile) {
-  squared_distances(points, landmarks, tile);
+  sum_coordinates<T, kSummand>(points, landmarks, tile);
   using P = Interleaved<T>;
   const auto argument = [](const T* at) {
     return Shape<P>::kTakesRoot ? sqrt(P::load(at)) : P::load(at);
   };
-  const auto formula = [](P x) { return kSlope ? Shape<P>::slope(x) : Shape<P>::kernel(x); };
+  const auto formula = [](P x) {
+    if constexpr (kSlope) {
+      return Shape<P>::slope(x);
+    } else {
+      return Shape<P>::kernel(x);
+    }
+  };
   // Square roots are slow but have their own execution unit, so each is started one step early.
   T* const last = tile.values + tile.points * tile.landmarks - P::kSize;
   P next = argument(tile.values);
@@ -144,6 +168,10 @@ void evaluate_shape(KernelShape shape, const T* points, PackedPoints<T> landmark
       return evaluate<T, Matern52, kSlope>(points, landmarks, tile);
     case KernelShape::rbf:
       return evaluate<T, Rbf, kSlope>(points, landmarks, tile);
+    case KernelShape::laplacian:
+      return evaluate<T, Laplacian, false, Summand::absolute_difference>(points, landmarks, tile);
+    case KernelShape::polynomial:
+      return sum_coordinates<T, Summand::product>(points, landmarks, tile);
   }
 }
 
@@ -179,6 +207,58 @@ template <class T>
           outputs, scores + i * outputs + c);
     });
   });
+}
+
+// Adds a run of a panel's rows, times the same run of some points' values, to `width` outputs. The
+// first run overwrites them.
+template <class T, int kPoints>
+[[gnu::always_inline]] inline void panel_block(const T* values, Index landmarks, const T* panel,
+                                               Range run, T* out, Index stride, Index width) {
+  using P = Packet<T>;
+  unrolled<kPoints>([&](int i) { __builtin_prefetch(out + i * stride + width - 1, 1); });
+  Registers<T, kPoints, kPacketsPerPanel> sums{};
+#pragma GCC unroll 4
+  for (Index j = run.begin; j < run.end; ++j) {
+    unrolled<kPoints>([&](int i) {
+      const P value = P::broadcast(values + i * landmarks + j);
+      unrolled<kPacketsPerPanel>([&](int c) {
+        sums[i][c] = multiply_add(value, P::load(panel + j * kPanel<T> + c * P::kSize), sums[i][c]);
+      });
+    });
+  }
+  if (width == kPanel<T>) {
+    return unrolled<kPoints>([&](int i) {
+      unrolled<kPacketsPerPanel>([&](int c) {
+        T* at = out + i * stride + c * P::kSize;
+        (run.begin == 0 ? sums[i][c] : P::load(at) + sums[i][c]).store(at);
+      });
+    });
+  }
+  std::array<std::array<T, kPanel<T>>, kPoints> lanes;
+  unrolled<kPoints>([&](int i) {
+    unrolled<kPacketsPerPanel>([&](int c) { sums[i][c].store(&lanes[i][c * P::kSize]); });
+  });
+  for (Index i = 0; i < kPoints; ++i) {
+    T* row = out + i * stride;
+    for (Index c = 0; c < width; ++c) row[c] = run.begin == 0 ? lanes[i][c] : row[c] + lanes[i][c];
+  }
+}
+
+// A run of one panel stays in the first cache level, and that run of the tile in the second.
+template <class T>
+[[gnu::flatten]] void triangular_product(KernelTile<T> tile, const T* panels, Index size, T* out,
+                                         Index stride) {
+  constexpr Index kRun = 256;
+  for (Index start = 0; start < size; start += kRun) {
+    for (Index first = start; first < size; first += kPanel<T>) {
+      const T* panel = panels + first * (first + kPanel<T>) / 2;
+      const Range run{start, std::min(start + kRun, first + kPanel<T>)};
+      in_register_blocks<6>(tile.points, [&](Index i, auto height) {
+        panel_block<T, height>(tile.values + i * tile.landmarks, tile.landmarks, panel, run,
+                               out + i * stride + first, stride, std::min(kPanel<T>, size - first));
+      });
+    }
+  }
 }
 
 template <class T, int kPackets, int kOutputs>
@@ -245,10 +325,11 @@ template <class T>
 KernelLoops<T> kernel_loops() {
   return {kPanel<T>,
           Interleaved<T>::kSize,
-          squared_distances<T>,
+          sum_coordinates<T, Summand::squared_difference>,
           evaluate_shape<T, false>,
           evaluate_shape<T, true>,
           combine<T>,
+          triangular_product<T>,
           scatter<T>,
           smallest<T>};
 }

@@ -81,6 +81,9 @@ struct Packet {
   friend Packet max(Packet a, Packet b) {
     return each([&](int i) { return ei::pmax(a.raw[i], b.raw[i]); });
   }
+  friend Packet abs(Packet a) {
+    return each([&](int i) { return ei::pabs(a.raw[i]); });
+  }
   friend Packet sqrt(Packet a) {
     return each([&](int i) { return ei::psqrt(a.raw[i]); });
   }

@@ -21,8 +21,9 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
     n_landmarks : int or "auto"
         The size of the model, to which the time to predict is proportional. "auto" takes up to
         4,000, and fewer where the data supports few parameters.
-    landmarks : {"kmeans", "kmeans++", "uniform"} or table
-        How to place the landmarks, or the rows to use, with X's columns and units.
+    landmarks : str or table
+        "kmeans", "kmeans++", "uniform", "kernel_kmeans++", "leverage" or "rpcholesky"; or the rows
+        to use, with X's columns and units.
     length_scale : "auto", "median", float or array of shape (features,)
         As in scikit-learn's `Matern` and `RBF`, applied after standardizing. "auto" learns a
         metric from the data, and "median" is the median distance between landmarks.
@@ -60,6 +61,8 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
     penalty_ : float
     landmarks_ : array of shape (landmarks, encoded features)
         In X's units. Categories and missing-value indicators appear as their encoded features.
+    landmark_indices_ : array of shape (landmarks,) or None
+        The landmarks' positions in X, if they were chosen among its rows.
     length_scale_ : array of shape (encoded features,)
         In X's units: the distance along each feature alone that makes one unit for the kernel.
     coef_ : array of shape (landmarks,) or (landmarks, outputs)
@@ -164,6 +167,8 @@ class _KernelLearner(Supervised):
         ignored = metric.scales == 0
         scales = np.where(ignored, 1, metric.scales)
         self.landmarks_ = metric.centre + points / scales
+        rows = expansion.landmark_rows
+        self.landmark_indices_ = rows if rows.size else None
         self.length_scale_ = np.where(ignored, np.inf, 1 / (scales * stretch))
         single = len(intercept) == 1
         self.coef_ = expansion.coefficients[0] if single else expansion.coefficients.T

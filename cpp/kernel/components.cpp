@@ -1,0 +1,132 @@
+#include "kernel/components.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "linalg/cholesky.hpp"
+
+namespace condex {
+namespace {
+
+struct Moments {
+  Vector mean;
+  Matrix covariance;
+};
+
+// Sums are taken about the first block's mean, so that a large mean does not swamp the variance.
+Moments moments_of(Index rows, FunctionRef<Matrix(Range)> features, const Executor& executor) {
+  constexpr Index kBlock = 1152;
+  const Range all{0, rows};
+  Vector origin;
+  Vector sum;
+  Matrix squares;
+  for (Index b = 0; b < all.blocks(kBlock); ++b) {
+    Matrix block = features(all.block(b, kBlock));
+    if (b == 0) {
+      origin = block.rowwise().mean();
+      sum.setZero(block.rows());
+      squares.setZero(block.rows(), block.rows());
+    }
+    for (Index i = 0; i < block.cols(); ++i) sum += (block.col(i) -= origin);
+    add_gram(squares, 1 / static_cast<double>(rows), block, executor);
+  }
+  const Vector shift = sum / static_cast<double>(rows);
+  add_gram(squares, -1, shift, executor);
+  mirror_lower(squares);
+  return {origin + shift, std::move(squares)};
+}
+
+Cholesky factor_penalized(const MatrixView& covariance, double penalty, const Executor& executor) {
+  Cholesky cholesky;
+  cholesky.factor(
+      [&](Matrix& system) {
+        system = covariance;
+        system.diagonal().array() += penalty;
+      },
+      executor);
+  return cholesky;
+}
+
+void scale_to_unit_variance(Matrix& directions, const MatrixView& covariance,
+                            const Executor& executor) {
+  const Matrix images = multiply(covariance, directions, executor);
+  for (Index c = 0; c < directions.cols(); ++c) {
+    const double variance = directions.col(c).dot(images.col(c));
+    directions.col(c) *= variance > 0 ? 1 / std::sqrt(variance) : 0;
+  }
+}
+
+// The first `count` pairs, with zeros for those that are missing or whose value is not above
+// `least`.
+Components padded(Vector mean, const Eigenpairs& pairs, Index count, double least) {
+  Components components{std::move(mean), Matrix::Zero(pairs.vectors.rows(), count),
+                        Vector::Zero(count)};
+  for (Index c = 0; c < std::min(count, pairs.values.size()) && pairs.values[c] > least; ++c) {
+    components.directions.col(c) = pairs.vectors.col(c);
+    components.values[c] = pairs.values[c];
+  }
+  return components;
+}
+
+}  // namespace
+
+Components principal_components(Vector mean, const Eigenpairs& pairs, Index count) {
+  const double rounding = std::max(1e-14 * pairs.values[0], 1e-24 * mean.squaredNorm());
+  return padded(std::move(mean), pairs, count, rounding);
+}
+
+Components principal_components(const FeatureRows& features, Index count,
+                                const Executor& executor) {
+  Moments moments = moments_of(
+      features.rows(), [&](Range block) { return features.features(block, executor); }, executor);
+  const Eigenpairs pairs =
+      leading_eigenpairs(std::move(moments.covariance), std::min(count, features.size()), executor);
+  return principal_components(std::move(moments.mean), pairs, count);
+}
+
+CanonicalComponents canonical_components(const FeatureRows& x, const FeatureRows& y, Index count,
+                                         double penalty, const Executor& executor) {
+  if (x.rows() != y.rows()) fail("X has ", x.rows(), " rows, and y has ", y.rows());
+  const Index p = x.size();
+  const Index q = y.size();
+  const auto stacked = [&](Range block) {
+    Matrix both(p + q, block.size());
+    both.topRows(p) = x.features(block, executor);
+    both.bottomRows(q) = y.features(block, executor);
+    return both;
+  };
+  const Moments moments = moments_of(x.rows(), stacked, executor);
+  const MatrixView xx = moments.covariance.topLeftCorner(p, p);
+  const MatrixView yy = moments.covariance.bottomRightCorner(q, q);
+  const MatrixView yx = moments.covariance.bottomLeftCorner(q, p);
+  const Cholesky x_factor = factor_penalized(xx, penalty, executor);
+  const Cholesky y_factor = factor_penalized(yy, penalty, executor);
+
+  // The components are the singular pairs of the coupling L_x⁻¹ C_xy L_y⁻ᵀ.
+  Matrix coupling = yx;
+  y_factor.solve_triangular(coupling, simd::Solve::forward, executor);
+  coupling.transposeInPlace();
+  x_factor.solve_triangular(coupling, simd::Solve::forward, executor);
+  Matrix squared = Matrix::Zero(p, p);
+  add_gram(squared, 1, coupling, executor);
+  mirror_lower(squared);
+  const Eigenpairs pairs =
+      leading_eigenpairs(std::move(squared), std::min({count, p, q}), executor);
+
+  Components left =
+      padded(moments.mean.head(p), pairs, count, std::max(1e-13 * pairs.values[0], 1e-24));
+  left.values = left.values.cwiseSqrt();
+  Components right{moments.mean.tail(q),
+                   multiply(coupling, left.directions, executor, Transposed::left), left.values};
+  x_factor.solve_triangular(left.directions, simd::Solve::backward, executor);
+  y_factor.solve_triangular(right.directions, simd::Solve::backward, executor);
+  scale_to_unit_variance(left.directions, xx, executor);
+  scale_to_unit_variance(right.directions, yy, executor);
+  Vector correlations =
+      right.directions.cwiseProduct(multiply(yx, left.directions, executor)).colwise().sum();
+  return {std::move(left), std::move(right), std::move(correlations)};
+}
+
+}  // namespace condex

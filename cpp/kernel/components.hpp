@@ -1,0 +1,44 @@
+// Principal and canonical components of features that arrive in blocks of rows. Memory is quadratic
+// in the number of features, whatever the number of rows.
+#pragma once
+
+#include "linalg/eigenpairs.hpp"
+
+namespace condex {
+
+// Its methods are called only on the thread that started the job.
+class FeatureRows {
+ public:
+  virtual ~FeatureRows() = default;
+
+  virtual Index rows() const = 0;
+  virtual Index size() const = 0;
+  // size() × block.size()
+  virtual Matrix features(Range block, const Executor& executor) const = 0;
+};
+
+// Component c of a row is directions.col(c) · (features - mean). A component that the features
+// cannot supply has a zero direction and a zero value.
+struct Components {
+  Vector mean;
+  Matrix directions;
+  Vector values;
+};
+
+// Unit directions, with their variances as the values.
+Components principal_components(const FeatureRows& features, Index count, const Executor& executor);
+// The same from the mean and the covariance's leading eigenpairs.
+Components principal_components(Vector mean, const Eigenpairs& pairs, Index count);
+
+// Components of unit variance, with the regularized correlations as the values.
+struct CanonicalComponents {
+  Components x;
+  Components y;
+  Vector correlations;  // Of each pair on the rows, without the penalty.
+};
+
+// Maximizes aᵀ C_xy b subject to aᵀ (C_xx + penalty · I) a = bᵀ (C_yy + penalty · I) b = 1.
+CanonicalComponents canonical_components(const FeatureRows& x, const FeatureRows& y, Index count,
+                                         double penalty, const Executor& executor);
+
+}  // namespace condex

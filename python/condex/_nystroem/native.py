@@ -1,0 +1,98 @@
+"""Built-in kernels, which the core computes and a model file can hold."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from condex import _core
+from condex._estimators.kernel import read_landmarks
+from condex._input.tables import open_table, read_for_fit
+from condex._input.vectors import read_numbers
+from condex._model import Model
+from condex._nystroem.space import FeatureMap, Mapping, Space
+from condex._transform import holds_float32, transform
+from condex._typing import Array, Floats, Indices, TableLike
+
+
+class BuiltInKernel(NamedTuple):
+    shape: str
+    # One for each column, or none for the median distance.
+    length_scales: list[float]
+    degree: int = 1
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class NativeMapping:
+    model: Model
+
+    def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
+        return transform(self.model, X, jobs, owner)
+
+    def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
+        table = self.model._reader.read(X, owner)
+
+        def times(vectors: Array) -> Array:
+            if np.iscomplexobj(vectors):
+                return times(vectors.real) + 1j * times(vectors.imag)
+            if vectors.size == 0:
+                return np.zeros(vectors.shape)
+            columns = read_numbers(vectors, "the vector").reshape(table.rows, -1)
+            return _core.times_kernel(self.model._core, table, columns, jobs)
+
+        return LinearOperator((table.rows, table.rows), times, times, times, np.float64, times)
+
+
+class NativeSpace(Space):
+    def __init__(self, X: TableLike, kernel: BuiltInKernel, jobs: int) -> None:
+        self.table, self.schema = read_for_fit(open_table(X), None)
+        self.rows, self.jobs, self.float32 = self.table.rows, jobs, holds_float32(X)
+        self.core = _core.KernelSpace(self.table, self.schema, *kernel, jobs)
+        self.kernel = self.core.kernel
+
+    def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:
+        if isinstance(landmarks, str):
+            return _NativeMap(self, *self.choose(landmarks, count, seed, parameter))
+        encoded = self._encode(landmarks)
+        _core.require_map_memory(len(encoded), self.core.features, "pass fewer landmarks")
+        return _NativeMap(self, encoded, None)
+
+    def choose(
+        self, method: str, count: int, seed: int, parameter: str
+    ) -> tuple[Floats, Indices | None]:
+        _core.require_map_memory(min(count, self.rows), self.core.features, f"lower {parameter}")
+        landmarks, indices = self.core.choose(method, count, seed, self.jobs)
+        return landmarks, indices if indices.size else None
+
+    def _encode(self, landmarks: Any) -> Floats:
+        """Rows like X's, or an earlier fit's landmarks, in which categories are encoded already."""
+        encodes = self.core.features != self.schema.width or self.schema.levels
+        numeric = isinstance(landmarks, np.ndarray) and landmarks.dtype.kind == "f"
+        if encodes and numeric and landmarks.shape[1:] == (self.core.features,):
+            return np.array(landmarks, dtype=np.float64)
+        return self.core.encode(read_landmarks(landmarks, self.schema))
+
+
+class _NativeMap(FeatureMap):
+    features: _core.NystroemMap
+
+    def __init__(self, space: NativeSpace, landmarks: Floats, indices: Indices | None) -> None:
+        self._space, self.landmarks, self.indices = space, landmarks, indices
+        self.features = _core.NystroemMap(space.core, landmarks, space.float32, space.jobs)
+        self.rank = self.features.rank
+
+    def mapping(self, outputs: int) -> Mapping:
+        return self._wrap(self.features.feature_model(outputs))
+
+    def project(self, directions: Floats, intercept: Floats) -> Mapping:
+        return self._wrap(self.features.projection_model(directions, intercept, self._space.jobs))
+
+    def apply(self, mapping: NativeMapping, rows: Indices) -> Array:
+        return _core.transform(
+            mapping.model._core, self._space.table, False, self._space.jobs, rows
+        )
+
+    def _wrap(self, core: _core.Model) -> Mapping:
+        return NativeMapping(Model(core, self._space.jobs or None))

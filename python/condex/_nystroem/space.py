@@ -1,0 +1,90 @@
+"""The steps of a transformer's fit, whoever computes the kernel.
+
+A `Space` is the training rows under a kernel. With landmarks it gives a `FeatureMap`, whose
+features or components become a `Mapping`, the only part that outlives the fit.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from condex import _core
+from condex._model import Model
+from condex._typing import Array, Floats, Indices, TableLike
+
+
+class Components(NamedTuple):
+    """Component c of a row is `directions[c] @ (features - mean)`."""
+
+    mean: Floats
+    directions: Floats
+    values: Floats
+
+    def nonzero(self) -> "Components":
+        """Without the trailing components that are zero, but with at least one."""
+        count = max(1, int(np.count_nonzero(self.values)))
+        return Components(self.mean, self.directions[:count], self.values[:count])
+
+
+class Mapping(Protocol):
+    """A fitted function from rows to features. `owner` is named in error messages."""
+
+    @property
+    def model(self) -> Model | None:
+        """None if the kernel is computed in Python."""
+
+    def transform(self, X: TableLike, jobs: int, owner: str) -> Array: ...
+
+    def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
+        """The inner products between the rows' features, as a SciPy `LinearOperator`."""
+
+
+class FeatureMap(ABC):
+    """The Nyström features of a space's rows."""
+
+    landmarks: Any
+    # None if the landmarks are not training rows.
+    indices: Indices | None
+    rank: int
+    features: _core.FeatureRows
+
+    @abstractmethod
+    def mapping(self, outputs: int) -> Mapping:
+        """The features, followed by zeros up to `outputs`."""
+
+    @abstractmethod
+    def project(self, directions: Floats, intercept: Floats) -> Mapping:
+        """features @ directions.T + intercept"""
+
+    @abstractmethod
+    def apply(self, mapping: Any, rows: Indices) -> Array:
+        """One of this map's mappings at some training rows, in float64."""
+
+    def centred(self, components: Components, signs: Floats | float = 1.0) -> Mapping:
+        directions = components.directions * np.reshape(signs, (-1, 1))
+        return self.project(directions, -(directions * components.mean).sum(axis=1))
+
+    def stable_signs(self, components: Components, rows: int) -> Floats:
+        """The signs that make each component's largest score positive, on evenly spaced rows.
+
+        Near ties go to the first row, so that rounding does not decide on symmetric data.
+        """
+        step = max(1, rows // max(4096, self.landmarks.shape[0]))
+        scores = self.apply(self.centred(components), np.arange(0, rows, step))
+        sizes = np.abs(scores)
+        largest = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
+        return np.where(scores[largest, np.arange(len(largest))] < 0, -1.0, 1.0)
+
+
+class Space(ABC):
+    rows: int
+    schema: _core.Schema
+    kernel: _core.KernelMatrix
+
+    @abstractmethod
+    def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:
+        """`landmarks` is a method that chooses `count` of them, or the landmarks themselves.
+
+        `parameter` is the one to lower if there is not enough memory.
+        """
