@@ -26,11 +26,11 @@ def reals(*values):
     return struct.pack(f"<Q{len(values)}d", len(values), *values)
 
 
-def specified_body(left=1, feature=0):
+def specified_body(left=1, feature=0, task=0):
     """A model written from docs/file-format.md alone. Every release must go on reading it."""
     schema = struct.pack("<BQ", 1, 2) + text("x") + b"\0"
     schema += text("city") + struct.pack("<BBQ", 1, 3, 2) + text("Bern") + text("Oslo")
-    head = bytes([0, 1, 0, 0])
+    head = bytes([task, 1, 0, 0])
     forest = struct.pack("<BQQIQ", 1, 0, 1, 0, 5)
     forest += struct.pack("<idiBd", feature, 3, left, 1, 0.5)
     forest += struct.pack("<idd", -1, 1, 1.0)
@@ -50,6 +50,15 @@ def test_a_file_written_from_the_specification():
     expected = np.exp(-1 + leaves + 0.5 * np.exp(-squared_distances / 2))
     assert_allclose(model.predict(rows), expected, rtol=1e-13)
     assert model.to_bytes() == data
+
+
+def test_a_transformer_gives_vectors_and_is_not_exported():
+    model = condex.Model.from_bytes(with_header(specified_body(task=2)))
+    batch = model.predict([[0.5, "Oslo"]])
+    assert batch.shape == (1, 1)
+    assert_array_equal(model.predict_one([0.5, "Oslo"]), batch[0], strict=True)
+    with pytest.raises(NotImplementedError, match="only regressors and classifiers"):
+        model.to_onnx()
 
 
 @every_model
