@@ -75,6 +75,8 @@ void bind_data(py::module_& module);
 void bind_model(py::module_& module);
 void bind_kernel(py::module_& module);
 void bind_tree(py::module_& module);
+void bind_blend(py::module_& module);
+void bind_distribution(py::module_& module);
 void bind_nystroem(py::module_& module);
 void bind_explain(py::module_& module);
 

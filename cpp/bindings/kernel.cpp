@@ -79,8 +79,6 @@ void bind_options(py::module_& module) {
 
 }  // namespace
 
-void bind_blend(py::module_& module);
-
 void bind_kernel(py::module_& module) {
   bind_options(module);
 
@@ -125,7 +123,6 @@ void bind_kernel(py::module_& module) {
         return fit.summary.stop_reason == StopReason::converged ? "converged" : "max_iter";
       });
 
-  bind_blend(module);
   module.def(
       "fit_kernel",
       [](const Dataset& data, const std::vector<Split>& splits, const Head& head,

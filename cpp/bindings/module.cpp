@@ -24,6 +24,8 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_kernel(module);
   bind_tree(module);
+  bind_blend(module);
+  bind_distribution(module);
   bind_nystroem(module);
   bind_explain(module);
 }

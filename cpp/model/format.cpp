@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "model/distribution.hpp"
 #include "model/forest.hpp"
 #include "model/kernel_term.hpp"
 
@@ -75,6 +76,55 @@ std::shared_ptr<const Term> read_term(ByteReader& in, const Schema& schema, Inde
   return nullptr;
 }
 
+void write_stage(const Model& model, ByteWriter& out) {
+  if (std::ssize(model.terms()) > kMostTerms) fail("a file holds at most ", kMostTerms, " terms");
+  model.schema().write(out);
+  out.array(model.intercept());
+  write_head(model.head(), out);
+  out.count(std::ssize(model.terms()));
+  for (const auto& term : model.terms()) {
+    out.value(term->kind());
+    term->write(out);
+  }
+}
+
+Model read_stage(ByteReader& in) {
+  Schema schema = Schema::read(in);
+  std::vector<double> intercept = in.finite_array();
+  const Index outputs = std::ssize(intercept);
+  expect_in_file(outputs > 0, "it has no outputs");
+  Head head = read_head(in, outputs);
+  const Index count = in.count();
+  expect_in_file(count <= kMostTerms, "it has too many terms");
+  Model::Terms terms(count);
+  for (auto& term : terms) term = read_term(in, schema, outputs);
+  return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
+}
+
+void write_distribution(const Distribution& distribution, ByteWriter& out) {
+  const ResidualShape& shape = distribution.shape();
+  write_stage(distribution.scale(), out);
+  write_stage(distribution.cdf(), out);
+  out.array(shape.knots);
+  for (const double value : {shape.lower_tail, shape.upper_tail, shape.lowest, shape.highest}) {
+    out.value(value);
+  }
+  out.array(distribution.calibration());
+}
+
+Model read_distribution(const Model& mean, ByteReader& in) {
+  Model scale = read_stage(in);
+  Model cdf = read_stage(in);
+  ResidualShape shape{in.finite_array(), in.value<double>(), in.value<double>(), in.value<double>(),
+                      in.value<double>()};
+  try {
+    return mean.with_distribution(std::make_shared<Distribution>(
+        std::move(scale), std::move(cdf), std::move(shape), in.finite_array()));
+  } catch (const InputError& error) {
+    fail<FormatError>("the model file is damaged: ", error.what());
+  }
+}
+
 Header read_header(std::string_view bytes) {
   if (bytes.empty()) fail<FormatError>("the model file is empty");
   if (!bytes.starts_with(kMagic.substr(0, bytes.size()))) {
@@ -109,16 +159,10 @@ std::string_view verified_body(std::string_view bytes) {
 }  // namespace
 
 std::string serialize(const Model& model) {
-  if (std::ssize(model.terms()) > kMostTerms) fail("a file holds at most ", kMostTerms, " terms");
   ByteWriter body;
-  model.schema().write(body);
-  body.array(model.intercept());
-  write_head(model.head(), body);
-  body.count(std::ssize(model.terms()));
-  for (const auto& term : model.terms()) {
-    body.value(term->kind());
-    term->write(body);
-  }
+  write_stage(model, body);
+  body.flag(model.distribution() != nullptr);
+  if (model.distribution() != nullptr) write_distribution(*model.distribution(), body);
   return with_header(body.bytes());
 }
 
@@ -136,17 +180,10 @@ std::size_t announced_size(std::string_view header) {
 
 Model deserialize(std::string_view bytes) {
   ByteReader in(verified_body(bytes));
-  Schema schema = Schema::read(in);
-  std::vector<double> intercept = in.finite_array();
-  const Index outputs = std::ssize(intercept);
-  expect_in_file(outputs > 0, "it has no outputs");
-  Head head = read_head(in, outputs);
-  const Index count = in.count();
-  expect_in_file(count <= kMostTerms, "it has too many terms");
-  Model::Terms terms(count);
-  for (auto& term : terms) term = read_term(in, schema, outputs);
-  expect_in_file(in.finished(), "bytes follow its last term");
-  return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
+  Model model = read_stage(in);
+  if (in.flag()) model = read_distribution(model, in);
+  expect_in_file(in.finished(), "bytes follow its last part");
+  return model;
 }
 
 }  // namespace condex

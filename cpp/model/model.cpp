@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "model/distribution.hpp"
+
 namespace condex {
 namespace {
 
@@ -35,6 +37,16 @@ Model::Model(Schema schema, Head head, std::vector<double> intercept, Terms term
   for (const auto& term : terms_) {
     if (term->outputs() != outputs()) fail("a term and the intercept differ in their outputs");
   }
+}
+
+Model Model::with_distribution(std::shared_ptr<const Distribution> distribution) const {
+  if (head_.task != Task::regression || outputs() != 1 ||
+      distribution->width() != schema_.width() + 1) {
+    fail("the distribution does not belong to this model");
+  }
+  Model extended = *this;
+  extended.distribution_ = std::move(distribution);
+  return extended;
 }
 
 Index Model::width(Output output) const {

@@ -32,6 +32,8 @@ enum class Output : std::uint8_t {
   probabilities,  // One for each class.
 };
 
+class Distribution;
+
 // Immutable and safe to share among threads.
 class Model {
  public:
@@ -44,6 +46,11 @@ class Model {
   std::span<const double> intercept() const { return intercept_; }
   const Terms& terms() const { return terms_; }
   Index outputs() const { return std::ssize(intercept_); }
+
+  // How y varies about the prediction, or null if the model does not know.
+  const Distribution* distribution() const { return distribution_.get(); }
+  // Throws InputError unless this is a regression with one output, on the distribution's columns.
+  Model with_distribution(std::shared_ptr<const Distribution> distribution) const;
 
   // Values for each row. Throws InputError if the model cannot give that output.
   Index width(Output output) const;
@@ -63,6 +70,7 @@ class Model {
   Head head_;
   std::vector<double> intercept_;
   Terms terms_;
+  std::shared_ptr<const Distribution> distribution_;
 };
 
 }  // namespace condex

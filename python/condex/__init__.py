@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _LAZY_MODULES = {
     "Classifier": "_estimators.blend",
     "Regressor": "_estimators.blend",
+    "ConditionalDistribution": "_estimators.distribution",
     "KernelCCA": "_estimators.kernel_cca",
     "KernelPCA": "_estimators.kernel_pca",
     "Nystroem": "_estimators.nystroem",

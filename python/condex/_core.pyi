@@ -1,6 +1,7 @@
 """The C++ core."""
 
 from condex._stubs.data import *
+from condex._stubs.distribution import *
 from condex._stubs.explain import *
 from condex._stubs.kernel import *
 from condex._stubs.model import *

@@ -6,6 +6,7 @@ import numpy as np
 
 from condex import _core
 from condex._config import native_jobs
+from condex._distribution import at_rows
 from condex._input.rows import RowReader
 from condex._input.tables import TableReader
 from condex._input.vectors import read_offsets
@@ -62,6 +63,16 @@ class Model(_core.RowPredictor):
     def decision_function(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """Each row's raw scores, before the inverse link; shape (rows,) or (rows, outputs)."""
         return self._run(self._reader.read(X), offset, _core.Output.scores, self._jobs)
+
+    def quantile(self, X: TableLike, q: ColumnLike, *, offset: ColumnLike | None = None) -> Floats:
+        """A distribution's quantiles; shape (rows,) for a number, or (rows, levels) for a list."""
+        return at_rows(self, X, offset).quantile(q)
+
+    def interval(
+        self, X: TableLike, coverage: float = 0.9, *, offset: ColumnLike | None = None
+    ) -> Floats:
+        """A distribution's calibrated central intervals; shape (rows, 2)."""
+        return at_rows(self, X, offset).interval(coverage)
 
     def transform(self, X: TableLike) -> Array:
         """A transformer's features for each row; shape (rows, outputs)."""

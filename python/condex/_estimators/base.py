@@ -120,7 +120,7 @@ class Supervised(ModelEstimator, ABC):
         seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
         source = open_table(X)
         if (schema := self._fixed_schema()) is None:
-            table, schema = read_for_fit(source, self.categorical_features)
+            table, schema = read_for_fit(source, self._setting("categorical_features"))
         else:
             table = TableReader(schema).read(X, type(self).__name__)
         targets, classes = self._read_targets(y, "y", None)
@@ -141,7 +141,7 @@ class Supervised(ModelEstimator, ABC):
         training.dataset()  # Checks the targets against the loss before anything else uses them.
         head = _core.Head(loss, _labels(classes), targets.ndim == 2, offset is not None)
         if X_val is None:
-            folds = user_folds(self.cv, groups, targets, classes is not None, seed)
+            folds = user_folds(self._setting("cv"), groups, targets, classes is not None, seed)
             problem = Problem(source, training, head, folds=folds)
         else:
             rows, values = (
@@ -156,6 +156,10 @@ class Supervised(ModelEstimator, ABC):
         if classes is not None:
             self.classes_ = classes
         return self
+
+    def _setting(self, name: str) -> Any:
+        """A parameter that a wrapper may take from the estimator it wraps."""
+        return getattr(self, name)
 
     def _fixed_schema(self) -> _core.Schema | None:
         """The schema that X must follow, or None if X defines it."""

@@ -5,7 +5,7 @@ from typing import Any
 from condex import _core
 from condex._estimators import checks
 from condex._estimators.base import Supervised, SupervisedClassifier, SupervisedRegressor
-from condex._estimators.blend_fit import BlendOptions, fit_blend
+from condex._estimators.blend_fit import BlendFit, BlendOptions, fit_blend
 from condex._estimators.boosting import read_monotone
 from condex._estimators.boosting_fit import BoostingOptions
 from condex._estimators.problem import Problem
@@ -15,6 +15,7 @@ from condex._estimators.signatures import store_parameters, with_shared_doc
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
 _MOST_LANDMARKS = 3000
 _MOST_COORDINATES = 120_000
+_HELD_OUT_ROWS = 2400
 
 _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by name, optional
         Directions in which the prediction may move. Only trees can promise that, so the blend
@@ -68,6 +69,13 @@ class _Blend(Supervised):
     def _learn(
         self, problem: Problem, seed: int, jobs: int, progress: Progress | None
     ) -> _core.Model:
+        fit = self._blend(problem, seed, jobs, progress, _HELD_OUT_ROWS)
+        self.components_ = fit.components
+        return fit.model
+
+    def _blend(
+        self, problem: Problem, seed: int, jobs: int, progress: Progress | None, held_out_rows: int
+    ) -> BlendFit:
         monotone = read_monotone(self.monotonic_cst, problem)
         kernel = None if monotone else self._kernel_options()
         outputs = problem.training.loss.outputs
@@ -78,10 +86,8 @@ class _Blend(Supervised):
                 "n_landmarks=0 or monotonic_cst rules out a kernel model"
             )
         needs_delta = self.loss == "huber" and checks.is_auto(getattr(self, "huber_delta", None))
-        options = BlendOptions(trees, kernel, str(self.loss), needs_delta, seed)
-        fit = fit_blend(problem, options, jobs, progress)
-        self.components_ = fit.components
-        return fit.model
+        options = BlendOptions(trees, kernel, str(self.loss), needs_delta, held_out_rows, seed)
+        return fit_blend(problem, options, jobs, progress)
 
 
 @with_shared_doc(_SHARED_DOC)

@@ -15,7 +15,6 @@ from condex._estimators.progress import Progress
 from condex._typing import Floats, Indices
 
 _FEWEST_ROWS_TO_BLEND = 40
-_ENOUGH_HELD_OUT_ROWS = 2400
 _MOST_HELD_OUT_ROWS = 30_000
 _FOLDS = 5
 # The kernel model is not solved if its tuning leaves this many times the variance that trees do,
@@ -32,6 +31,8 @@ class BlendOptions:
     loss_name: str
     # Whether the loss is Huber's with its threshold left to the learners.
     needs_huber_delta: bool
+    # How many rows to hold out, over as many random folds as that takes.
+    held_out_rows: int
     seed: int
 
 
@@ -47,7 +48,8 @@ class Component(NamedTuple):
 class BlendFit(NamedTuple):
     model: _core.Model
     components: dict[str, Component]
-    # The blend's raw scores on the held-out rows of all splits, one split after another.
+    # The positions that each split held out, and the blend's raw scores on all of them in turn.
+    held_out: list[Indices]
     held_out_scores: Floats
 
 
@@ -111,6 +113,7 @@ class _Blender:
         return BlendFit(
             _core.Model.combine(models, shares, self.problem.head),
             {n: Component(weights.get(n, 0.0), judge.mean_loss(s)) for n, s in scores.items()},
+            [fold.held_out for fold in self.folds],
             np.sum([weight * scores[name] for name, weight in weights.items()], axis=0),
         )
 
@@ -121,7 +124,7 @@ class _Blender:
         if rows < _FEWEST_ROWS_TO_BLEND:
             return []
         folds = max(_FOLDS, rows // _MOST_HELD_OUT_ROWS)
-        count = math.ceil(_ENOUGH_HELD_OUT_ROWS * folds / rows)
+        count = math.ceil(self.options.held_out_rows * folds / rows)
         return [
             _Fold(*pair) for pair in _core.random_folds(self.data, folds, count, self.options.seed)
         ]
@@ -133,7 +136,7 @@ class _Blender:
         else:
             assert self.options.trees is not None
             name, model = "trees", self._boost(self.data, None, self.options.trees).model
-        return BlendFit(model, {name: Component(1.0, math.nan)}, np.empty((0, model.outputs)))
+        return BlendFit(model, {name: Component(1.0, math.nan)}, [], np.empty((0, model.outputs)))
 
     def _judge(self, scores: Floats) -> Judge:
         rows = np.concatenate([fold.held_out for fold in self.folds])
@@ -185,7 +188,7 @@ class _Blender:
             fit = self._boost(train, _core.Split(train, held_out), options)
             scores.append(_core.scores_on(fit.model, held_out, self.jobs))
             # More rows support more trees.
-            rounds.append((fit.options.rounds or 0) * min(len(self.data) / len(train), 1.25))
+            rounds.append((fit.options.rounds or 0) * min(len(self.data) / len(train), 1.15))
         count = min(round(float(np.mean(rounds))), options.rounds or UNLIMITED)
         finished = fit.model if len(train) == len(self.data) else None
         return _TreeAudition(np.concatenate(scores), replace(fit.options, rounds=count), finished)

@@ -1,0 +1,147 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit
+
+import condex
+from condex import ConditionalDistribution
+from samples import run_python, shop
+
+LEVELS = np.array([0.05, 0.25, 0.4, 0.6, 0.75, 0.95])
+GRID = np.linspace(0.1, 0.9, 9)[:, None]
+
+
+def quick(**settings):
+    return ConditionalDistribution(condex.Regressor(n_landmarks=50, max_trees=200), **settings)
+
+
+def fit_to(law, rows=6000):
+    rng = np.random.default_rng(0)
+    X = rng.random((rows, 1))
+    return quick().fit(X, law(X[:, 0]).rvs(random_state=rng))
+
+
+def heteroscedastic(x):
+    return stats.norm(np.sin(3 * x) - 2, 0.1 + x)
+
+
+def skewed(x):
+    return stats.gamma(1 + 4 * x)
+
+
+@pytest.fixture(scope="module")
+def normal_model():
+    return fit_to(heteroscedastic)
+
+
+@pytest.mark.parametrize("law", [heteroscedastic, skewed])
+def test_quantiles_cdf_and_moments_of_known_laws(law):
+    model, truth = fit_to(law), law(GRID)
+    assert np.abs(truth.cdf(model.quantile(GRID, LEVELS)) - LEVELS).mean() < 0.02
+    assert np.abs(model.cdf(GRID, truth.ppf(LEVELS)) - LEVELS).mean() < 0.02
+    assert_allclose(model.variance(GRID), truth.var().ravel(), rtol=0.25)
+    errors = (model.expect(lambda y: y, GRID) - truth.mean().ravel()) / truth.std().ravel()
+    assert np.abs(errors).max() < 0.15
+
+
+def test_two_peaks_whose_weights_change():
+    rng = np.random.default_rng(0)
+    X = rng.random((8000, 1))
+    upper = rng.random(8000) < 0.2 + 0.6 * X[:, 0]
+    model = quick().fit(X, np.where(upper, 2.0, -2.0) + rng.normal(0, 0.3, 8000))
+    assert_allclose(model.expect(lambda y: y > 0, GRID), 0.2 + 0.6 * GRID[:, 0], atol=0.06)
+    assert model.expect(lambda y: np.abs(y) < 1, GRID).mean() < 0.05
+
+
+def test_one_fit_answers_any_function(normal_model):
+    truth = heteroscedastic(GRID[:, 0])
+    both = normal_model.expect(lambda y: np.column_stack([np.exp(y), np.cos(y)]), GRID)
+    assert_allclose(both[:, 0], np.exp(truth.mean() + truth.var() / 2), rtol=0.12)
+    assert_allclose(both[:, 1], np.cos(truth.mean()) * np.exp(-truth.var() / 2), atol=0.05)
+
+
+def test_quantiles_never_cross_and_invert_the_cdf(normal_model):
+    X, levels = np.linspace(-3, 4, 200)[:, None], np.r_[1e-9, np.linspace(0.001, 0.999, 99)]
+    quantiles = normal_model.quantile(X, levels)
+    assert (np.diff(quantiles) > 0).all()
+    assert_allclose(normal_model.cdf(X, quantiles), np.tile(levels, (200, 1)), atol=1e-9)
+
+
+@pytest.mark.parametrize("coverage", [0.5, 0.9, 0.99])
+def test_intervals_cover_new_rows(normal_model, coverage):
+    x = np.random.default_rng(1).random((3000, 1))
+    covered = np.diff(heteroscedastic(x).cdf(normal_model.interval(x, coverage))).mean()
+    assert abs(covered - coverage) < 4 * np.sqrt(coverage * (1 - coverage) / 4800)
+
+
+def test_counts_are_never_negative():
+    rng = np.random.default_rng(0)
+    X, exposure = rng.random((2000, 1)), rng.uniform(1, 3, 2000)
+    model = ConditionalDistribution(condex.KernelRegressor(loss="poisson", n_landmarks=20))
+    model.fit(X, rng.poisson(exposure * X[:, 0]), offset=np.log(exposure))
+    assert model.quantile(X, 1e-4, offset=0).min() == 0
+    assert not model.cdf(X, -1e-9, offset=0).any()
+    chance_of_none = model.cdf(X, 0.5, offset=np.log(exposure))
+    assert np.abs(chance_of_none - np.exp(-exposure * X[:, 0])).mean() < 0.06
+
+
+def test_a_validation_set_calibrates_the_intervals():
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 1))
+    y = rng.normal(0, np.repeat([1, 1.3, 1.3], 1000))
+    model = quick().fit(X[:1000], y[:1000], X_val=X[1000:2000], y_val=y[1000:2000])
+    low, high = model.interval(X[2000:]).T
+    assert 0.87 < np.mean((low <= y[2000:]) & (y[2000:] <= high)) < 0.93
+
+
+def test_a_loaded_model_serves_quantiles_without_scikit_learn(tmp_path):
+    frame, y = shop(400)
+    model = quick(cv=TimeSeriesSplit(3)).fit(frame, y)
+    model.save(tmp_path / "model.cdx")
+    code = f"""
+        import sys, condex
+        model = condex.load({str(tmp_path / "model.cdx")!r})
+        print(model.quantile([[0.5, "b"]], 0.9)[0], *model.interval([[0.5, "b"]])[0])
+        assert "sklearn" not in sys.modules
+    """
+    expected = [model.quantile([[0.5, "b"]], 0.9)[0], *model.interval([[0.5, "b"]])[0]]
+    assert [float(word) for word in run_python(code).split()] == expected
+    assert expected[1] < 5.5 < expected[2]
+    assert_array_equal(pickle.loads(pickle.dumps(model)).variance(frame), model.variance(frame))
+
+
+def test_a_constant_target_has_no_spread():
+    X = np.random.default_rng(0).random((100, 2))
+    assert_allclose(quick().fit(X, np.full(100, 7.0)).interval(X), 7)
+
+
+def test_zero_rows(normal_model):
+    assert normal_model.interval(GRID[:0]).shape == (0, 2)
+    assert normal_model.expect(np.abs, GRID[:0]).shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.quantile(GRID, 1.0), "q must be"),
+        (lambda m: m.quantile(GRID, np.nan), "q must be"),
+        (lambda m: m.interval(GRID, 90), "coverage must be"),
+        (lambda m: m.cdf(GRID, np.nan), "t contains NaN"),
+        (lambda m: m.cdf(GRID, np.ones((2, 2))), "t has shape"),
+        (lambda m: m.expect(np.sum, GRID), "a result for each value"),
+        (lambda m: quick().fit(GRID, GRID[:, 0]), "needs 40 rows"),
+        (lambda m: quick().fit(GRID, np.ones((9, 2))), "one output"),
+        (lambda m: ConditionalDistribution(Ridge()).fit(GRID, GRID[:, 0]), "condex regressor"),
+        (
+            lambda m: condex.Regressor().fit(GRID, GRID[:, 0]).model_.quantile(GRID, 0.5),
+            "only a mean",
+        ),
+    ],
+)
+def test_bad_input_is_refused(normal_model, call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call(normal_model)
