@@ -1,0 +1,49 @@
+"""Runs clang-tidy on every C and C++ file, with the flags of the build folder given."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def output_of(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def compile_commands(build):
+    """One command for each file, without GCC's precompiled header, which clang cannot read."""
+    commands = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        entry["command"] = re.sub(r" -Winvalid-pch -include \S+", "", entry["command"])
+        commands[entry["file"]] = entry
+    return list(commands.values())
+
+
+def main():
+    patterns = ["*.cpp", "*.c"]
+    files = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns)
+    with tempfile.TemporaryDirectory() as folder:
+        database = json.dumps(compile_commands(Path(sys.argv[1])))
+        Path(folder, "compile_commands.json").write_text(database)
+        # clang-tidy's wheel has no omp.h, so GCC's is used, less an attribute that clang rejects.
+        Path(folder, "omp.h").symlink_to(output_of("g++", "-print-file-name=include/omp.h").strip())
+        extra = [f"-isystem{folder}", "-D__malloc__(x)=__malloc__", "-Icpp/bindings/c"]
+
+        def check(file):
+            command = ["clang-tidy", "--quiet", "-p", folder, *(f"--extra-arg={a}" for a in extra)]
+            done = subprocess.run([*command, file], capture_output=True, text=True)
+            if done.returncode != 0:
+                print(done.stdout, done.stderr, flush=True)
+            return done.returncode
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            failures = sum(map(bool, pool.map(check, sys.argv[2:] or files.split())))
+    sys.exit(f"clang-tidy failed on {failures} file(s)" if failures else 0)
+
+
+if __name__ == "__main__":
+    main()
