@@ -166,6 +166,19 @@ double NewtonSolver::negligible_decrease(double objective) const {
   return options_.tol * std::clamp(objective, 1e-6 * gained, gained);
 }
 
+// Moves the intercept so that the residuals' mean is zero. All kernel bumps overlap the constant,
+// so that mean makes up most of the gradient's norm, and the sketch tells its effect without a
+// pass.
+CgState NewtonSolver::recentred(CgState step) const {
+  const bool classic = options_.damping == DampingRule::classic;
+  if (!quadratic() || direct() || classic || !options_.fit_intercept) return step;
+  const Matrix shift = step.residual.bottomRows(1);
+  const Vector means = hessian_.matrix().rightCols(1) / hessian_.mean_curvature();
+  step.solution.bottomRows(1) += shift;
+  for (Index c = 0; c < shift.cols(); ++c) step.residual.col(c) -= shift(c) * means;
+  return step;
+}
+
 // A step that cannot be the `final` one leaves a little for the step that must follow it anyway.
 CgState NewtonSolver::solve_step(double penalty, const Damping& damping, bool final) {
   constexpr int kMostProducts = 40;
@@ -174,20 +187,22 @@ CgState NewtonSolver::solve_step(double penalty, const Damping& damping, bool fi
   update_hessian();
   update_factor(penalty, damping);
   const double objective = current_.objective(penalty);
-  return conjugate_gradients(
+  CgState step = conjugate_gradients(
       [&](const Matrix& direction) { return system_times(direction, penalty, damping); },
       [&](const Matrix& residual) { return factor_.solve(residual, executor_); },
       -current_.gradient(penalty),
       [&](const CgState& state) {
         const double negligible = negligible_decrease(objective - state.decrease);
-        const bool small_residual = state.residual.norm() <= 0.8 * options_.tol * start_residual_;
+        const bool small_residual =
+            recentred(state).residual.norm() <= 0.9 * options_.tol * start_residual_;
         const bool solved = final ? state.remaining <= negligible && small_residual
-                                  : state.remaining <= 5 * negligible;
+                                  : state.remaining <= 2 * negligible;
         // A factor with jitter overlooks some directions, which only more products can find.
         const bool trusted = factor_.jitter() == 0 || !direct() || state.products >= 8;
         return state.products >= kMostProducts || (solved && trusted) ||
                (state.remaining <= forcing * state.decrease && state.decrease > 10 * negligible);
       });
+  return recentred(std::move(step));
 }
 
 NewtonSolver::Trial NewtonSolver::try_step(const CgState& step, double penalty,

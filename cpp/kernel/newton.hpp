@@ -107,6 +107,7 @@ class NewtonSolver {
   void update_factor(double penalty, const Damping& damping);
   Matrix regularizer_times(const Matrix& direction, double penalty, const Damping& damping) const;
   Matrix system_times(const Matrix& direction, double penalty, const Damping& damping) const;
+  CgState recentred(CgState step) const;
   CgState solve_step(double penalty, const Damping& damping, bool final);
   Trial try_step(const CgState& step, double penalty, const Damping& damping,
                  bool may_shorten) const;

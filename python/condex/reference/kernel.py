@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import solve_triangular
 from scipy.special import expit, logit
 
 from condex._typing import Array
@@ -224,8 +224,9 @@ def _solve(A: Array, b: Array) -> Array:
     for jitter in (0, *np.logspace(-15, -6, 10)):
         np.fill_diagonal(A, diagonal + jitter * diagonal.mean())
         try:
-            solution: Array = cho_solve(cho_factor(A, check_finite=False), b, check_finite=False)
+            L = np.linalg.cholesky(A)
         except np.linalg.LinAlgError:
             continue
-        return solution
+        half = solve_triangular(L, b, lower=True, check_finite=False)
+        return np.asarray(solve_triangular(L.T, half, check_finite=False))
     raise np.linalg.LinAlgError("the kernel system cannot be factored")
