@@ -13,34 +13,49 @@ from condex._model import Model, load
 from condex._paths import c_api_prefix
 
 if TYPE_CHECKING:
+    from condex._diagnostics import diagnose
+    from condex._estimators.blend import Classifier, Regressor
     from condex._estimators.boosting import BoostingClassifier, BoostingRegressor
+    from condex._estimators.distribution import ConditionalDistribution
     from condex._estimators.kernel import KernelClassifier, KernelRegressor
+    from condex._estimators.kernel_cca import KernelCCA
+    from condex._estimators.kernel_pca import KernelPCA
+    from condex._estimators.landmark_curve import landmark_curve
+    from condex._estimators.nystroem import Nystroem
 
 _LAZY_MODULES = {
-    "Classifier": "_estimators.blend",
-    "Regressor": "_estimators.blend",
-    "ConditionalDistribution": "_estimators.distribution",
-    "KernelCCA": "_estimators.kernel_cca",
-    "KernelPCA": "_estimators.kernel_pca",
-    "Nystroem": "_estimators.nystroem",
-    "landmark_curve": "_estimators.landmark_curve",
-    "diagnose": "_diagnostics",
     "BoostingClassifier": "_estimators.boosting",
     "BoostingRegressor": "_estimators.boosting",
+    "Classifier": "_estimators.blend",
+    "ConditionalDistribution": "_estimators.distribution",
+    "KernelCCA": "_estimators.kernel_cca",
     "KernelClassifier": "_estimators.kernel",
+    "KernelPCA": "_estimators.kernel_pca",
     "KernelRegressor": "_estimators.kernel",
+    "Nystroem": "_estimators.nystroem",
+    "Regressor": "_estimators.blend",
+    "diagnose": "_diagnostics",
+    "landmark_curve": "_estimators.landmark_curve",
 }
 _SUBMODULES = ("plot", "reference")
 
 __all__ = [
     "BoostingClassifier",
     "BoostingRegressor",
+    "Classifier",
+    "ConditionalDistribution",
+    "KernelCCA",
     "KernelClassifier",
+    "KernelPCA",
     "KernelRegressor",
     "Model",
     "ModelFileError",
+    "Nystroem",
+    "Regressor",
     "__version__",
     "c_api_prefix",
+    "diagnose",
+    "landmark_curve",
     "load",
     "show_config",
 ]

@@ -59,6 +59,7 @@ def small_models():
         condex.KernelClassifier(**kernel, precision="float64").fit(frame, colour),
         condex.KernelRegressor(**kernel, kernel="rbf").fit(many_levels, np.c_[shop, y]),
     ]
+    fitted.append(condex.ConditionalDistribution(fitted[0]).fit(frame[:40], y[:40]))
     cores = [estimator.model_._core for estimator in fitted]
     return [*cores, _core.Model.combine(cores[:2], [0.5, 0.5], cores[0].head)]
 
