@@ -17,7 +17,7 @@ std::unique_ptr<const TermExplainer> explainer_of(const Term& term) {
 // Enough rows to repay a tree's tables, and few enough to stay responsive and in cache.
 Index block_size(Index rows, Index values_per_row, double nanoseconds_per_row, int threads) {
   constexpr Index kLargest = 256;
-  constexpr Index kMostValues = Index{1} << 16;
+  constexpr Index kMostValues = 65536;
   constexpr double kLongestNanoseconds = 1e8;
   const auto responsive = static_cast<Index>(kLongestNanoseconds / nanoseconds_per_row);
   return std::max<Index>(

@@ -114,7 +114,7 @@ class Passes {
       const Index left = node.left;
       // Arithmetic in place of branches, which no processor could predict.
       const int present = int{meetings_[paths.edges[left].earlier] == kFollows};
-      const int follows_left = present & int{tree.goes_left(node, features[node.feature])};
+      const int follows_left = present * int{tree.goes_left(node, features[node.feature])};
       meetings_[left] = present + follows_left;
       meetings_[left + 1] = 2 * present - follows_left;
       const Lanes above = products_[at];

@@ -72,3 +72,9 @@ def test_a_loaded_model_explains_and_is_diagnosed_with_numpy_alone(tmp_path):
         print({"sklearn", "scipy", "pandas", "matplotlib"} & set(sys.modules))
     """
     assert run_python(code, cwd=tmp_path).strip() == "set()"
+
+
+def test_a_transformer_is_refused():
+    X, _, _ = smooth()
+    with pytest.raises(ValueError, match="this one is a transformer"):
+        condex.Nystroem(n_components=10).fit(X).model_.explain(X)
