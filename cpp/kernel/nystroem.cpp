@@ -16,8 +16,9 @@ bool float32_suffices(const Basis& basis, const Whitening& whitening, Index land
   if (basis.shape().shape == KernelShape::polynomial) return false;
   // A low rank can mean that the kernel's variation is itself below float32's rounding.
   const bool flat = whitening.rank < std::min<Index>(landmarks, 2);
-  const double extent = std::max(1.0, basis.landmarks().cwiseAbs().maxCoeff());
-  return !flat && extent * whitening.coefficients.colwise().norm().maxCoeff() <= kMostAmplification;
+  const Vector extents = basis.landmarks().cwiseAbs().colwise().maxCoeff().cwiseMax(1);
+  return !flat && (extents.asDiagonal() * whitening.coefficients).colwise().norm().maxCoeff() <=
+                      kMostAmplification;
 }
 
 const KernelTerm& transformer_term(const Model& model) {

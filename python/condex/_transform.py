@@ -20,6 +20,10 @@ def holds_float32(X: TableLike) -> bool:
     return {str(dtype).lower() for dtype in dtypes} == {"float32"}
 
 
+def output_dtype(X: TableLike) -> type[np.floating]:
+    return np.float32 if holds_float32(X) else np.float64
+
+
 def transform(
     model: "Model", X: TableLike, jobs: int | None = None, owner: str = "the model"
 ) -> Array:

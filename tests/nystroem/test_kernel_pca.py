@@ -89,6 +89,13 @@ def test_signs_do_not_depend_on_the_landmarks():
         assert_allclose(scores, first, atol=0.01)
 
 
+@pytest.mark.parametrize("rows", [300, 9000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_fit_transform_gives_the_bits_of_transform(rows, dtype):
+    X, pca = smooth(rows, 8)[0].astype(dtype), KernelPCA(5, n_landmarks=30)
+    assert_array_equal(pca.fit_transform(X), pca.transform(X), strict=True)
+
+
 def test_components_past_the_rank_are_zero_or_left_out():
     X = smooth(100, 2)[0]
     padded = KernelPCA(5, kernel="poly", degree=1).fit(X)

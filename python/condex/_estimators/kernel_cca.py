@@ -9,7 +9,7 @@ from condex._config import native_jobs
 from condex._estimators import checks
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
 from condex._input.tables import to_array
-from condex._nystroem.space import Components
+from condex._nystroem.space import Components, stable_signs
 from condex._typing import TableLike
 
 
@@ -94,7 +94,7 @@ class KernelCCA(KernelTransformer):
                 features.features, y_features.features, count, penalty, native_jobs(self.n_jobs)
             )
             found, y_found = Components(*x_side), Components(*y_side)
-            signs = features.stable_signs(found, space.rows)
+            signs = stable_signs(features.sample_scores(found, space.rows))
             mapping, y_mapping = features.centred(found, signs), y_features.centred(y_found, signs)
         self._set_fitted(space, features, mapping, count)
         self._y_mapping, self.y_model_ = y_mapping, y_mapping.model

@@ -5,8 +5,9 @@ from typing import Any, Self
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
-from condex._nystroem.space import Components
-from condex._typing import TableLike
+from condex._nystroem.space import Components, stable_signs
+from condex._transform import output_dtype
+from condex._typing import Array, Floats, TableLike
 
 
 @with_shared_doc
@@ -59,6 +60,16 @@ class KernelPCA(KernelTransformer):
 
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Choose the landmarks and find the components. `y` is ignored."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: TableLike, y: Any = None) -> Array:
+        """The same as `fit(X).transform(X)`, with one pass fewer on a short table."""
+        scores = self._fit(X)
+        return self.transform(X) if scores is None else scores.astype(output_dtype(X))
+
+    def _fit(self, X: TableLike) -> Floats | None:
+        """Returns the rows' components, if choosing the signs took them all."""
         jobs = native_jobs(self.n_jobs)
         with self._steps(2) as done:
             space = self._space(X)
@@ -70,11 +81,13 @@ class KernelPCA(KernelTransformer):
             found = Components(*_core.principal_components(features.features, count, jobs))
             if self.n_components is None:
                 found = found.nonzero()
-            mapping = features.centred(found, features.stable_signs(found, space.rows))
+            scores = features.sample_scores(found, space.rows)
+            signs = stable_signs(scores)
+            mapping = features.centred(found, signs)
             total = space.kernel.mean_diagonal(jobs) - (found.mean**2).sum()
         variances = found.values
         self._set_fitted(space, features, mapping, len(variances))
         self.eigenvalues_ = variances * space.rows
         self.explained_variance_ = self.eigenvalues_ / max(space.rows - 1, 1)
         self.explained_variance_ratio_ = variances / (max(total, variances.sum()) or 1.0)
-        return self
+        return scores * signs if len(scores) == space.rows else None

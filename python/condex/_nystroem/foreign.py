@@ -17,7 +17,7 @@ from condex import _core
 from condex._input.tables import open_table, read_for_fit, require_columns
 from condex._nystroem.native import BuiltInKernel, NativeSpace
 from condex._nystroem.space import FeatureMap, Mapping, Space
-from condex._transform import holds_float32
+from condex._transform import output_dtype
 from condex._typing import Array, Floats, Indices, TableLike
 
 # Sparse input with more columns stays sparse, and so do its landmarks.
@@ -109,8 +109,7 @@ class ForeignMapping:
         return result
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
-        dtype = np.float32 if holds_float32(X) else np.float64
-        return self.evaluate(_read(X, self.width, self.names, owner), dtype)
+        return self.evaluate(_read(X, self.width, self.names, owner), output_dtype(X))
 
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
         features = aslinearoperator(self.evaluate(_read(X, self.width, self.names, owner)))

@@ -65,16 +65,20 @@ class FeatureMap(ABC):
         directions = components.directions * np.reshape(signs, (-1, 1))
         return self.project(directions, -(directions * components.mean).sum(axis=1))
 
-    def stable_signs(self, components: Components, rows: int) -> Floats:
-        """The signs that make each component's largest score positive, on evenly spaced rows.
-
-        Near ties go to the first row, so that rounding does not decide on symmetric data.
-        """
+    def sample_scores(self, components: Components, rows: int) -> Floats:
+        """The components of evenly spaced training rows, which are all of them if they are few."""
         step = max(1, rows // max(4096, self.landmarks.shape[0]))
-        scores = self.apply(self.centred(components), np.arange(0, rows, step))
-        sizes = np.abs(scores)
-        largest = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
-        return np.where(scores[largest, np.arange(len(largest))] < 0, -1.0, 1.0)
+        return self.apply(self.centred(components), np.arange(0, rows, step))
+
+
+def stable_signs(scores: Floats) -> Floats:
+    """The signs that make each column's largest score positive.
+
+    Near ties go to the first row, so that rounding does not decide on symmetric data.
+    """
+    sizes = np.abs(scores)
+    largest = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
+    return np.where(scores[largest, np.arange(len(largest))] < 0, -1.0, 1.0)
 
 
 class Space(ABC):
