@@ -48,6 +48,14 @@ def test_results_are_plain_python_values(name, kind):
     assert type(fitted(name).predict_one(GOOD)) is kind
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "polynomial"])
+def test_a_transformer_gives_a_row_its_features(kernel):
+    X = numeric_forest()[1]
+    model = condex.Nystroem(n_components=8, kernel=kernel).fit(X).model_
+    assert_array_equal([model.predict_one(row) for row in X], model.predict(X))
+    np.testing.assert_allclose(model.predict(X), model.transform(X), atol=1e-9)
+
+
 def test_every_container_of_a_named_row():
     model = fitted("blend mean")
     backwards = dict(reversed(GOOD.items()))

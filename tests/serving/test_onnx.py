@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import condex
+from condex import _core
 from serving_models import (
     ROWS,
     SIGNAL,
@@ -105,6 +106,14 @@ def test_a_model_without_a_split_and_no_rows(columns):
     estimator = condex.BoostingRegressor(n_estimators=2).fit(TRAINING[columns], np.full(1500, 3.0))
     assert_array_equal(run(estimator, ROWS[columns])["prediction"], np.full(len(ROWS), 3.0))
     assert run(estimator, ROWS[columns][:0])["prediction"].shape == (0,)
+
+
+def test_a_kernel_that_the_exporter_does_not_know_is_refused():
+    forest, X = numeric_forest()
+    features = condex.Nystroem(n_components=1, kernel="laplacian").fit(X).model_._core
+    regressor = condex.Model(_core.Model.combine([features], [1], forest._core.head))
+    with pytest.raises(NotImplementedError, match="only the Matérn and RBF"):
+        regressor.to_onnx()
 
 
 def test_the_graph_is_written_to_a_path(tmp_path):
