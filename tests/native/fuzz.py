@@ -58,6 +58,8 @@ def small_models():
         condex.BoostingClassifier(**trees).fit(x[:, None], y > 1.5),
         condex.KernelClassifier(**kernel, precision="float64").fit(frame, colour),
         condex.KernelRegressor(**kernel, kernel="rbf").fit(many_levels, np.c_[shop, y]),
+        condex.Nystroem(n_components=4, kernel="laplacian").fit(np.c_[x, y]),
+        condex.KernelPCA(n_components=2, n_landmarks=4, kernel="polynomial").fit(np.c_[x, y]),
     ]
     fitted.append(condex.ConditionalDistribution(fitted[0]).fit(frame[:40], y[:40]))
     cores = [estimator.model_._core for estimator in fitted]

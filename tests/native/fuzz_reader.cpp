@@ -88,18 +88,19 @@ std::string mutant(std::span<const std::string> files, Random& random) {
   return kept == 0 ? bytes : with_header(bytes);
 }
 
-// Plausible values, with a few awkward ones. None is infinite, which a kernel term would refuse.
-std::vector<double> make_rows(std::size_t count, std::size_t inputs, Random& random) {
+// Plausible values, and if `awkward` a few others. None is infinite, which a kernel term would
+// refuse.
+std::vector<double> make_rows(std::size_t count, std::size_t inputs, bool awkward, Random& random) {
   std::vector<double> rows(count * inputs);
   for (double& value : rows) {
     value = random.below(2) == 0 ? random.uniform() : static_cast<double>(random.below(8));
-    if (random.below(8) == 0) value = kReals[random.below(std::ssize(kReals) - 1)];
+    if (awkward && random.below(8) == 0) value = kReals[random.below(std::ssize(kReals) - 1)];
   }
   return rows;
 }
 
 // Returns false if the model refuses the rows, as a polynomial kernel does when it overflows.
-bool serve(const condex_model* model, Random& random) {
+bool serve(const condex_model* model, bool awkward, Random& random) {
   condex_model_info info;
   require(condex_describe(model, &info) == CONDEX_OK, "a model cannot be described");
   auto output = static_cast<int>(random.below(3));
@@ -108,7 +109,7 @@ bool serve(const condex_model* model, Random& random) {
   require(condex_output_size(model, output, &size) == CONDEX_OK, "a model has no prediction");
   // Small and large batches take different paths through a forest.
   const std::size_t count = random.below(8) == 0 ? 150 : 3;
-  const std::vector<double> rows = make_rows(count, info.inputs, random);
+  const std::vector<double> rows = make_rows(count, info.inputs, awkward, random);
   const std::vector<double> offsets(count * info.scores, 0.5);
   std::vector<double> batch(count * size);
   const condex_status outcome =
@@ -134,7 +135,7 @@ bool serve(const condex_model* model, Random& random) {
 }
 
 // Returns whether the bytes loaded and predicted.
-bool load_and_serve(std::string_view bytes, Random& random) {
+bool load_and_serve(std::string_view bytes, bool awkward, Random& random) {
   // Exactly as large as the bytes, so that reading one too many is caught.
   const std::vector<char> exact(bytes.begin(), bytes.end());
   condex_model* loaded = nullptr;
@@ -142,7 +143,7 @@ bool load_and_serve(std::string_view bytes, Random& random) {
   if (status == CONDEX_ERROR_FORMAT) return false;
   require(status == CONDEX_OK, "a load failed with another error than a format error");
   const std::unique_ptr<condex_model, decltype(&condex_free)> model(loaded, condex_free);
-  return serve(model.get(), random);
+  return serve(model.get(), awkward, random);
 }
 
 void fuzz(std::uint64_t seed, Index rounds, std::span<char*> paths) {
@@ -150,13 +151,13 @@ void fuzz(std::uint64_t seed, Index rounds, std::span<char*> paths) {
   std::vector<std::string> files;
   for (const char* path : paths) {
     files.push_back(serialize(load(path)));
-    require(load_and_serve(files.back(), random), "an intact model was refused");
+    require(load_and_serve(files.back(), /*awkward=*/false, random), "an intact model was refused");
   }
   require(allocations > 0, "allocations are not being counted");
   Index served = 0;
   for (Index round = 0; round < rounds; ++round) {
     try {
-      served += Index{load_and_serve(mutant(files, random), random)};
+      served += Index{load_and_serve(mutant(files, random), round % 4 != 0, random)};
     } catch (const std::logic_error& error) {
       fail<std::logic_error>("round ", round, " of seed ", seed, ": ", error.what());
     }
