@@ -66,7 +66,7 @@ void ForestSweep::add_rulers(const ForestDescription& forest) {
   for (Index input = 0; input < inputs_->size(); ++input) {
     std::vector<double>& points = thresholds[input];
     std::ranges::sort(points);
-    points.erase(std::unique(points.begin(), points.end()), points.end());
+    points.erase(std::ranges::unique(points).begin(), points.end());
     ruler_starts_.push_back(std::ssize(rulers_));
     const Range all{0, std::ssize(points)};
     for (Index part = 0; part < all.blocks(Cuts::kMost); ++part) {
@@ -143,7 +143,8 @@ void ForestSweep::fill_lanes(const Rows& rows, Range tile, Index stride,
     if (rows.is_sparse()) {
       const double absent = inputs_->absent(ruler.input, rows);
       measure(ruler, &absent, 1, pair(r));
-      std::fill_n(pair(r), stride, std::uint8_t{*pair(r)});
+      const std::uint8_t first = *pair(r);
+      std::fill_n(pair(r), stride, first);
     } else {
       inputs_->read(ruler.input, rows, tile, values.data());
       measure(ruler, values.data(), tile.size(), pair(r));

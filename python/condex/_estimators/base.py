@@ -206,11 +206,8 @@ def _labels(classes: Array | None) -> _core.Labels:
     return _core.Labels.of_numbers(items, np.array(items).dtype.kind)
 
 
-class SupervisedRegressor(RegressorMixin, Supervised):
-    loss: Any
-    quantile: float
-    huber_delta: float | str
-    tweedie_power: float
+class NumericTargets(RegressorMixin, Supervised):
+    """Reads and predicts numbers."""
 
     def predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """Each row's prediction; shape (rows,), or (rows, outputs) if y had two axes."""
@@ -221,6 +218,15 @@ class SupervisedRegressor(RegressorMixin, Supervised):
         if targets.ndim not in (1, 2) or 0 in targets.shape[1:]:
             raise ValueError(f"{what} has shape {targets.shape}, not (rows,) or (rows, outputs)")
         return targets, None
+
+
+class SupervisedRegressor(NumericTargets):
+    """A regressor with the shared losses."""
+
+    loss: Any
+    quantile: float
+    huber_delta: float | str
+    tweedie_power: float
 
     def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss:
         delta = 0.0

@@ -17,6 +17,7 @@ from condex._typing import Floats, Indices
 _FEWEST_ROWS_TO_BLEND = 40
 _MOST_HELD_OUT_ROWS = 30_000
 _FOLDS = 5
+_USER_FOLDS = 3
 # The kernel model is not solved if its tuning leaves this many times the variance that trees do,
 # and gets no trees on its residuals if its loss is this many times theirs.
 _CLEARLY_LOSING = 3.0
@@ -119,7 +120,10 @@ class _Blender:
 
     def _folds(self) -> list[_Fold]:
         if splits := self.problem.splits():
-            return [_Fold(s.train.positions(), s.held_out.positions()) for s in splits]
+            # The last few serve, or more if they hold out too few rows.
+            held_out = np.cumsum([len(split.held_out) for split in reversed(splits)])
+            count = max(_USER_FOLDS, int(np.searchsorted(held_out, self.options.held_out_rows)) + 1)
+            return [_Fold(s.train.positions(), s.held_out.positions()) for s in splits[-count:]]
         rows = len(self.data)
         if rows < _FEWEST_ROWS_TO_BLEND:
             return []

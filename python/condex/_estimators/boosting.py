@@ -12,6 +12,7 @@ from condex._estimators.base import Supervised, SupervisedClassifier, Supervised
 from condex._estimators.boosting_fit import UNLIMITED, BoostingOptions, Derivatives, fit_boosting
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
+from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._input.tables import column_positions
 from condex._input.vectors import read_numbers, read_offsets
 from condex._typing import Array, ColumnLike, Floats, TableLike
@@ -62,11 +63,6 @@ _SHARED_DOC = """n_estimators : int or "auto"
     history_ : dict of arrays
         "training_loss", and with early stopping "held_out_loss": the mean loss before the first
         round and after each one, in the run that chose the number of rounds."""
-
-
-def _documented(cls: Any) -> Any:
-    cls.__doc__ = (cls.__doc__ or "").replace("{shared}", _SHARED_DOC)
-    return cls
 
 
 class _Boosting(Supervised):
@@ -227,7 +223,7 @@ def _checked(loss: CustomLoss, problem: Problem, data: _core.Dataset) -> Derivat
     return derivatives
 
 
-@_documented
+@with_shared_doc(_SHARED_DOC)
 class BoostingRegressor(_Boosting, SupervisedRegressor):
     """Gradient-boosted trees for regression, with one or many outputs.
 
@@ -273,27 +269,7 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self.loss = loss
-        self.quantile = quantile
-        self.huber_delta = huber_delta
-        self.tweedie_power = tweedie_power
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.max_bins = max_bins
-        self.l2_regularization = l2_regularization
-        self.subsample = subsample
-        self.max_features = max_features
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.early_stopping = early_stopping
-        self.cv = cv
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+        store_parameters(self, locals())
 
     def staged_predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Iterator[Floats]:
         """What `predict` would give after each round."""
@@ -303,7 +279,7 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         return "squared_error" if callable(self.loss) else super()._loss_name()
 
 
-@_documented
+@with_shared_doc(_SHARED_DOC)
 class BoostingClassifier(_Boosting, SupervisedClassifier):
     """Gradient-boosted trees for two or more classes.
 
@@ -347,25 +323,7 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self.loss = loss
-        self.class_weight = class_weight
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.max_bins = max_bins
-        self.l2_regularization = l2_regularization
-        self.subsample = subsample
-        self.max_features = max_features
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.early_stopping = early_stopping
-        self.cv = cv
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+        store_parameters(self, locals())
 
     def staged_predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Iterator[Array]:
         """What `predict` would give after each round."""

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import Tags
 
 from condex import _core
 from condex._config import native_jobs
 from condex._distribution import RowDistributions
-from condex._estimators.base import SupervisedRegressor
+from condex._estimators.base import NumericTargets, SupervisedRegressor
 from condex._estimators.blend import Regressor
 from condex._estimators.distribution_fit import HeldOut, SecondStage, means_from_scores
 from condex._estimators.problem import Problem
@@ -25,7 +24,7 @@ _ENOUGH_RESIDUALS = 4800
 _FOLDS = 5
 
 
-class ConditionalDistribution(SupervisedRegressor):
+class ConditionalDistribution(NumericTargets):
     """Fit once, then ask for E[g(Y) | x] for any g, or for the CDF, quantiles and intervals.
 
     A regressor gives the mean. Kernel models then learn the scale and the CDF of its held-out
@@ -162,10 +161,6 @@ class ConditionalDistribution(SupervisedRegressor):
             held_out.append(sample.dataset(rows).positions())
             scores.append(_core.scores_on(model, sample.dataset(rows), jobs))
         return held_out, np.concatenate(scores)
-
-    def __sklearn_tags__(self) -> Tags:
-        # Those of a regressor with one output, whatever the mean's loss.
-        return super(SupervisedRegressor, self).__sklearn_tags__()
 
 
 def _groups(held_out: list[Indices]) -> Indices:
