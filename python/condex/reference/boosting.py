@@ -81,7 +81,7 @@ def _derivatives(loss: str, y: Floats, scores: Floats, quantile: float) -> tuple
     if loss == "squared_error":
         return scores - y, np.ones_like(y)
     if loss == "quantile":
-        return (scores > y) - quantile, np.ones_like(y)
+        return np.where(scores > y, 1 - quantile, -quantile), np.ones_like(y)
     if loss == "poisson":
         return np.exp(scores) - y, np.exp(scores)
     chance = 1 / (1 + np.exp(-scores))
