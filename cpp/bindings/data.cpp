@@ -159,6 +159,7 @@ void bind_loss(py::module_& module) {
           "name"_a, "outputs"_a = 1, "quantile"_a = 0.5, "tweedie_power"_a = 1.5, "width"_a = 0.0)
       .def_static("classification", Loss::classification, "name"_a, "classes"_a)
       .def_property_readonly("outputs", &Loss::outputs)
+      .def_property_readonly("link", &Loss::link)
       .def(
           "evaluate",
           [](const Loss& loss, const Array<double>& targets, const Array<double>& scores) {

@@ -109,15 +109,6 @@ void bind_kernel(py::module_& module) {
       .def_readonly("direct", &KernelFit::direct)
       .def_readonly("start_residual", &KernelFit::start_residual)
       .def_property_readonly("scores", [](const KernelFit& fit) { return by_row(fit.scores); })
-      .def_property_readonly(
-          "auditioned",
-          [](const KernelFit& fit) {
-            py::list pairs;
-            for (const SplitScores& scores : fit.auditioned) {
-              pairs.append(py::make_tuple(by_row(scores.train), by_row(scores.held_out)));
-            }
-            return pairs;
-          })
       .def_property_readonly("history", history_of)
       .def_property_readonly("stop_reason", [](const KernelFit& fit) {
         return fit.summary.stop_reason == StopReason::converged ? "converged" : "max_iter";
@@ -127,15 +118,14 @@ void bind_kernel(py::module_& module) {
       "fit_kernel",
       [](const Dataset& data, const std::vector<Split>& splits, const Head& head,
          const DesignOptions& design, const NewtonOptions& newton, std::optional<double> penalty,
-         int jobs, const py::object& progress, const std::vector<Split>& auditions,
-         double hopeless) {
+         int jobs, const py::object& progress, bool keeps_scores, double hopeless) {
         return run_native(jobs, progress, [&](const Executor& executor) {
-          return fit_kernel(data, splits, head, {design, newton, penalty}, {auditions, hopeless},
+          return fit_kernel(data, splits, head, {design, newton, penalty}, {keeps_scores, hopeless},
                             executor);
         });
       },
       "data"_a, "splits"_a, "head"_a, "design"_a, "newton"_a, "penalty"_a, "jobs"_a, "progress"_a,
-      "auditions"_a = py::list(), "hopeless"_a = Audition().hopeless);
+      "keeps_scores"_a = false, "hopeless"_a = Audition().hopeless);
 }
 
 }  // namespace condex::bindings

@@ -27,7 +27,7 @@ struct LevelSums {
 };
 
 LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& response,
-                     const Executor& executor) {
+                     const Executor& executor, const StatisticFolds& folds) {
   const Index levels = data.rows.schema()[column].levels.size();
   const Index outputs = data.loss.outputs();
   require_memory(2.0 * sizeof(double) * static_cast<double>(kTables * levels * outputs),
@@ -45,8 +45,8 @@ LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& r
     for (Index i = 0; i < block.size(); ++i) {
       const double weight = unit * outcomes.weights[i];
       const double* row = values.data() + i * outputs;
-      for (const Index fold : {TargetStatistics::fold_of(data.rows.position(block.begin + i)),
-                               TargetStatistics::kAllFolds}) {
+      for (const Index fold :
+           {folds(data.rows.position(block.begin + i)), TargetStatistics::kAllFolds}) {
         const Index at = fold * sums.slots + level_slot(codes[i], levels);
         sums.weights[at] += weight;
         for (Index c = 0; c < outputs; ++c) sums.responses[at * outputs + c] += weight * row[c];
@@ -121,9 +121,29 @@ std::vector<double> WorkingResponse::operator()(const Outcomes& block) const {
   return response;
 }
 
+StatisticFolds::StatisticFolds(const Dataset& data, std::span<const Split> splits) {
+  const Table& table = data.rows.table();
+  if (splits.empty() || &splits.front().held_out.rows.table() != &table) return;
+  constexpr Index kFewestRandom = 3;
+  const Index taken = std::min(std::ssize(splits), kCount - kFewestRandom);
+  assigned_.resize(table.rows);
+  for (Index position = 0; position < table.rows; ++position) {
+    assigned_[position] = taken + random_bits(0, position) % (kCount - taken);
+  }
+  for (Index s = 0; s < std::ssize(splits); ++s) {
+    const Rows& rows = splits[s].held_out.rows;
+    for (Index i = 0; i < rows.size(); ++i) assigned_[rows.position(i)] = s % taken;
+  }
+}
+
 TargetStatistics::TargetStatistics(const Dataset& data, Index column,
-                                   const WorkingResponse& response, const Executor& executor) {
-  const LevelSums sums = sum_levels(data, column, response, executor);
+                                   const WorkingResponse& response, const Executor& executor,
+                                   const StatisticFolds& folds) {
+  const LevelSums sums = sum_levels(data, column, response, executor, folds);
+  for (Index at = 0; at < kFolds * sums.slots; ++at) {
+    const double own = sums.weights[at];
+    informs_ = informs_ || (own > 0 && own < sums.weight(kAllFolds, at % sums.slots));
+  }
   values_.resize(sums.responses.size());
   for (Index c = 0; c < sums.outputs; ++c) {
     const double prior = prior_weight(sums, c);

@@ -31,18 +31,35 @@ class WorkingResponse {
   std::vector<double> clip_;
 };
 
-class TargetStatistics {
+// Divides training rows into folds at random, except that the rows which one of the user's splits
+// holds out make a fold of their own. A held-out group or period then sees none of its own targets.
+class StatisticFolds {
  public:
-  static constexpr Index kFolds = 10;
-  static constexpr Index kAllFolds = kFolds;
+  static constexpr Index kCount = 10;
+
+  StatisticFolds() = default;
+  StatisticFolds(const Dataset& data, std::span<const Split> splits);
 
   // The fold of the training row at `position` in its table.
-  static Index fold_of(Index position) {
-    return static_cast<Index>(random_bits(0, position) % kFolds);
+  Index operator()(Index position) const {
+    return assigned_.empty() ? static_cast<Index>(random_bits(0, position) % kCount)
+                             : assigned_[position];
   }
 
+ private:
+  std::vector<std::uint8_t> assigned_;
+};
+
+class TargetStatistics {
+ public:
+  static constexpr Index kFolds = StatisticFolds::kCount;
+  static constexpr Index kAllFolds = kFolds;
+
   TargetStatistics(const Dataset& data, Index column, const WorkingResponse& response,
-                   const Executor& executor);
+                   const Executor& executor, const StatisticFolds& folds = {});
+
+  // Whether any training row shares its level with another fold, and so sees anything but zero.
+  bool informs() const { return informs_; }
 
   // outputs() values for each level and then for missing, as seen from `fold` or from kAllFolds.
   std::span<const double> table(Index fold) const {
@@ -52,6 +69,7 @@ class TargetStatistics {
 
  private:
   std::vector<double> values_;
+  bool informs_ = false;
 };
 
 }  // namespace condex

@@ -114,6 +114,7 @@ Dataset unlabelled(const Rows& rows, Index outputs) {
 struct FeatureSpace::Fitted {
   std::vector<ColumnEncoding> encodings;
   std::vector<std::pair<Index, TargetStatistics>> statistics;
+  StatisticFolds folds;
   std::vector<double> centre;
   std::vector<double> spread;
 
@@ -124,10 +125,11 @@ struct FeatureSpace::Fitted {
 };
 
 FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingResponse* response,
-                                       const Executor& executor) {
+                                       const Executor& executor, std::span<const Split> splits) {
   const Schema& schema = data.rows.schema();
   const std::vector<Moments> moments = column_moments(data, executor);
   Fitted fitted;
+  fitted.folds = StatisticFolds(data, splits);
   for (Index j = 0; j < schema.width(); ++j) {
     const Index levels = schema[j].levels.size();
     ColumnEncoding encoding{.flags_missing = moments[j].has_missing, .values = {}};
@@ -139,10 +141,14 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
       encoding.method = Method::one_hot;
       fitted.add_features(levels, 0, 1);
     } else {
-      fitted.statistics.emplace_back(j, TargetStatistics(data, j, *response, executor));
-      const auto table = fitted.statistics.back().second.table(TargetStatistics::kAllFolds);
+      fitted.statistics.emplace_back(j,
+                                     TargetStatistics(data, j, *response, executor, fitted.folds));
+      const TargetStatistics& statistics = fitted.statistics.back().second;
+      const auto table = statistics.table(TargetStatistics::kAllFolds);
       encoding = {.method = Method::table, .values = {table.begin(), table.end()}};
-      fitted.add_features(data.loss.outputs(), 0, statistics_spread(table, data.loss.outputs()));
+      fitted.add_features(
+          data.loss.outputs(), 0,
+          statistics.informs() ? statistics_spread(table, data.loss.outputs()) : kIgnored);
     }
     const bool always_missing = moments[j].weight == 0;
     if (encoding.flags_missing) fitted.add_features(1, 0, always_missing ? kIgnored : 1);
@@ -152,8 +158,8 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
 }
 
 FeatureSpace::FeatureSpace(const Dataset& data, const WorkingResponse& response,
-                           const Executor& executor)
-    : FeatureSpace(data.rows, fit(data, &response, executor)) {}
+                           const Executor& executor, std::span<const Split> splits)
+    : FeatureSpace(data.rows, fit(data, &response, executor, splits)) {}
 
 FeatureSpace::FeatureSpace(const Rows& rows, const Executor& executor)
     : FeatureSpace(rows, fit(unlabelled(rows), nullptr, executor)) {}
@@ -162,6 +168,7 @@ FeatureSpace::FeatureSpace(const Rows& rows, Fitted fitted)
     : training_(rows),
       encoder_(rows.schema(), std::move(fitted.encodings)),
       statistics_(std::move(fitted.statistics)),
+      folds_(std::move(fitted.folds)),
       centre_(std::move(fitted.centre)),
       spread_(std::move(fitted.spread)) {}
 
@@ -185,7 +192,7 @@ void FeatureSpace::embed(const Rows& rows, Range block, const Metric& metric, T*
     const double* row = coded + i * rows.width();
     encoder_.encode(row, features);
     if (out_of_fold) {
-      const Index fold = TargetStatistics::fold_of(rows.position(block.begin + i));
+      const Index fold = folds_(rows.position(block.begin + i));
       for (const auto& [column, statistics] : statistics_) {
         const Range target = encoder_.features_of(column);
         const Index slot = level_slot(row[column], rows.schema()[column].levels.size());

@@ -21,7 +21,8 @@ Dataset unlabelled(const Rows& rows, Index outputs = 1);
 class FeatureSpace {
  public:
   // Throws InputError if a column holds infinity.
-  FeatureSpace(const Dataset& data, const WorkingResponse& response, const Executor& executor);
+  FeatureSpace(const Dataset& data, const WorkingResponse& response, const Executor& executor,
+               std::span<const Split> splits = {});
   // With no targets to take statistics of, every category becomes one-hot.
   FeatureSpace(const Rows& rows, const Executor& executor);
   // A fitted model's encoding, for `embed` and `points` alone.
@@ -45,11 +46,13 @@ class FeatureSpace {
   struct Fitted;
   FeatureSpace(const Rows& rows, Fitted fitted);
   // `response` is null where there are no targets.
-  static Fitted fit(const Dataset& data, const WorkingResponse* response, const Executor& executor);
+  static Fitted fit(const Dataset& data, const WorkingResponse* response, const Executor& executor,
+                    std::span<const Split> splits = {});
 
   Rows training_;
   Encoder encoder_;
   std::vector<std::pair<Index, TargetStatistics>> statistics_;  // With the column of each.
+  StatisticFolds folds_;
   std::vector<double> centre_;
   std::vector<double> spread_;
 };

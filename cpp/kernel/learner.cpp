@@ -75,20 +75,9 @@ class Learner {
             std::move(summary)};
   }
 
-  void audition(std::span<const Split> splits, KernelFit& fit) {
-    const auto scores = [&](const Dataset& rows) -> Matrix {
-      const Matrix values = solver_.sweep().scores(rows, solver_.coefficients());
-      return scaled_.restore(values.transpose()).transpose();
-    };
-    fit.scores = scores(data_);
-    for (const Split& split : splits) {
-      if (split.train.size() < data_.size()) {
-        solver_.switch_rows(split.train, random_splits_);
-        solver_.minimize(fit.penalty * static_cast<double>(data_.size()) /
-                         static_cast<double>(split.train.size()));
-      }
-      fit.auditioned.push_back({scores(split.train), scores(split.held_out)});
-    }
+  Matrix scores() const {
+    return scaled_.restore(solver_.sweep().scores(data_, solver_.coefficients()).transpose())
+        .transpose();
   }
 
  private:
@@ -167,13 +156,13 @@ std::optional<KernelFit> fit_kernel(const Dataset& data, std::span<const Split> 
   const std::vector<Split> given =
       scaled.apply(splits.last(std::min(std::ssize(splits), kMostSplits)));
   const WorkingResponse response(rows, executor);
-  const FeatureSpace features(rows, response, executor);
+  const FeatureSpace features(rows, response, executor, splits);
   const Design design =
       design_kernel(features, rows, response, given, options.design, options.newton.seed, executor);
   if (design.unexplained > audition.hopeless) return std::nullopt;
   Learner learner(design, rows, given, options, scaled, executor);
   KernelFit fit = learner.fit(head);
-  if (!audition.splits.empty()) learner.audition(scaled.apply(audition.splits), fit);
+  if (audition.keeps_scores) fit.scores = learner.scores();
   return fit;
 }
 

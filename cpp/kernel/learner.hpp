@@ -20,16 +20,9 @@ struct KernelOptions {
 
 // What a blend asks of the kernel learner besides a model.
 struct Audition {
-  // Splits on which to solve again, with the final model's basis.
-  std::vector<Split> splits;
+  bool keeps_scores = false;
   // Give up before solving if tuning leaves more than this share of the variance unexplained.
   double hopeless = std::numeric_limits<double>::infinity();
-};
-
-// Each is outputs × rows, offsets included. No row's own target is in its target statistics.
-struct SplitScores {
-  Matrix train;
-  Matrix held_out;
 };
 
 struct KernelFit {
@@ -39,9 +32,8 @@ struct KernelFit {
   bool direct;
   double start_residual;
   NewtonSummary summary;  // Of the last solve, on all the rows.
-  // If there was an audition: the model's scores on its own rows, and those of each split's solve.
+  // If kept: outputs × rows, offsets included. No row's own target is in its target statistics.
   Matrix scores{};
-  std::vector<SplitScores> auditioned{};
 };
 
 // `splits` are the user's, and may be empty. A split whose training side is all of `data` holds a

@@ -36,13 +36,37 @@ Observations select(const Observations& all, const std::vector<Index>& rows, con
 
 }  // namespace
 
+Observer::Observer(const FeatureSpace& features, const Dataset& data,
+                   const WorkingResponse& response, const Metric& metric)
+    : features_(features), response_(response), metric_(metric) {
+  if (data.loss.link() != Link::log) return;
+  const Dataset rows = data.select(Random(0).sample(data.size(), kMostHeldOut));
+  Outcomes outcomes;
+  rows.read(rows.rows.all(), outcomes);
+  std::vector<double>& positive = outcomes.targets;
+  std::erase(positive, 0.0);
+  std::ranges::sort(positive);
+  if (!positive.empty()) log_shift_ = positive[positive.size() / 20] / 2;
+}
+
+// Under a log link the kernel models a logarithm, whose smoothness is not that of the gradient.
+std::vector<double> Observer::responses(const Loss& loss, const Outcomes& outcomes) const {
+  if (loss.link() != Link::log) return response_(outcomes);
+  std::vector<double> values(outcomes.targets.size());
+  for (Index i = 0; i < std::ssize(values); ++i) {
+    const double mean = std::exp(outcomes.offsets[i] + response_.constant()[i % loss.outputs()]);
+    values[i] = std::log((outcomes.targets[i] + log_shift_) / (mean + log_shift_));
+  }
+  return values;
+}
+
 Observations Observer::sample(const Dataset& data, Index count, Random& random,
                               const Executor& executor) const {
   const Dataset rows = data.select(random.sample(data.size(), count));
   Outcomes outcomes;
   rows.read(rows.rows.all(), outcomes);
-  return {features.points(rows.rows, metric, executor),
-          Matrix::Map(response(outcomes).data(), data.loss.outputs(), rows.size()),
+  return {features_.points(rows.rows, metric_, executor),
+          Matrix::Map(responses(data.loss, outcomes).data(), data.loss.outputs(), rows.size()),
           Vector::Map(outcomes.weights.data(), rows.size())};
 }
 
@@ -56,6 +80,9 @@ Neighbourhoods::Neighbourhoods(const Observer& observer, const Dataset& fitted,
       batch_rows_ < kMostRows ? fitted.size() : batch_rows_ * landmarks / batch_landmarks_;
   fitted_ = observer.sample(fitted, pool_rows, random, executor);
   if (held_out != nullptr) held_out_ = observer.sample(*held_out, kMostHeldOut, random, executor);
+  const Vector means = fitted_.responses * fitted_.weights / fitted_.weights.sum();
+  fitted_.responses.colwise() -= means;
+  if (held_out != nullptr) held_out_.responses.colwise() -= means;
   const double spread =
       fitted_.responses.stableNorm() / std::sqrt(static_cast<double>(fitted_.points.cols()));
   if (spread == 0) return;

@@ -14,20 +14,28 @@
 namespace condex {
 
 // Reads rows as the points and responses that tuning works on.
-struct Observer {
-  const FeatureSpace& features;
-  const WorkingResponse& response;
-  const Metric& metric;
+class Observer {
+ public:
+  Observer(const FeatureSpace& features, const Dataset& data, const WorkingResponse& response,
+           const Metric& metric);
 
   // At most `count` rows, drawn at random.
   Observations sample(const Dataset& data, Index count, Random& random,
                       const Executor& executor) const;
+
+ private:
+  std::vector<double> responses(const Loss& loss, const Outcomes& outcomes) const;
+
+  const FeatureSpace& features_;
+  const WorkingResponse& response_;
+  const Metric& metric_;
+  double log_shift_ = 1;  // Added to targets before their logarithm, for the sake of zeros.
 };
 
 class Neighbourhoods {
  public:
   // `landmarks` is the final model's count. If `held_out` is not null, each batch is centred on one
-  // of its rows and includes those nearby. Responses are scaled to a mean square of one.
+  // of its rows and includes those nearby. Responses are standardized.
   Neighbourhoods(const Observer& observer, const Dataset& fitted, const Dataset* held_out,
                  Index landmarks, Random& random, const Executor& executor);
 

@@ -1,6 +1,7 @@
 #include "kernel/scaled_outputs.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/random.hpp"
@@ -13,11 +14,15 @@ double spread_of(const Dataset& sample, Index output) {
   std::vector<WeightedValue> values(sample.size());
   for (Index i = 0; i < sample.size(); ++i) {
     const Index at = sample.rows.position(i) * sample.loss.outputs() + output;
-    values[i] = {sample.targets[at], sample.weight(i)};
+    values[i] = {sample.targets[at] - (sample.offsets.empty() ? 0 : sample.offsets[at]),
+                 sample.weight(i)};
   }
   const double median = weighted_quantile(values, 0.5);
   for (WeightedValue& entry : values) entry.value -= median;
-  const double spread = robust_scale(std::move(values));
+  double squares = 0;
+  for (const WeightedValue& entry : values) squares += entry.weight * entry.value * entry.value;
+  const double spread = sample.loss.robust() ? robust_scale(std::move(values))
+                                             : std::sqrt(squares / sample.total_weight());
   return spread > 0 ? spread : 1;
 }
 
@@ -30,7 +35,8 @@ ScaledOutputs::ScaledOutputs(const Dataset& data, bool chooses_penalty)
                          (loss.robust() && loss.width() == 0 && chooses_penalty);
   if (loss.outputs() == 1 || !invariant) return;
   constexpr Index kSample = 4096;
-  const Dataset sample = data.select(Random(0).sample(data.size(), kSample));
+  // A sample could miss the few rows that make up a heavy tail's squares.
+  const Dataset sample = loss.robust() ? data.select(Random(0).sample(data.size(), kSample)) : data;
   for (Index c = 0; c < loss.outputs(); ++c) spreads_[c] = spread_of(sample, c);
 }
 

@@ -1,5 +1,6 @@
 #include "kernel/tuning.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 #include <vector>
@@ -13,6 +14,26 @@ namespace {
 constexpr Index kSteps = 32;
 constexpr Index kJudgingBatches = 12;
 constexpr Index kMostMixedFeatures = 64;
+
+// An outlier inflates a standard deviation until the feature's other values are all alike, which is
+// too flat a start for the descent. Such features are centred and scaled by their bulk instead.
+Metric focus_on_bulk(Metric metric, const FeatureSpace& features, const Rows& rows, Random& random,
+                     const Executor& executor) {
+  constexpr Index kSample = 2048;
+  constexpr double kNarrow = 0.8;  // Below an indicator's range; a normal's is 3.3.
+  const Matrix points =
+      features.points(rows.select(random.sample(rows.size(), kSample)), metric, executor);
+  const Index tail = points.cols() / 20;
+  for (Index f = 0; f < points.rows(); ++f) {
+    Vector values = points.row(f);
+    std::ranges::sort(values);
+    const double range = values[values.size() - 1 - tail] - values[tail];
+    if (range == 0 || range >= kNarrow) continue;
+    metric.centre[f] += values[values.size() / 2] / metric.scales[f];
+    metric.scales[f] *= 2 * kNarrow / range;
+  }
+  return metric;
+}
 
 Candidate first_candidate(const Matrix& points, const TuningGoal& goal, Random& random,
                           const Executor& executor) {
@@ -54,11 +75,12 @@ void choose_shape(Candidate& best, const Descent& descent) {
 void challenge_on_splits(Candidate& best, Candidate rival, const Descent& held_out) {
   constexpr double kMargin = 0.96;
   held_out.run(rival, 2 * kSteps, 0.25);
-  const Index count = kJudgingBatches / std::ssize(held_out.sources);
+  Descent last = held_out;
+  last.sources = held_out.sources.last(1);
   double incumbent_error = 0;
   double rival_error = 0;
   for (const Candidate* host : {&best, &rival}) {
-    const std::vector<Batch> judges = held_out.draw(count, host->parameters);
+    const std::vector<Batch> judges = last.draw(kJudgingBatches, host->parameters);
     incumbent_error += held_out.mean(judges, best.parameters).error;
     rival_error += held_out.mean(judges, rival.parameters).error;
   }
@@ -79,15 +101,24 @@ Metric fold_into(Metric metric, const KernelParameters& parameters) {
 TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
                         const WorkingResponse& response, const TuningGoal& goal, Random& random,
                         const Executor& executor) {
-  const Observer observer{features, response, goal.metric};
-  const Neighbourhoods whole(observer, data, nullptr, goal.landmarks, random, executor);
+  const Metric start = goal.learns_metric
+                           ? focus_on_bulk(goal.metric, features, data.rows, random, executor)
+                           : goal.metric;
+  const Observer observer(features, data, response, start);
+  // The user's last split judges the result, so its held-out rows stay out of the likelihood.
+  const Dataset& seen = goal.splits.empty() || goal.splits.back().train.size() < data.size() / 2
+                            ? data
+                            : goal.splits.back().train;
+  const Neighbourhoods whole(observer, seen, nullptr, goal.landmarks, random, executor);
   const Descent descent{marginal_likelihood, {&whole, 1}, features.encoder(),
                         goal.learns_metric,  random,      executor};
   const Candidate first = first_candidate(whole.points(), goal, random, executor);
   Candidate best = first;
   descent.run(best, kSteps, 0.35);
   const Index dims = features.size();
-  if (goal.learns_metric && dims > 1 && dims <= kMostMixedFeatures) {
+  // A mixing matrix with about as many entries as there are rows would memorize them.
+  if (goal.learns_metric && dims > 1 && dims <= kMostMixedFeatures &&
+      seen.size() >= 2 * dims * dims) {
     best.parameters.mixing = Matrix::Identity(dims, dims);
   }
   descent.run(best, kSteps, 0.2);
@@ -104,7 +135,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   }
   const KernelParameters& chosen = best.parameters;
   const Evidence verdict = descent.mean(descent.draw(kJudgingBatches, chosen), chosen);
-  return {fold_into(goal.metric, chosen), chosen.shape, std::exp(chosen.log_noise),
+  return {fold_into(start, chosen), chosen.shape, std::exp(chosen.log_noise),
           verdict.freedom / whole.coverage(), verdict.error};
 }
 

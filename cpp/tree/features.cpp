@@ -88,7 +88,7 @@ void Feature::read(const Dataset& data, Role role, Range range, double* out) con
   const Index levels = data.rows.schema()[column].levels.size();
   for (Index i = 0; i < range.size(); ++i) {
     const Index fold = role == Role::training
-                           ? TargetStatistics::fold_of(data.rows.position(range.begin + i))
+                           ? StatisticFolds()(data.rows.position(range.begin + i))
                            : TargetStatistics::kAllFolds;
     out[i] = statistics->table(fold)[level_slot(out[i], levels) * data.loss.outputs() + output];
   }

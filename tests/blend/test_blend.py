@@ -119,3 +119,18 @@ def test_probabilities_approach_the_true_ones():
     labels = np.random.default_rng(1).random(4000) < chance
     fitted = Classifier(n_landmarks=100).fit(X[:2000], labels[:2000]).predict_proba(X[2000:])
     assert log_loss(labels[2000:], fitted) < 1.04 * log_loss(labels[2000:], chance[2000:])
+
+
+def test_held_out_losses_are_honest_on_pure_noise():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 40)), rng.normal(size=200)
+    losses = [c.held_out_loss for c in Regressor(n_landmarks=30).fit(X, y).components_.values()]
+    assert min(losses) > 0.9 * y.var() / 2
+
+
+def test_counts_that_start_late_or_occur_once():
+    X = smooth(200)[0]
+    late, once = (np.arange(200) > 120) * 1.0, (np.arange(200) == 7) * 1.0
+    for y, cv in ((late, TimeSeriesSplit(3)), (once, None)):
+        predictions = Regressor(loss="poisson", cv=cv, n_landmarks=20).fit(X, y).predict(X)
+        assert 0.3 < predictions.mean() / y.mean() < 3

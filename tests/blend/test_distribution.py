@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -145,3 +146,43 @@ def test_zero_rows(normal_model):
 def test_bad_input_is_refused(normal_model, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(normal_model)
+
+
+def covered(model, X, y):
+    low, high = model.interval(X).T
+    return np.mean((low <= y) & (y <= high))
+
+
+def test_intervals_cover_on_a_short_wide_table():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2200, 40))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=2200)
+    assert 0.84 < covered(quick().fit(X[:200], y[:200]), X[200:], y[200:]) < 0.97
+
+
+@pytest.mark.parametrize("count", [30, 60])
+def test_intervals_cover_new_groups_when_the_group_is_a_column(count):
+    rng = np.random.default_rng(0)
+    groups = np.arange(count + 200).repeat(8)
+    frame = pd.DataFrame({"x": rng.normal(size=len(groups)), "id": [f"g{g}" for g in groups]})
+    y = frame.x + 2 * rng.normal(size=count + 200)[groups] + rng.normal(0, 0.2, len(groups))
+    old = groups < count
+    model = quick().fit(frame[old], y[old], groups=groups[old])
+    assert covered(model, frame[~old], y[~old]) > 0.7
+
+
+def test_zeros_keep_their_probability_and_positive_targets_never_reach_zero():
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 1))
+    positive = rng.gamma(1 + X[:, 0])
+    assert np.isfinite(quick().fit(X, positive).expect(np.log, GRID)).all()
+    inflated = quick().fit(X, positive * (rng.random(1000) < 0.2))
+    assert_allclose(inflated.cdf(GRID, 0), 0.8, atol=0.06)
+    assert not inflated.quantile(GRID, 0.5).any()
+
+
+def test_one_outlier_does_not_widen_every_row():
+    X = np.random.default_rng(0).random((400, 1))
+    y = np.r_[1e5, np.random.default_rng(1).normal(0, 0.1, 399)]
+    model = ConditionalDistribution(condex.KernelRegressor(loss="huber", n_landmarks=20)).fit(X, y)
+    assert np.median(model.variance(X)) < 0.05

@@ -107,3 +107,26 @@ def test_given_landmarks_come_back_in_input_units_without_repeats():
     X = 100 * X + 7
     model = KernelRegressor(landmarks=np.vstack([X[:20], X[:5]])).fit(X, y)
     np.testing.assert_allclose(model.landmarks_, X[:20], atol=1e-8)
+
+
+def test_one_outlying_value_does_not_erase_a_feature():
+    X, y, mean = smooth(400)
+    spoilt = X.copy()
+    spoilt[0, 0] = 1e6
+    assert rmse(mean, KernelRegressor(n_landmarks=60).fit(spoilt, y).predict(X)) < 0.06
+
+
+def test_a_heavy_tailed_output_does_not_drown_another():
+    X, y, mean = smooth(400)
+    wild = np.exp(2 * np.random.default_rng(1).normal(size=400))
+    model = KernelRegressor(n_landmarks=60).fit(X, np.column_stack([y, wild]))
+    assert rmse(mean, model.predict(X)[:, 0]) < 0.2
+
+
+def test_a_log_link_learns_small_means_as_well_as_large():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3))
+    log_mean = 4 + 2.5 * X[:, 0] + np.sin(2 * X[:, 1])
+    y = rng.gamma(25, np.exp(log_mean) / 25)
+    model = KernelRegressor(loss="gamma", n_landmarks=100).fit(X, y)
+    assert rmse(log_mean, np.log(model.predict(X))) < 0.1

@@ -104,6 +104,7 @@ inline constexpr double kLargestExponent = std::is_same_v<T, float> ? 86 : 707;
 // Chebyshev fits of 2ˣ on [-1/2, 1/2], highest power first, whose error is below T's rounding.
 template <class T>
 constexpr auto exp2_polynomial() {
+  // NOLINTBEGIN(modernize-use-std-numbers): the fitted slope is near ln 2, not equal to it.
   if constexpr (std::is_same_v<T, float>) {
     return std::array<double, 7>{
         0.000154531629, 0.00133908634, 0.00961808256, 0.0555035711, 0.240226508, 0.693147188, 1};
@@ -114,6 +115,7 @@ constexpr auto exp2_polynomial() {
         0.0013333558146416936,  0.009618129107606888,  0.0555041086648216,
         0.24022650695910097,    0.6931471805599453,    1.0};
   }
+  // NOLINTEND(modernize-use-std-numbers)
 }
 
 // exp(factor · x), for |factor · x| ≤ kLargestExponent. Without the range checks of Eigen's pexp,

@@ -115,6 +115,10 @@ class Supervised(ModelEstimator, ABC):
             )
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together")
+        if X_val is None and (sample_weight_val is not None or offset_val is not None):
+            raise ValueError("sample_weight_val and offset_val need X_val")
+        if X_val is not None and (groups is not None or self._setting("cv") is not None):
+            raise ValueError("X_val replaces cv and groups; give one or the other")
         if X_val is not None and (offset is None) != (offset_val is None):
             raise ValueError("with X_val, offset and offset_val must be given together")
         seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
@@ -126,6 +130,10 @@ class Supervised(ModelEstimator, ABC):
         targets, classes = self._read_targets(y, "y", None)
         loss = self._make_loss(targets, classes)
 
+        counted = targets
+        if sample_weight is not None and len(targets) == table.rows:
+            counted = targets[read_weights(sample_weight, table.rows, "sample_weight") > 0]
+
         def sample(rows: _core.Table, values: Floats, weight: Any, shift: Any, tag: str) -> Sample:
             if len(values) != rows.rows or rows.rows == 0:
                 raise ValueError(f"X{tag} has {rows.rows} rows, and y{tag} has {len(values)}")
@@ -133,7 +141,7 @@ class Supervised(ModelEstimator, ABC):
                 raise ValueError("y_val and y differ in their number of outputs")
             name = f"sample_weight{tag}"
             weights = None if weight is None else read_weights(weight, rows.rows, name)
-            weights = _mean_one(self._weigh(weights, values, classes, targets), name)
+            weights = _mean_one(self._weigh(weights, values, classes, counted), name)
             offsets = read_offsets(shift, rows.rows, loss.outputs, f"offset{tag}")
             return Sample(rows, schema, loss, values, weights, offsets)
 

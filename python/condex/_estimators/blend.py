@@ -15,7 +15,7 @@ from condex._estimators.signatures import store_parameters, with_shared_doc
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
 _MOST_LANDMARKS = 3000
 _MOST_COORDINATES = 120_000
-_HELD_OUT_ROWS = 2400
+_HELD_OUT_ROWS = 1500
 
 _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by name, optional
         Directions in which the prediction may move. Only trees can promise that, so the blend

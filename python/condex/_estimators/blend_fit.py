@@ -10,6 +10,7 @@ import numpy as np
 from condex import _core
 from condex._estimators.blend_weights import Judge, blend_weights
 from condex._estimators.boosting_fit import UNLIMITED, BoostingFit, BoostingOptions, fit_boosting
+from condex._estimators.kernel_parts import KernelParts, splits_within
 from condex._estimators.problem import Problem, Sample
 from condex._estimators.progress import Progress
 from condex._typing import Floats, Indices
@@ -82,6 +83,8 @@ class _Blender:
         self.data = problem.training.dataset()
         self.source = problem.validation or problem.training
         self.folds = self._folds()
+        design = options.kernel
+        self.kernels = None if design is None else KernelParts(design, options.seed, jobs, progress)
 
     def fit(self) -> BlendFit:
         trees = self.options.trees
@@ -92,24 +95,27 @@ class _Blender:
             auditions["trees"] = self._audition_trees(trees, None)
             scores["trees"] = auditions["trees"].scores
             hopeless = self._hopeless(scores["trees"])
-        kernel = self._fit_kernel(hopeless)
-        if kernel is not None:
-            scores["kernel"] = np.concatenate([held_out for _, held_out in kernel.auditioned])
+        kernels = self._audition_kernel(hopeless)
+        if kernels:
+            scores["kernel"] = np.concatenate([held_out for _, held_out in kernels])
         judge = self._judge(next(iter(scores.values())))
-        if kernel is not None and trees is not None:
+        if kernels and trees is not None:
             behind = judge.typical_loss(scores["kernel"]) / _CLEARLY_LOSING
             if behind <= judge.typical_loss(scores["trees"]):
-                auditions["kernel+trees"] = self._audition_trees(trees, kernel.auditioned)
+                bases = [(fit.scores, held_out) for fit, held_out in kernels]
+                auditions["kernel+trees"] = self._audition_trees(trees, bases)
                 scores["kernel+trees"] = auditions["kernel+trees"].scores
 
         weights = blend_weights(judge, scores)
         parts = []
-        if kernel is not None and (share := sum(w for n, w in weights.items() if n != "trees")):
+        if "trees" in weights:
+            parts.append((self._refit_trees(auditions["trees"], None), weights["trees"]))
+        if share := sum(weight for name, weight in weights.items() if name != "trees"):
+            kernel = kernels[0][0] if self.problem.validation else self._fit_kernel()
             parts.append((kernel.model, share))
-        for name in ("trees", "kernel+trees"):
-            if name in weights:
-                base = kernel.scores if kernel is not None and name != "trees" else None
-                parts.append((self._refit_trees(auditions[name], base), weights[name]))
+            if "kernel+trees" in weights:
+                residual_trees = self._refit_trees(auditions["kernel+trees"], kernel.scores)
+                parts.append((residual_trees, weights["kernel+trees"]))
         models, shares = zip(*parts, strict=True)
         return BlendFit(
             _core.Model.combine(models, shares, self.problem.head),
@@ -129,14 +135,13 @@ class _Blender:
             return []
         folds = max(_FOLDS, rows // _MOST_HELD_OUT_ROWS)
         count = math.ceil(self.options.held_out_rows * folds / rows)
-        return [
-            _Fold(*pair) for pair in _core.random_folds(self.data, folds, count, self.options.seed)
-        ]
+        pairs = _core.random_folds(self.data, folds, count, self.options.seed)
+        return [_Fold(*pair) for pair in pairs if self.problem.training.can_fit(pair[0])]
 
     def _fit_unjudged(self) -> BlendFit:
         """A handful of rows supports a smooth model at most."""
-        if kernel := self._fit_kernel(math.inf):
-            name, model = "kernel", kernel.model
+        if self.kernels is not None:
+            name, model = "kernel", self._fit_kernel().model
         else:
             assert self.options.trees is not None
             name, model = "trees", self._boost(self.data, None, self.options.trees).model
@@ -159,20 +164,35 @@ class _Blender:
         mean = np.average(judge.targets, axis=0, weights=judge.weights)
         return _CLEARLY_LOSING * judge.unexplained(tree_scores, np.zeros_like(tree_scores) + mean)
 
-    def _fit_kernel(self, hopeless: float) -> _core.KernelFit | None:
-        if self.options.kernel is None:
-            return None
-        training = self.problem.training
-        auditions = [
-            _core.Split(training.dataset(fold.train), self.source.dataset(fold.held_out))
-            for fold in self.folds
-        ]
-        splits = self.problem.splits()
-        newton = _core.NewtonOptions(seed=self.options.seed)
-        return _core.fit_kernel(
-            self.data, splits, self.problem.head, self.options.kernel, newton, None,
-            self.jobs, self.progress, auditions, hopeless,
-        )  # fmt: skip
+    def _fit_kernel(self) -> _core.KernelFit:
+        assert self.kernels is not None
+        fit = self.kernels.fit(self.data, self.problem.splits(), self.problem.head)
+        assert fit is not None
+        return fit
+
+    def _audition_kernel(self, hopeless: float) -> list[tuple[_core.KernelFit, Floats]]:
+        """Each fold's fit and its held-out scores, or nothing if the first fit was hopeless.
+
+        A metric has enough parameters to memorize rows, so each fold learns its own.
+        """
+        if self.kernels is None:
+            return []
+        problem, results = self.problem, []
+        for fold in self.folds:
+            splits = (
+                problem.splits()
+                if problem.validation
+                else splits_within(problem.training, fold.train, problem.folds)
+            )
+            train = problem.training.dataset(fold.train)
+            fit = self.kernels.fit(train, splits, problem.head, hopeless)
+            if fit is None:
+                return []
+            held_out = self.source.dataset(fold.held_out)
+            results.append((fit, _core.scores_on(fit.model, held_out, self.jobs)))
+            # The first fold settles the smoothness, and that the kernel is worth trying.
+            self.kernels.design.shape, hopeless = fit.expansion.shape, math.inf
+        return results
 
     def _boost(
         self, data: _core.Dataset, split: _core.Split | None, options: BoostingOptions

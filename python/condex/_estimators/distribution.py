@@ -13,7 +13,7 @@ from condex._config import native_jobs
 from condex._distribution import RowDistributions
 from condex._estimators.base import NumericTargets, SupervisedRegressor
 from condex._estimators.blend import Regressor
-from condex._estimators.distribution_fit import HeldOut, SecondStage, means_from_scores
+from condex._estimators.distribution_fit import Residuals, SecondStage
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters
@@ -36,7 +36,7 @@ class ConditionalDistribution(NumericTargets):
         The model of the mean; by default `Regressor()`. It is cloned.
     categorical_features, cv : optional
         As in `Regressor`, and by default those of `estimator`. Residuals come from the rows that
-        `cv` holds out. Intervals are calibrated on them, or on `X_val` if `fit` is given one.
+        `cv` holds out. Intervals are calibrated on them, or on `X_val`, which serves nothing else.
     n_jobs : int, optional
         Threads; by default all that the process may use. The model does not depend on it.
     random_state : int, RandomState or None
@@ -129,21 +129,27 @@ class ConditionalDistribution(NumericTargets):
             raise ValueError(
                 f"a distribution needs {_FEWEST_ROWS} rows, but X has {rows} sample(s)"
             )
+        # A validation set only calibrates, which it could not do if the mean were tuned on it.
+        validation, problem = problem.validation, replace(problem, validation=None)
         estimator = self._mean_estimator()
-        if isinstance(estimator, Regressor) and problem.validation is None:
-            # The blend has held rows out already.
+        if isinstance(estimator, Regressor):  # A blend holds rows out anyway.
             blend = estimator._blend(problem, seed, jobs, progress, _ENOUGH_RESIDUALS)
             mean, held_out, scores = blend.model, blend.held_out, blend.held_out_scores
         else:
             mean = estimator._learn(problem, seed, jobs, progress)
             held_out, scores = self._cross_fit(problem, seed, jobs, progress)
-        positions = np.concatenate(held_out)
-        if len(positions) < _FEWEST_ROWS:
-            raise ValueError(f"a distribution needs cv to hold out at least {_FEWEST_ROWS} rows")
+        if sum(map(len, held_out)) < _FEWEST_ROWS // 2:
+            raise ValueError(
+                f"a distribution needs cv to hold out at least {_FEWEST_ROWS // 2} rows"
+            )
+        residuals = Residuals.of(problem.training, np.concatenate(held_out), mean, scores)
         groups = _groups(held_out) if problem.folds else None
-        residuals = HeldOut(positions, means_from_scores(mean, scores), groups)
-        stage = SecondStage(seed, jobs, progress)
-        return stage.fit(mean, problem.training, residuals, problem.validation)
+        stage = SecondStage(problem.training, residuals, groups, seed, jobs, progress)
+        if validation is None:
+            return stage.attach_to(mean, None)
+        data = validation.dataset()
+        scores = _core.scores_on(mean, data, jobs)
+        return stage.attach_to(mean, Residuals.of(validation, data.positions(), mean, scores))
 
     def _cross_fit(
         self, problem: Problem, seed: int, jobs: int, progress: Progress | None
@@ -154,6 +160,8 @@ class ConditionalDistribution(NumericTargets):
         count = math.ceil(_ENOUGH_RESIDUALS * _FOLDS / len(data))
         held_out, scores = [], []
         for train, rows in problem.folds or _core.random_folds(data, _FOLDS, count, seed):
+            if not sample.can_fit(train):
+                continue
             weights = np.zeros(sample.table.rows)
             weights[train] = 1 if sample.weights is None else sample.weights[train]
             part = Problem(problem.source, replace(sample, weights=weights), problem.head)

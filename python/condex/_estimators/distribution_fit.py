@@ -1,12 +1,13 @@
 """Learns the distribution of held-out residuals, given the row and its predicted mean."""
 
-from dataclasses import dataclass
+import math
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from condex import _core
+from condex._estimators.kernel_parts import KernelParts, splits_within
 from condex._estimators.problem import Sample
 from condex._estimators.progress import Progress
 from condex._typing import Floats, Indices
@@ -14,114 +15,137 @@ from condex._typing import Floats, Indices
 # The knots are the residuals' quantiles at these levels, which crowd towards the tails.
 _KNOT_LEVELS = [NormalDist().cdf(t) for t in np.linspace(-2.6, 2.6, 80)]
 _MOST_LANDMARKS = 400
-_FOLDS = 5
-# Added to each absolute residual, as a share of their mean, since the gamma loss cannot take zero.
-_SCALE_FLOOR = 0.02
+_FOLDS = 3
+_ENOUGH_CALIBRATION_ROWS = 1200
+_MOST_CALIBRATION_VALUES = 4096
+# Added to each absolute residual, as a share of their median: the gamma loss cannot take zero.
+_SCALE_FLOOR = 0.03
+# In units of the mean absolute residual.
 _LEAST_TAIL = 1e-9
+_LONGEST_TAIL = 10.0
 
 
-class HeldOut(NamedTuple):
-    """Rows of a sample, and means for them from models that were not trained on them."""
+class Residuals(NamedTuple):
+    """Rows with means from models that were not trained on them."""
 
-    positions: Indices
-    means: Floats
-    # The user's split that held each row out, if there were such splits.
-    groups: Indices | None
+    # Coded rows, with the mean as a last column.
+    inputs: Floats
+    targets: Floats
+    weights: Floats
 
-
-@dataclass(frozen=True)
-class SecondStage:
-    """Fits kernel models on coded rows with the mean after them."""
-
-    seed: int
-    jobs: int
-    progress: Progress | None
-
-    def fit(
-        self, mean: _core.Model, sample: Sample, held_out: HeldOut, validation: Sample | None
-    ) -> _core.Model:
-        rows, means = held_out.positions, held_out.means
-        inputs = _inputs(sample.dataset(rows), means)
-        schema = _core.Schema(inputs, [], list(sample.schema.levels))
-        targets = sample.targets.ravel()[rows]
-        weights = None if sample.weights is None else sample.weights[rows]
-
-        def regress(loss: _core.Loss, values: Floats) -> tuple[_core.Model, Floats]:
-            return self._regress(Sample(inputs, schema, loss, values, weights), held_out.groups)
-
-        sizes = np.abs(targets - means)
-        floor = _SCALE_FLOOR * sizes.mean() or _LEAST_TAIL * (np.abs(targets).max() or 1)
-        scale, log_scales = regress(_core.Loss.regression("gamma"), sizes + floor)
-        scales = np.exp(log_scales[:, 0])
-        z = (targets - means) / scales
-        knots = np.unique(np.quantile(z, _KNOT_LEVELS, weights=weights, method="inverted_cdf"))
-        indicators = (z[:, None] <= knots).astype(np.float64)
-        cdf, levels = regress(_core.Loss.regression("squared_error", len(knots)), indicators)
-        shape = _core.ResidualShape(
-            knots.tolist(),
-            _mean_excess(knots[0] - z),
-            _mean_excess(z - knots[-1]),
-            *_support(sample.targets[sample.dataset().positions()]),
+    @classmethod
+    def of(cls, sample: Sample, rows: Indices, model: _core.Model, scores: Floats) -> "Residuals":
+        means = np.exp(scores) if model.head.link == _core.Link.log else scores
+        return cls(
+            np.column_stack([_core.coded_rows(sample.dataset(rows)), means]),
+            sample.targets.ravel()[rows],
+            np.ones(len(rows)) if sample.weights is None else sample.weights[rows],
         )
 
-        if validation is not None:
-            data = validation.dataset()
-            means = means_from_scores(mean, _core.scores_on(mean, data, self.jobs))
-            inputs, targets = _inputs(data, means), validation.targets.ravel()[data.positions()]
-            weights = None if validation.weights is None else validation.weights[data.positions()]
-            scales, levels = (
-                part.predict(inputs, None, _core.Output.prediction, self.jobs)
-                for part in (scale, cdf)
-            )
-        outlyingness = shape.outlyingness(means, scales, levels, targets)
-        # Equal steps of weight, so that the model need not keep the weights.
-        count = min(len(targets), 4096)
-        steps = (np.arange(count) + 0.5) / count
-        calibration = np.quantile(outlyingness, steps, weights=weights, method="inverted_cdf")
-        return _core.with_distribution(mean, scale, cdf, shape, calibration.tolist())
+    def select(self, rows: Indices) -> "Residuals":
+        return Residuals(self.inputs[rows], self.targets[rows], self.weights[rows])
 
-    def _regress(self, sample: Sample, groups: Indices | None) -> tuple[_core.Model, Floats]:
-        """A model of all the rows, and each row's scores from a solve that left it out."""
-        data = sample.dataset()
-        if groups is None:
-            folds = _core.random_folds(data, _FOLDS, _FOLDS, self.seed)
-        else:
-            folds = [
-                (np.flatnonzero(groups != g), np.flatnonzero(groups == g))
-                for g in np.unique(groups)
-            ]
-        splits = [_core.Split(*map(sample.dataset, fold)) for fold in folds]
+
+class _Stage(NamedTuple):
+    scale: _core.Model
+    cdf: _core.Model
+    shape: _core.ResidualShape
+
+
+class SecondStage:
+    """Fits the models of scale and CDF, and calibrates them on rows that they did not see."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        residuals: Residuals,
+        groups: Indices | None,
+        seed: int,
+        jobs: int,
+        progress: Progress | None,
+    ) -> None:
+        """`groups` numbers the rows that must be held out together, if there are such."""
         design = _core.DesignOptions()
         design.most_landmarks = _MOST_LANDMARKS
-        head = _core.Head(sample.loss, _core.Labels.of_numbers([], "f"), False, False)
-        newton = _core.NewtonOptions(seed=self.seed)
-        fit = _core.fit_kernel(
-            data, [] if groups is None else splits, head, design, newton, None,
-            self.jobs, self.progress, splits,
-        )  # fmt: skip
+        self.kernels = KernelParts(design, seed, jobs, progress)
+        self.residuals = residuals
+        self.table = _core.Table.dense(residuals.inputs)
+        self.schema = _core.Schema(self.table, [], list(sample.schema.levels))
+        self.support = _support(sample.targets[sample.dataset().positions()])
+        self.grouped = groups is not None
+        if groups is None:
+            groups = np.random.default_rng(seed).permutation(len(residuals.targets)) % _FOLDS
+        self.folds = [
+            (np.flatnonzero(groups != g), np.flatnonzero(groups == g)) for g in np.unique(groups)
+        ]
+
+    def attach_to(self, mean: _core.Model, validation: Residuals | None) -> _core.Model:
+        stage = self._fit(np.arange(self.table.rows))
+        trials = [(stage, validation)] if validation is not None else self._cross_fit()
+        outlyingness = np.concatenate([self._outlyingness(*trial) for trial in trials])
+        weights = np.concatenate([rows.weights for _, rows in trials])
+        # Equal steps of weight, so that the model need not keep the weights.
+        count = min(len(weights), _MOST_CALIBRATION_VALUES)
+        steps = (np.arange(count) + 0.5) / count
+        calibration = np.quantile(outlyingness, steps, weights=weights, method="inverted_cdf")
+        return _core.with_distribution(mean, *stage, calibration.tolist())
+
+    def _cross_fit(self) -> list[tuple[_Stage, Residuals]]:
+        count = math.ceil(_ENOUGH_CALIBRATION_ROWS * len(self.folds) / self.table.rows)
+        folds = self.folds if self.grouped else self.folds[:count]
+        return [(self._fit(train), self.residuals.select(held_out)) for train, held_out in folds]
+
+    def _fit(self, rows: Indices) -> _Stage:
+        inputs, targets, weights = self.residuals.select(rows)
+        errors = targets - inputs[:, -1]
+        sizes = np.abs(errors)
+        # A lone outlier is no evidence of a wide distribution around it.
+        sizes = np.minimum(sizes, 3 * np.quantile(sizes, 0.99, method="lower"))
+        usual = np.median(sizes) or sizes.mean() or _LEAST_TAIL * (np.abs(targets).max() or 1)
+        scale = self._regress(rows, _core.Loss.regression("gamma"), sizes + _SCALE_FLOOR * usual)
+        z = errors / np.exp(scale.scores[:, 0])
+        knots = np.unique(np.quantile(z, _KNOT_LEVELS, weights=weights, method="inverted_cdf"))
+        tails = _tail_length(knots[0] - z), _tail_length(z - knots[-1])
+        # A target on a bound stands for all the values beyond it, whose mass the bound collects.
+        lowest, highest = self.support
+        censored = np.select([targets == lowest, targets == highest], [-np.inf, np.inf], z)
+        loss = _core.Loss.regression("squared_error", len(knots))
+        cdf = self._regress(rows, loss, (censored[:, None] <= knots).astype(np.float64))
+        return _Stage(
+            scale.model, cdf.model, _core.ResidualShape(knots.tolist(), *tails, *self.support)
+        )
+
+    def _regress(self, rows: Indices, loss: _core.Loss, values: Floats) -> _core.KernelFit:
+        targets = np.ones((self.table.rows, *values.shape[1:]))  # The other rows are not read.
+        targets[rows] = values
+        sample = Sample(self.table, self.schema, loss, targets, self.residuals.weights)
+        head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
+        splits = splits_within(sample, rows, self.folds if self.grouped else [])
+        fit = self.kernels.fit(sample.dataset(rows), splits, head)
         assert fit is not None
-        scores = np.empty((len(data), sample.loss.outputs))
-        for (_, rows), (_, held_out_scores) in zip(folds, fit.auditioned, strict=True):
-            scores[rows] = held_out_scores
-        return fit.model, scores
+        return fit
+
+    def _outlyingness(self, stage: _Stage, rows: Residuals) -> list[float]:
+        table, jobs = _core.Table.dense(rows.inputs), self.kernels.jobs
+        scales = stage.scale.predict(table, None, _core.Output.prediction, jobs)
+        levels = stage.cdf.predict(table, None, _core.Output.prediction, jobs)
+        return stage.shape.outlyingness(rows.inputs[:, -1], scales, levels, rows.targets)
 
 
-def means_from_scores(model: _core.Model, scores: Floats) -> Floats:
-    return np.exp(scores[:, 0]) if model.head.link == _core.Link.log else scores[:, 0]
-
-
-def _inputs(data: _core.Dataset, means: Floats) -> _core.Table:
-    return _core.Table.dense(np.column_stack([_core.coded_rows(data), means]))
-
-
-def _mean_excess(distances: Floats) -> float:
+def _tail_length(distances: Floats) -> float:
+    """The mean of an exponential with the median of the positive distances."""
     beyond = distances[distances > 0]
-    return float(beyond.mean()) if beyond.size else _LEAST_TAIL
+    if beyond.size == 0:
+        return _LEAST_TAIL
+    return min(float(np.median(beyond)) / math.log(2), _LONGEST_TAIL)
 
 
 def _support(targets: Floats) -> tuple[float, float]:
-    """Targets that all have one sign keep it, and shares stay between 0 and 1."""
-    lowest, highest = targets.min(), targets.max()
+    """Targets of one sign keep it, and shares stay within 0 and 1.
+
+    A bound that no target reaches moves halfway to the nearest, so that no mass sits on it.
+    """
+    lowest, highest = float(targets.min()), float(targets.max())
     if lowest >= 0:
-        return 0.0, 1.0 if highest <= 1 else np.inf
-    return -np.inf, 0.0 if highest <= 0 else np.inf
+        return lowest / 2, (1 + highest) / 2 if highest <= 1 else np.inf
+    return -np.inf, highest / 2 if highest <= 0 else np.inf

@@ -14,7 +14,7 @@ from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._input.tables import TableReader
 from condex._input.vectors import read_numbers
-from condex._typing import Floats
+from condex._typing import Array, Floats
 
 _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         The smoothness of the fitted function. "auto" chooses it by leave-one-out error.
@@ -159,8 +159,9 @@ class _KernelLearner(Supervised):
         return fit.model
 
     def _describe(self, expansion: _core.KernelExpansion, intercept: Floats) -> None:
-        metric, points = expansion.metric, expansion.landmarks
-        stretch = np.ones_like(metric.scales)
+        metric = expansion.metric
+        points: Array = expansion.landmarks
+        stretch: Array = np.ones_like(metric.scales)
         if metric.mixing.size:
             mixing = metric.mixing.reshape(len(stretch), -1).T
             points, stretch = np.linalg.solve(mixing, points.T).T, np.linalg.norm(mixing, axis=0)

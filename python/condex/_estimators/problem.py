@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 
 from condex import _core
+from condex._input import columns
 from condex._input.tables import Source
 from condex._typing import ColumnLike, Floats, Indices
 
@@ -31,6 +32,12 @@ class Sample:
         if self.weights is not None and not self.weights.all():
             rows = np.flatnonzero(self.weights) if rows is None else rows[self.weights[rows] > 0]
         return self._whole if rows is None else self._whole.select(rows)
+
+    def can_fit(self, rows: Indices) -> bool:
+        """Whether these rows have weight and, under a log link, a positive target in each output."""
+        rows = rows if self.weights is None else rows[self.weights[rows] > 0]
+        logarithmic = self.loss.link == _core.Link.log
+        return len(rows) > 0 and not (logarithmic and not self.targets[rows].any(axis=0).all())
 
     def with_offsets(self, offsets: Floats | None) -> "Sample":
         return replace(self, offsets=offsets)
@@ -57,9 +64,14 @@ class Problem:
         """The user's splits. If there are none, a learner that needs some draws them at random."""
         if self.validation is not None:
             return [_core.Split(self.training.dataset(), self.validation.dataset())]
-        splits = [_core.Split(*map(self.training.dataset, fold)) for fold in self.folds]
-        if any(len(split.train) == 0 or len(split.held_out) == 0 for split in splits):
-            raise ValueError("cv gave a split with no weighted rows on one side")
+        fittable = [fold for fold in self.folds if self.training.can_fit(fold[0])]
+        splits = [_core.Split(*map(self.training.dataset, fold)) for fold in fittable]
+        splits = [split for split in splits if len(split.held_out) > 0]
+        if self.folds and not splits:
+            raise ValueError(
+                "no split of cv has weighted rows on both sides and, for a loss with a log link, "
+                "a positive target to train on"
+            )
         return splits
 
 
@@ -73,8 +85,13 @@ def user_folds(
         groups = np.asarray(groups)
         if groups.shape != (len(targets),):
             raise ValueError(f"groups has shape {groups.shape}, but there are {len(targets)} rows")
+        values = columns.from_numpy(groups, "groups")
+        if (values.positions < 0 if isinstance(values, columns.Text) else np.isnan(values)).any():
+            raise ValueError("groups contains a missing value")
+        if (count := len(np.unique(groups))) < 2:
+            raise ValueError("groups has only one group, so none can be held out")
         if cv is None:
-            cv = max(2, min(_GROUP_FOLDS, len(np.unique(groups))))
+            cv = min(_GROUP_FOLDS, count)
     if isinstance(cv, Integral):
         splitter = GroupKFold if groups is not None else StratifiedKFold if classifies else KFold
         cv = splitter(cv, shuffle=True, random_state=seed % 2**32)

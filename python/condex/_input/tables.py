@@ -14,7 +14,8 @@ from condex._input.columns import Text, Values
 from condex._typing import Array, TableLike
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-_NUMBER_AS_TEXT = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?\s*")
+_DECIMAL_AS_TEXT = re.compile(r"\s*[-+]?(\d{1,3}([.,]\d{3})+|\d*)[.,]\d+([eE][-+]?\d+)?\s*")
+_WHOLE_AS_TEXT = re.compile(r"\s*[-+]?\d+\s*")
 _MISSING_AS_TEXT = re.compile(r"\s*(|-|\?|na|n/a|nan|none|null)\s*", re.IGNORECASE)
 
 
@@ -175,16 +176,19 @@ def column_positions(selection: Any, source: Source, parameter: str) -> list[int
 
 def _refuse_decimals_as_text(text: Text, what: str) -> None:
     """Whole numbers as text are commonly codes. Decimals are commonly a failed conversion."""
-    example = None
+    example, others = None, []
     for label in text.dictionary:
-        if _NUMBER_AS_TEXT.fullmatch(label):
-            example = label if "." in label or "," in label else example
-        elif not _MISSING_AS_TEXT.fullmatch(label):
-            return
+        if _DECIMAL_AS_TEXT.fullmatch(label):
+            example = label
+        elif not (_WHOLE_AS_TEXT.fullmatch(label) or _MISSING_AS_TEXT.fullmatch(label)):
+            others.append(label)
+            if len(others) > len(text.dictionary) // 10:
+                return
     if example is not None:
+        beside = f" beside {others[0]!r}" if others else ""
         raise ValueError(
-            f"{what} holds numbers as text, such as {example!r}; convert it to numbers, or list it "
-            "in categorical_features if they are labels"
+            f"{what} holds numbers as text, such as {example!r}{beside}; convert it to numbers, or "
+            "list it in categorical_features if they are labels"
         )
 
 

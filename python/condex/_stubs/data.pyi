@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from condex._stubs.model import Link
 from condex._typing import Array, Floats, Indices
 
 class Labels:
@@ -46,6 +47,8 @@ class Loss:
     def classification(name: str, classes: int) -> Loss: ...
     @property
     def outputs(self) -> int: ...
+    @property
+    def link(self) -> Link: ...
     def evaluate(self, targets: Floats, scores: Floats) -> tuple[Floats, Floats, Floats]: ...
 
 class Dataset:

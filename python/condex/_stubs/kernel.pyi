@@ -79,8 +79,6 @@ class KernelFit:
     def stop_reason(self) -> str: ...
     @property
     def scores(self) -> Floats: ...
-    @property
-    def auditioned(self) -> list[tuple[Floats, Floats]]: ...
 
 def random_folds(
     data: Dataset, folds: int, count: int, seed: int
@@ -95,6 +93,6 @@ def fit_kernel(
     penalty: float | None,
     jobs: int,
     progress: Callable[[str, int, int], None] | None,
-    auditions: Sequence[Split] = ...,
+    keeps_scores: bool = ...,
     hopeless: float = ...,
 ) -> KernelFit | None: ...
