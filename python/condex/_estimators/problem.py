@@ -34,7 +34,7 @@ class Sample:
         return self._whole if rows is None else self._whole.select(rows)
 
     def can_fit(self, rows: Indices) -> bool:
-        """Whether these rows have weight and, under a log link, a positive target in each output."""
+        """Whether the rows have weight and, under a log link, a positive target in each output."""
         rows = rows if self.weights is None else rows[self.weights[rows] > 0]
         logarithmic = self.loss.link == _core.Link.log
         return len(rows) > 0 and not (logarithmic and not self.targets[rows].any(axis=0).all())
