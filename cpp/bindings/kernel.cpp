@@ -118,14 +118,15 @@ void bind_kernel(py::module_& module) {
       "fit_kernel",
       [](const Dataset& data, const std::vector<Split>& splits, const Head& head,
          const DesignOptions& design, const NewtonOptions& newton, std::optional<double> penalty,
-         int jobs, const py::object& progress, bool keeps_scores, double hopeless) {
+         int jobs, const py::object& progress, bool keeps_scores, bool shared_units,
+         double hopeless) {
         return run_native(jobs, progress, [&](const Executor& executor) {
-          return fit_kernel(data, splits, head, {design, newton, penalty}, {keeps_scores, hopeless},
-                            executor);
+          return fit_kernel(data, splits, head, {design, newton, penalty},
+                            {keeps_scores, shared_units, hopeless}, executor);
         });
       },
       "data"_a, "splits"_a, "head"_a, "design"_a, "newton"_a, "penalty"_a, "jobs"_a, "progress"_a,
-      "keeps_scores"_a = false, "hopeless"_a = Audition().hopeless);
+      "keeps_scores"_a = false, "shared_units"_a = false, "hopeless"_a = Audition().hopeless);
 }
 
 }  // namespace condex::bindings

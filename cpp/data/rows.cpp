@@ -8,14 +8,9 @@ namespace condex {
 namespace {
 
 std::vector<double> code_dictionary(const TextColumn& text, const Schema& schema, Index column) {
-  const Labels& levels = schema[column].levels;
-  if (!levels.is_text() && !text.dictionary.empty()) {
-    fail(schema.describe(column), " held numbers at fit, but now holds text such as '",
-         text.dictionary.front(), "'; convert it to numbers");
-  }
   std::vector<double> codes;
   codes.reserve(text.dictionary.size());
-  for (const std::string& label : text.dictionary) codes.push_back(levels.code(label));
+  for (const std::string& label : text.dictionary) codes.push_back(schema.code_text(column, label));
   return codes;
 }
 

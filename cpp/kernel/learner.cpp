@@ -150,7 +150,7 @@ class Learner {
 std::optional<KernelFit> fit_kernel(const Dataset& data, std::span<const Split> splits,
                                     const Head& head, const KernelOptions& options,
                                     const Audition& audition, const Executor& executor) {
-  ScaledOutputs scaled(data, !options.penalty);
+  ScaledOutputs scaled(data, !options.penalty, audition.shared_units);
   const Dataset rows = scaled.apply(data);
   // Of time-ordered splits, the last are most like the final fit.
   const std::vector<Split> given =

@@ -21,6 +21,8 @@ struct KernelOptions {
 // What a blend asks of the kernel learner besides a model.
 struct Audition {
   bool keeps_scores = false;
+  // The outputs are in one unit, so that those which vary little should also count little.
+  bool shared_units = false;
   // Give up before solving if tuning leaves more than this share of the variance unexplained.
   double hopeless = std::numeric_limits<double>::infinity();
 };

@@ -28,12 +28,12 @@ double spread_of(const Dataset& sample, Index output) {
 
 }  // namespace
 
-ScaledOutputs::ScaledOutputs(const Dataset& data, bool chooses_penalty)
+ScaledOutputs::ScaledOutputs(const Dataset& data, bool chooses_penalty, bool shared_units)
     : spreads_(Vector::Ones(data.loss.outputs())) {
   const Loss& loss = data.loss;
   const bool invariant = loss.kind() == LossKind::squared_error ||
                          (loss.robust() && loss.width() == 0 && chooses_penalty);
-  if (loss.outputs() == 1 || !invariant) return;
+  if (loss.outputs() == 1 || !invariant || shared_units) return;
   constexpr Index kSample = 4096;
   // A sample could miss the few rows that make up a heavy tail's squares.
   const Dataset sample = loss.robust() ? data.select(Random(0).sample(data.size(), kSample)) : data;

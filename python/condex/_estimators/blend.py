@@ -69,7 +69,9 @@ class _Blend(Supervised):
     def _learn(
         self, problem: Problem, seed: int, jobs: int, progress: Progress | None
     ) -> _core.Model:
-        fit = self._blend(problem, seed, jobs, progress, _HELD_OUT_ROWS)
+        # A narrow table is quick to fit, and a few rows at its jumps hold most of the error.
+        held_out_rows = _HELD_OUT_ROWS * max(1, 16 // problem.training.schema.width**2)
+        fit = self._blend(problem, seed, jobs, progress, held_out_rows)
         self.components_ = fit.components
         return fit.model
 

@@ -106,7 +106,7 @@ class _Blender:
                 auditions["kernel+trees"] = self._audition_trees(trees, bases)
                 scores["kernel+trees"] = auditions["kernel+trees"].scores
 
-        weights = blend_weights(judge, scores)
+        weights = blend_weights(judge, scores, self.options.seed)
         parts = []
         if "trees" in weights:
             parts.append((self._refit_trees(auditions["trees"], None), weights["trees"]))

@@ -13,6 +13,8 @@ from condex._typing import Floats
 _STEPS = 20
 # A further candidate has to lower the loss by this share to be worth serving.
 _WORTHWHILE = 0.001
+_LEAST_WEIGHT = 0.08
+_RESAMPLES = 48
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,15 @@ class Judge:
     targets: Floats
     weights: Floats
 
+    def losses(self, scores: Floats) -> Floats:
+        return self.loss.evaluate(self.targets, scores)[0]
+
     def mean_loss(self, scores: Floats) -> float:
-        return float(np.average(self.loss.evaluate(self.targets, scores)[0], weights=self.weights))
+        return float(np.average(self.losses(scores), weights=self.weights))
 
     def typical_loss(self, scores: Floats) -> float:
         """The mean loss, with no single outlier allowed to dominate it."""
-        losses = self.loss.evaluate(self.targets, scores)[0]
+        losses = self.losses(scores)
         capped = np.minimum(losses, np.quantile(losses, 0.995, method="lower"))
         return float(np.average(capped, weights=self.weights))
 
@@ -43,18 +48,30 @@ class Judge:
         return float(at_scores / at_constant) if at_constant > 0 else 0.0
 
 
-def blend_weights(judge: Judge, scores: Mapping[str, Floats]) -> dict[str, float]:
-    """Positive weights that sum to one, for the fewest candidates that do about as well as all."""
-    best: dict[str, float] = {}
-    least = np.inf
+def _grid(count: int) -> Floats:
+    """Every way to divide one among `count` candidates."""
+    steps = itertools.product(range(_STEPS + 1), repeat=count)
+    return np.array([shares for shares in steps if sum(shares) == _STEPS]) / _STEPS
+
+
+def blend_weights(judge: Judge, scores: Mapping[str, Floats], seed: int) -> dict[str, float]:
+    """Positive weights that sum to one, for the candidates that earn a place.
+
+    A few rows at a jump can decide which blend looks best. Averaging the best blends of many
+    Bayesian bootstraps hedges where the rows disagree, and changes nothing where they agree.
+    """
+    stacked, grid = np.stack(list(scores.values()), axis=-1), _grid(len(scores))
+    resamples = np.random.default_rng(seed).exponential(size=(_RESAMPLES, len(judge.weights)))
+    resamples *= judge.weights
+    resamples /= resamples.sum(axis=1, keepdims=True)
     margin = _WORTHWHILE * min(map(judge.typical_loss, scores.values()))
-    for size in range(1, len(scores) + 1):
-        for names in itertools.combinations(scores, size):
-            for cuts in itertools.combinations(range(1, _STEPS), size - 1):
-                shares = np.diff([0, *cuts, _STEPS]) / _STEPS
-                weights = dict(zip(names, shares.tolist(), strict=True))
-                blended = np.sum([weight * scores[name] for name, weight in weights.items()], 0)
-                cost = judge.mean_loss(blended) + size * margin
-                if cost < least:
-                    best, least = weights, cost
-    return best
+    # einsum, unlike BLAS, sums in one order on any number of threads.
+    costs = [
+        np.einsum("bi,i", resamples, judge.losses(np.einsum("ikc,c", stacked, shares)))
+        + margin * np.count_nonzero(shares)
+        for shares in grid
+    ]
+    weights = grid[np.argmin(costs, axis=0)].mean(axis=0)
+    weights[weights < _LEAST_WEIGHT] = 0
+    total = weights.sum()
+    return {name: float(w / total) for name, w in zip(scores, weights, strict=True) if w > 0}

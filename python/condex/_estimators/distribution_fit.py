@@ -67,7 +67,7 @@ class SecondStage:
         """`groups` numbers the rows that must be held out together, if there are such."""
         design = _core.DesignOptions()
         design.most_landmarks = _MOST_LANDMARKS
-        self.kernels = KernelParts(design, seed, jobs, progress)
+        self.kernels = KernelParts(design, seed, jobs, progress, shared_units=True)
         self.residuals = residuals
         self.table = _core.Table.dense(residuals.inputs)
         self.schema = _core.Schema(self.table, [], list(sample.schema.levels))

@@ -7,6 +7,7 @@ from sklearn.utils import Tags
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
+from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
 from condex._input.tables import to_array
 from condex._nystroem.space import Components, stable_signs
@@ -75,7 +76,7 @@ class KernelCCA(KernelTransformer):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self._store_parameters(locals())
+        store_parameters(self, locals())
 
     def fit(self, X: TableLike, y: TableLike) -> Self:
         """Find the pairs. `y` is the second view: a table, or one column."""

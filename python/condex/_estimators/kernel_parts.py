@@ -20,6 +20,7 @@ class KernelParts:
     seed: int
     jobs: int
     progress: Progress | None
+    shared_units: bool = False
 
     def fit(
         self,
@@ -31,7 +32,17 @@ class KernelParts:
         """None if tuning leaves more than the share `hopeless` of the variance unexplained."""
         newton = _core.NewtonOptions(seed=self.seed)
         fit = _core.fit_kernel(
-            data, splits, head, self.design, newton, None, self.jobs, self.progress, True, hopeless
+            data,
+            splits,
+            head,
+            self.design,
+            newton,
+            None,
+            self.jobs,
+            self.progress,
+            keeps_scores=True,
+            shared_units=self.shared_units,
+            hopeless=hopeless,
         )
         if fit is not None and fit.stop_reason != "converged":
             message = "a kernel model did not converge; check for extreme targets or weights"

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from condex import _core
 from condex._config import native_jobs
+from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
 from condex._nystroem.space import Components, stable_signs
 from condex._transform import output_dtype
@@ -56,7 +57,7 @@ class KernelPCA(KernelTransformer):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self._store_parameters(locals())
+        store_parameters(self, locals())
 
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Choose the landmarks and find the components. `y` is ignored."""

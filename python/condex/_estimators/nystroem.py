@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.utils.validation import check_is_fitted
 
 from condex._config import native_jobs
+from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
 from condex._typing import TableLike
 
@@ -46,7 +47,7 @@ class Nystroem(KernelTransformer):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self._store_parameters(locals())
+        store_parameters(self, locals())
 
     def fit(self, X: TableLike, y: Any = None) -> Self:
         """Choose the landmarks and factor their kernel matrix. `y` is ignored."""

@@ -70,10 +70,6 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         check_is_fitted(self)
         return self._mapping.transform(X, native_jobs(self.n_jobs), type(self).__name__)
 
-    def _store_parameters(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
-
     def _parameter(self, name: str, view: int) -> Any:
         return getattr(self, name)
 

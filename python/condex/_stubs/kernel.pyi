@@ -94,5 +94,6 @@ def fit_kernel(
     jobs: int,
     progress: Callable[[str, int, int], None] | None,
     keeps_scores: bool = ...,
+    shared_units: bool = ...,
     hopeless: float = ...,
 ) -> KernelFit | None: ...
