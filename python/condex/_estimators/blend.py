@@ -15,6 +15,7 @@ from condex._estimators.signatures import store_parameters, with_shared_doc
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
 _MOST_LANDMARKS = 3000
 _MOST_COORDINATES = 120_000
+_FOLDS = 5
 _HELD_OUT_ROWS = 1500
 
 _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by name, optional
@@ -71,12 +72,18 @@ class _Blend(Supervised):
     ) -> _core.Model:
         # A narrow table is quick to fit, and a few rows at its jumps hold most of the error.
         held_out_rows = _HELD_OUT_ROWS * max(1, 16 // problem.training.schema.width**2)
-        fit = self._blend(problem, seed, jobs, progress, held_out_rows)
+        fit = self._blend(problem, seed, jobs, progress, _FOLDS, held_out_rows)
         self.components_ = fit.components
         return fit.model
 
     def _blend(
-        self, problem: Problem, seed: int, jobs: int, progress: Progress | None, held_out_rows: int
+        self,
+        problem: Problem,
+        seed: int,
+        jobs: int,
+        progress: Progress | None,
+        folds: int,
+        held_out_rows: int,
     ) -> BlendFit:
         monotone = read_monotone(self.monotonic_cst, problem)
         kernel = None if monotone else self._kernel_options()
@@ -88,7 +95,9 @@ class _Blend(Supervised):
                 "n_landmarks=0 or monotonic_cst rules out a kernel model"
             )
         needs_delta = self.loss == "huber" and checks.is_auto(getattr(self, "huber_delta", None))
-        options = BlendOptions(trees, kernel, str(self.loss), needs_delta, held_out_rows, seed)
+        options = BlendOptions(
+            trees, kernel, str(self.loss), needs_delta, folds, held_out_rows, seed
+        )
         return fit_blend(problem, options, jobs, progress)
 
 

@@ -17,7 +17,6 @@ from condex._typing import Floats, Indices
 
 _FEWEST_ROWS_TO_BLEND = 40
 _MOST_HELD_OUT_ROWS = 30_000
-_FOLDS = 5
 _USER_FOLDS = 3
 # The kernel model is not solved if its tuning leaves this many times the variance that trees do,
 # and gets no trees on its residuals if its loss is this many times theirs.
@@ -33,7 +32,8 @@ class BlendOptions:
     loss_name: str
     # Whether the loss is Huber's with its threshold left to the learners.
     needs_huber_delta: bool
-    # How many rows to hold out, over as many random folds as that takes.
+    # Into how many random folds to divide the rows, and how many rows to hold out in all.
+    folds: int
     held_out_rows: int
     seed: int
 
@@ -133,7 +133,7 @@ class _Blender:
         rows = len(self.data)
         if rows < _FEWEST_ROWS_TO_BLEND:
             return []
-        folds = max(_FOLDS, rows // _MOST_HELD_OUT_ROWS)
+        folds = max(self.options.folds, rows // _MOST_HELD_OUT_ROWS)
         count = math.ceil(self.options.held_out_rows * folds / rows)
         pairs = _core.random_folds(self.data, folds, count, self.options.seed)
         return [_Fold(*pair) for pair in pairs if self.problem.training.can_fit(pair[0])]

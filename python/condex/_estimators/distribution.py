@@ -20,8 +20,8 @@ from condex._estimators.signatures import store_parameters
 from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
 
 _FEWEST_ROWS = 40
-_ENOUGH_RESIDUALS = 4800
-_FOLDS = 5
+_ENOUGH_RESIDUALS = 3600
+_MOST_GROUPS = 5
 
 
 class ConditionalDistribution(NumericTargets):
@@ -133,7 +133,7 @@ class ConditionalDistribution(NumericTargets):
         validation, problem = problem.validation, replace(problem, validation=None)
         estimator = self._mean_estimator()
         if isinstance(estimator, Regressor):  # A blend holds rows out anyway.
-            blend = estimator._blend(problem, seed, jobs, progress, _ENOUGH_RESIDUALS)
+            blend = estimator._blend(problem, seed, jobs, progress, _folds(rows), _ENOUGH_RESIDUALS)
             mean, held_out, scores = blend.model, blend.held_out, blend.held_out_scores
         else:
             mean = estimator._learn(problem, seed, jobs, progress)
@@ -157,9 +157,10 @@ class ConditionalDistribution(NumericTargets):
         """Each fold's held-out positions, and their scores from a fit on the fold's other rows."""
         sample = problem.training
         data = sample.dataset()
-        count = math.ceil(_ENOUGH_RESIDUALS * _FOLDS / len(data))
+        folds = _folds(len(data))
+        count = math.ceil(_ENOUGH_RESIDUALS * folds / len(data))
         held_out, scores = [], []
-        for train, rows in problem.folds or _core.random_folds(data, _FOLDS, count, seed):
+        for train, rows in problem.folds or _core.random_folds(data, folds, count, seed):
             if not sample.can_fit(train):
                 continue
             weights = np.zeros(sample.table.rows)
@@ -171,9 +172,14 @@ class ConditionalDistribution(NumericTargets):
         return held_out, np.concatenate(scores)
 
 
+def _folds(rows: int) -> int:
+    """A model of fewer rows errs more and widens the intervals, so folds are small when cheap."""
+    return 10 if rows >= 2 * _ENOUGH_RESIDUALS else 5
+
+
 def _groups(held_out: list[Indices]) -> Indices:
     """Keeps each split's rows together, in at most five groups. A lone split is cut in order."""
     if len(held_out) == 1:
         return np.arange(len(held_out[0])) * 3 // len(held_out[0])
-    numbers = np.arange(len(held_out)) * min(_FOLDS, len(held_out)) // len(held_out)
+    numbers = np.arange(len(held_out)) * min(_MOST_GROUPS, len(held_out)) // len(held_out)
     return numbers.repeat([len(rows) for rows in held_out])
