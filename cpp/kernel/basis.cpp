@@ -72,6 +72,8 @@ Matrix Basis::gram(const Rows& rows, std::span<const double> weights,
 Matrix Basis::norm_matrix(const Executor& executor) const {
   Matrix norm(size(), size());
   evaluate(landmarks_, norm.leftCols(size() - 1), executor);
+  // Rounding leaves a smooth kernel's matrix slightly indefinite, and so J without a minimum.
+  norm.diagonal().array() += 1e-12 + 1e-15 * static_cast<double>(size());
   norm.bottomRows(1).setZero();
   norm.rightCols(1).setZero();
   return norm;

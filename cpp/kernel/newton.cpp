@@ -5,6 +5,12 @@
 #include <utility>
 
 namespace condex {
+namespace {
+
+// The share of J within which two values of it cannot be told apart.
+constexpr double kRounding = 1e-13;
+
+}  // namespace
 
 NewtonSolver::NewtonSolver(const Basis& basis, const Matrix& norm, const Dataset& data,
                            const Dataset& probed, const NewtonOptions& options,
@@ -163,7 +169,8 @@ Matrix NewtonSolver::system_times(const Matrix& direction, double penalty,
 // The gain is the one to go by when an outlier keeps J large.
 double NewtonSolver::negligible_decrease(double objective) const {
   const double gained = std::abs(start_loss_ - objective);
-  return options_.tol * std::clamp(objective, 1e-6 * gained, gained);
+  return std::max(options_.tol * std::clamp(objective, 1e-6 * gained, gained),
+                  0.01 * kRounding * objective);
 }
 
 // Moves the intercept so that the residuals' mean is zero. All kernel bumps overlap the constant,
@@ -209,8 +216,11 @@ NewtonSolver::Trial NewtonSolver::try_step(const CgState& step, double penalty,
                                            const Damping& damping, bool may_shorten) const {
   // Comparisons with NaN are false, so an overflowing step does not help.
   const auto helps = [&](const Point& point) {
-    return damping.classic() ? point.gradient(penalty).norm() < current_.gradient(penalty).norm()
-                             : point.objective(penalty) < current_.objective(penalty);
+    const bool flatter = point.gradient(penalty).norm() < current_.gradient(penalty).norm();
+    if (damping.classic()) return flatter;
+    // Near the minimum J's fall is lost in rounding, while the gradient's still shows.
+    const double before = current_.objective(penalty);
+    return point.objective(penalty) < before + (flatter ? kRounding * std::abs(before) : 0);
   };
   // Shortening a step costs one pass, where discarding it costs a factorization and many.
   constexpr int kMostShortenings = 6;

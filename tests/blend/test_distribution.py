@@ -76,7 +76,8 @@ def test_quantiles_never_cross_and_invert_the_cdf(normal_model):
 def test_intervals_cover_new_rows(normal_model, coverage):
     x = np.random.default_rng(1).random((3000, 1))
     covered = np.diff(heteroscedastic(x).cdf(normal_model.interval(x, coverage))).mean()
-    assert abs(covered - coverage) < 4 * np.sqrt(coverage * (1 - coverage) / 4800)
+    calibration_rows = 1200
+    assert abs(covered - coverage) < 4 * np.sqrt(coverage * (1 - coverage) / calibration_rows)
 
 
 def test_counts_are_never_negative():

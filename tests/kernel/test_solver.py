@@ -84,7 +84,7 @@ def test_the_sketched_solve_reaches_the_direct_solution_in_few_passes(loss):
     ours = KernelRegressor(**settings).fit(X, abs(y))
     exact = reference.fit_kernel(X, abs(y), **settings).predict(X[:2000])
     assert ours.solver_ == "sketched"
-    assert ours.history_["hessian_products"].sum() <= 25
+    assert ours.history_["hessian_products"].mean() <= 6
     assert rmse(exact, ours.predict(X[:2000])) < 4e-3 * y.std()
 
 

@@ -39,7 +39,8 @@ def specified_body(left=1, feature=0, task=0):
     kernel = b"\0" + bytes([0, 0]) + reals(0.0) + bytes([1, 0]) + reals()
     kernel += reals(1, 0, 0) + reals(2, 1, 1) + reals() + bytes([3, 1])
     kernel += reals(0, 0, 1) + reals(0.5)
-    return schema + reals(-1.0) + head + struct.pack("<Q", 2) + forest + kernel
+    no_distribution = b"\0"
+    return schema + reals(-1.0) + head + struct.pack("<Q", 2) + forest + kernel + no_distribution
 
 
 def test_a_file_written_from_the_specification():

@@ -214,5 +214,6 @@ def test_memory_stays_flat_over_many_calls_and_loads(tmp_path):
         assert refused == 20 * rounds
         return int(Path("/proc/self/statm").read_text().split()[1])
 
-    before = resident_pages_after(50)
-    assert resident_pages_after(1000) - before < 250
+    # A leak grows in every stretch, whereas a heap that earlier tests left settles once.
+    pages = [resident_pages_after(rounds) for rounds in (50, 500, 500)]
+    assert np.diff(pages).min() < 125

@@ -51,7 +51,8 @@ class Judge:
 def _grid(count: int) -> Floats:
     """Every way to divide one among `count` candidates."""
     steps = itertools.product(range(_STEPS + 1), repeat=count)
-    return np.array([shares for shares in steps if sum(shares) == _STEPS]) / _STEPS
+    grid: Floats = np.array([shares for shares in steps if sum(shares) == _STEPS]) / _STEPS
+    return grid
 
 
 def blend_weights(judge: Judge, scores: Mapping[str, Floats], seed: int) -> dict[str, float]:

@@ -15,6 +15,8 @@ from condex._typing import Floats, Indices
 # The knots are the residuals' quantiles at these levels, which crowd towards the tails.
 _KNOT_LEVELS = [NormalDist().cdf(t) for t in np.linspace(-2.6, 2.6, 80)]
 _MOST_LANDMARKS = 400
+# With fewer rows for each column, a learnt metric would fit the noise and narrow the distribution.
+_ROWS_PER_LEARNT_SCALE = 20
 _FOLDS = 3
 _ENOUGH_CALIBRATION_ROWS = 1200
 _MOST_CALIBRATION_VALUES = 4096
@@ -67,6 +69,8 @@ class SecondStage:
         """`groups` numbers the rows that must be held out together, if there are such."""
         design = _core.DesignOptions()
         design.most_landmarks = _MOST_LANDMARKS
+        if len(residuals.targets) < _ROWS_PER_LEARNT_SCALE * residuals.inputs.shape[1]:
+            design.use_median_scale()
         self.kernels = KernelParts(design, seed, jobs, progress, shared_units=True)
         self.residuals = residuals
         self.table = _core.Table.dense(residuals.inputs)
