@@ -31,11 +31,13 @@ def main():
         Path(folder, "compile_commands.json").write_text(database)
         # clang-tidy's wheel has no omp.h, so GCC's is used, less an attribute that clang rejects.
         Path(folder, "omp.h").symlink_to(output_of("g++", "-print-file-name=include/omp.h").strip())
-        extra = [f"-isystem{folder}", "-D__malloc__(x)=__malloc__", "-Icpp/bindings/c"]
+        extra = [f"-isystem{folder}", "-D__malloc__(x)=__malloc__"]
 
         def check(file):
             command = ["clang-tidy", "--quiet", "-p", folder, *(f"--extra-arg={a}" for a in extra)]
-            done = subprocess.run([*command, file], capture_output=True, text=True)
+            # The C programs are not part of the build.
+            flags = ["--", "-std=gnu11", "-Icpp/bindings/c"] if file.endswith(".c") else []
+            done = subprocess.run([*command, file, *flags], capture_output=True, text=True)
             if done.returncode != 0:
                 print(done.stdout, done.stderr, flush=True)
             return done.returncode
