@@ -91,6 +91,14 @@ void bind_kernel(py::module_& module) {
       .def_readonly("metric", &KernelExpansion::metric)
       .def_readonly("shape", &KernelExpansion::shape)
       .def_readonly("precision", &KernelExpansion::precision)
+      .def("decompress",
+           [](const KernelExpansion& e, std::vector<double> features) {
+             const Index size = e.encoder.features();
+             for (Index at = 0; at + size <= std::ssize(features); at += size) {
+               e.encoder.decompress(&features[at]);
+             }
+             return to_array(features);
+           })
       .def_property_readonly("landmark_rows",
                              [](const KernelExpansion& e) { return to_array(e.landmark_rows); })
       .def_property_readonly("landmarks",

@@ -19,7 +19,7 @@ py::object name_of(KernelShape shape) {
 }
 
 py::dict describe(const KernelExpansion& kernel) {
-  constexpr std::array kMethods{"number", "one_hot", "table"};
+  constexpr std::array kMethods{"number", "one_hot", "table", "compressed"};
   py::list encodings;
   for (Index j = 0; j < kernel.encoder.inputs(); ++j) {
     const ColumnEncoding& column = kernel.encoder[j];

@@ -10,18 +10,32 @@ namespace {
 using Method = ColumnEncoding::Method;
 
 Index features_before_flag(const ColumnEncoding& encoding, Index levels) {
-  if (encoding.method == Method::number) return 1;
+  if (encoding.method == Method::number || encoding.method == Method::compressed) return 1;
   return encoding.method == Method::one_hot ? levels : std::ssize(encoding.values) / (levels + 1);
 }
 
 bool suits(const ColumnEncoding& encoding, const Column& column) {
   const Index size = std::ssize(encoding.values);
+  if (encoding.method == Method::compressed) {
+    return !column.is_category() && size == 2 && encoding.compression().width > 0;
+  }
   if (!column.is_category()) return encoding.method == Method::number && size == 1;
   if (encoding.method == Method::one_hot) return size == 0;
   return encoding.method == Method::table && size % (column.levels.size() + 1) == 0;
 }
 
 }  // namespace
+
+// Several times as fast as std::asinh, whose relative accuracy near zero is of no use here.
+double Compression::apply(double number) const {
+  constexpr double kLargest = 1e150;  // Its square is finite.
+  const double size = std::min(std::abs(number - middle) / width, kLargest);
+  return std::copysign(width * std::log(size + std::sqrt(size * size + 1)), number - middle);
+}
+
+double Compression::undo(double feature) const {
+  return middle + width * std::sinh(feature / width);
+}
 
 Encoder::Encoder(Schema schema, std::vector<ColumnEncoding> columns)
     : schema_(std::move(schema)), columns_(std::move(columns)), starts_{0} {
@@ -50,6 +64,10 @@ void Encoder::encode(const double* row, double* features) const {
         if (std::isinf(value)) refuse_infinity(schema_, j);
         *out = missing ? column.values[0] : value;
         break;
+      case Method::compressed:
+        if (std::isinf(value)) refuse_infinity(schema_, j);
+        *out = missing ? 0 : column.compression().apply(value);
+        break;
       case Method::one_hot:
         std::fill_n(out, count, 0.0);
         if (!missing) out[static_cast<Index>(value)] = 1;
@@ -60,6 +78,13 @@ void Encoder::encode(const double* row, double* features) const {
         break;
     }
     if (column.flags_missing) out[count] = missing ? 1 : 0;
+  }
+}
+
+void Encoder::decompress(double* features) const {
+  for (Index j = 0; j < inputs(); ++j) {
+    if (columns_[j].method != Method::compressed) continue;
+    features[starts_[j]] = columns_[j].compression().undo(features[starts_[j]]);
   }
 }
 

@@ -10,18 +10,30 @@
 
 namespace condex {
 
+// width · asinh((x - middle) / width): the distance from the middle, shortened where it is large.
+struct Compression {
+  double middle;
+  double width;
+
+  double apply(double number) const;
+  double undo(double feature) const;
+};
+
 struct ColumnEncoding {
   enum class Method : std::uint8_t {
-    number,   // The value, or values[0] in place of a missing one.
-    one_hot,  // An indicator for each level.
-    table,    // A row of `values` for each level, and a last row for missing.
-    last = table,
+    number,      // The value, or values[0] in place of a missing one.
+    one_hot,     // An indicator for each level.
+    table,       // A row of `values` for each level, and a last row for missing.
+    compressed,  // A number under the Compression in `values`, or zero for a missing one.
+    last = compressed,
   };
 
   Method method = Method::number;
   // Adds an indicator of missing after the column's other features.
   bool flags_missing = false;
   std::vector<double> values;
+
+  Compression compression() const { return {values[0], values[1]}; }
 };
 
 class Encoder {
@@ -36,6 +48,8 @@ class Encoder {
 
   // Throws InputError for an infinite number, which is at no finite distance from anything.
   void encode(const double* row, double* features) const;
+  // Returns the compressed numbers among one row's features to their columns' units.
+  void decompress(double* features) const;
 
   void write(ByteWriter& out) const;
   static Encoder read(ByteReader& in, const Schema& schema);

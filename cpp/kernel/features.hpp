@@ -32,6 +32,9 @@ class FeatureSpace {
   const Encoder& encoder() const { return encoder_; }
   Index size() const { return encoder_.features(); }
 
+  // Changes the encoding of the numbers that have heavy tails in this sample of the rows.
+  void compress_heavy_tails(const Rows& sample);
+
   // Centres the features. If `standardize`, it also gives numbers and target statistics unit
   // variance; indicators stay as they are, so that a rare level is not far from everything.
   // Otherwise all features share the one scale that gives the widest of them unit variance.

@@ -156,7 +156,11 @@ std::optional<KernelFit> fit_kernel(const Dataset& data, std::span<const Split> 
   const std::vector<Split> given =
       scaled.apply(splits.last(std::min(std::ssize(splits), kMostSplits)));
   const WorkingResponse response(rows, executor);
-  const FeatureSpace features(rows, response, executor, splits);
+  FeatureSpace features(rows, response, executor, splits);
+  if (options.design.scale_rule == ScaleRule::learnt && options.design.standardize) {
+    constexpr Index kSample = 2048;
+    features.compress_heavy_tails(rows.rows.select(Random(0).sample(rows.size(), kSample)));
+  }
   const Design design =
       design_kernel(features, rows, response, given, options.design, options.newton.seed, executor);
   if (design.unexplained > audition.hopeless) return std::nullopt;

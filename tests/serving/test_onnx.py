@@ -64,6 +64,16 @@ def test_every_kernel_with_a_learnt_metric_far_from_the_origin(kernel):
     assert_allclose(run(estimator, rows)["prediction"], estimator.predict(rows), atol=1e-6)
 
 
+def test_heavy_tailed_columns():
+    logs = numeric_forest()[1]
+    X = np.exp(2 * logs)
+    model = condex.KernelRegressor(n_landmarks=30).fit(X, logs.sum(axis=1)).model_
+    X[:3, 0] = np.nan, -1e300, np.inf
+    predictions = run(model, X)["prediction"]
+    assert np.isnan(predictions[2])
+    assert_allclose(np.delete(predictions, 2), model.predict(np.delete(X, 2, axis=0)), atol=1e-6)
+
+
 def test_a_row_that_a_kernel_refuses_gives_nan():
     assert np.isnan(run(fitted("kernel mean"), ROWS.assign(price=np.inf))["prediction"]).all()
 

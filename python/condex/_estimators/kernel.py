@@ -65,6 +65,7 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         The landmarks' positions in X, if they were chosen among its rows.
     length_scale_ : array of shape (encoded features,)
         In X's units: the distance along each feature alone that makes one unit for the kernel.
+        For a heavy-tailed column it holds near the median, and grows away from it.
     coef_ : array of shape (landmarks,) or (landmarks, outputs)
     intercept_ : float or array of shape (outputs,)
     history_ : dict of arrays
@@ -167,7 +168,8 @@ class _KernelLearner(Supervised):
             points, stretch = np.linalg.solve(mixing, points.T).T, np.linalg.norm(mixing, axis=0)
         ignored = metric.scales == 0
         scales = np.where(ignored, 1, metric.scales)
-        self.landmarks_ = metric.centre + points / scales
+        features = (metric.centre + points / scales).ravel()
+        self.landmarks_ = expansion.decompress(features.tolist()).reshape(points.shape)
         rows = expansion.landmark_rows
         self.landmark_indices_ = rows if rows.size else None
         self.length_scale_ = np.where(ignored, np.inf, 1 / (scales * stretch))

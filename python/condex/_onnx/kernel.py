@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # As in the core: every kernel is zero long before this.
 _FAR = 1e15
+_LARGEST_COMPRESSED = 1e150
 
 
 def kernel_scores(graph: Graph, inputs: Inputs, term: "KernelFields") -> str:
@@ -59,10 +60,12 @@ def _encode(graph: Graph, inputs: Inputs, encodings: "list[EncodingFields]") -> 
         return graph.op("Where", graph.op("IsNaN", "X"), fills, "X")
     parts = []
     for j, column in enumerate(encodings):
-        if column["method"] == "number":
+        if column["method"] in ("number", "compressed"):
             values = inputs.numbers([j])
             missing = graph.op("IsNaN", values)
-            parts.append(graph.op("Where", missing, column["values"], values))
+            filled = graph.op("Where", missing, column["values"][:1], values)
+            compressed = column["method"] == "compressed"
+            parts.append(_compress(graph, filled, *column["values"]) if compressed else filled)
             if column["flags_missing"]:
                 parts.append(graph.op("Where", missing, 1.0, 0.0))
             continue
@@ -76,3 +79,13 @@ def _encode(graph: Graph, inputs: Inputs, encodings: "list[EncodingFields]") -> 
         if table.size:
             parts.append(inputs.look_up(j, table))
     return graph.op("Concat", *parts, axis=1)
+
+
+def _compress(graph: Graph, values: str, middle: float, width: float) -> str:
+    """width · asinh((x - middle) / width), without Asinh, which ONNX Runtime lacks in float64."""
+    distance = graph.op("Sub", values, middle)
+    size = graph.op("Min", graph.op("Div", graph.op("Abs", distance), width), _LARGEST_COMPRESSED)
+    root = graph.op("Sqrt", graph.op("Add", graph.op("Mul", size, size), 1.0))
+    length = graph.op("Mul", graph.op("Log", graph.op("Add", size, root)), width)
+    nan_if_infinite = graph.op("Sub", values, values)
+    return graph.op("Add", graph.op("Mul", graph.op("Sign", distance), length), nan_if_infinite)

@@ -39,7 +39,7 @@ class Head:
 
 # Terms as plain data. cpp/model/kernel_term.hpp and forest_description.hpp explain the fields.
 class EncodingFields(TypedDict):
-    method: Literal["number", "one_hot", "table"]
+    method: Literal["number", "one_hot", "table", "compressed"]
     flags_missing: bool
     values: Floats
 
