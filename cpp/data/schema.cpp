@@ -75,8 +75,8 @@ std::string Schema::describe(Index column) const {
 double Schema::code_text(Index column, std::string_view label) const {
   const Labels& levels = columns_[column].levels;
   if (!levels.is_text()) {
-    fail(describe(column), " held numbers at fit, but now holds text such as '", label,
-         "'; convert it to numbers");
+    fail(describe(column), " held numbers or dates at fit, but now holds text such as '", label,
+         "'; convert it, for example with float or datetime.fromisoformat");
   }
   return levels.code(label);
 }

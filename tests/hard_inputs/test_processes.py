@@ -4,12 +4,16 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import condex
 from condex.bench import friedman
+from estimators import answers, distribution, every_estimator, every_transformer, reloaded
 from samples import every_classifier, every_regressor, run_python, shop
 
 
@@ -35,40 +39,98 @@ def test_threads_change_no_bit_of_a_sketched_solve():
     assert len(distinct_models(make, *friedman(15_000))) == 1
 
 
+def test_threads_change_no_bit_of_a_distribution():
+    def make(n_jobs):
+        return distribution().set_params(n_jobs=n_jobs)
+
+    assert len(distinct_models(make, *shop(80))) == 1
+
+
+@every_transformer
+def test_threads_change_no_bit_of_a_transformer(fit):
+    frame, y = shop(20_000)
+    assert len({fit(frame, y, n_jobs=jobs).model_.to_bytes() for jobs in (1, 2, 3, 7)}) == 1
+
+
+@every_estimator
+def test_eight_threads_share_a_freshly_loaded_model(fit):
+    estimator, rows = fit(*shop(50)), shop(500)[0]
+    model, gate = reloaded(estimator), threading.Barrier(8)
+
+    def ask(_):
+        gate.wait()
+        return answers(model, rows)
+
+    with ThreadPoolExecutor(8) as pool:
+        for found in pool.map(ask, range(8)):
+            assert_array_equal(found, answers(estimator, rows))
+
+
 def test_a_forked_child_fits_and_predicts_the_same():
-    code = """
-        import os, condex, condex.bench
-        X, y = condex.bench.friedman(4000)
-        def answers():
-            models = condex.KernelRegressor(n_landmarks=50), condex.BoostingRegressor()
-            return [m.set_params(n_jobs=2).fit(X, y).predict(X).tolist() for m in models]
-        expected = answers()
+    code = f"""
+        import os, sys
+        sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+        from estimators import ESTIMATORS, answers
+        from samples import smooth
+        X, y, _ = smooth(5000)
+        def everything():
+            sizes = {{name: 60 if name == "distribution" else 300 for name in ESTIMATORS}}
+            models = [ESTIMATORS[name](X[:n], y[:n], n_jobs=2) for name, n in sizes.items()]
+            return [answers(model, X).tobytes() for model in models]
+        expected = everything()
         if os.fork() == 0:
-            os._exit(answers() != expected)
+            os._exit(everything() != expected)
         print(os.wait()[1])
     """
-    assert run_python(code, timeout=60) == "0\n"
+    assert run_python(code) == "0\n"
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [{}, {"length_scale": "median"}, {"length_scale": 3.0, "landmarks": "uniform"}],
-    ids=["tuning", "landmarks", "solving"],
-)
-def test_ctrl_c_stops_a_kernel_fit_within_a_second(settings):
-    X, y = friedman(300_000, 40)
-    model = condex.KernelRegressor(n_landmarks=4000, **settings)
+def seconds_to_interrupt(action, delay):
     sent = []
 
     def interrupt():
         sent.append(time.monotonic())
         os.kill(os.getpid(), signal.SIGINT)
 
-    threading.Timer(0.6, interrupt).start()
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(X, y)
-    assert time.monotonic() - sent[0] < 1
-    assert model.set_params(n_landmarks=50).fit(X[:500], y[:500]).score(X[:500], y[:500]) > 0.1
+    timer = threading.Timer(delay, interrupt)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            action()
+    finally:
+        timer.cancel()
+    return time.monotonic() - sent[0]
+
+
+@pytest.fixture(scope="module")
+def large():
+    return friedman(300_000, 40)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        condex.KernelRegressor(n_landmarks=4000),
+        condex.KernelRegressor(n_landmarks=4000, length_scale="median"),
+        condex.KernelRegressor(n_landmarks=4000, length_scale=3.0, landmarks="uniform"),
+        condex.Regressor(),
+        condex.ConditionalDistribution(),
+        condex.KernelCCA(n_landmarks=2000),
+    ],
+    ids=["tuning", "landmarks", "solving", "blend", "distribution", "cca"],
+)
+def test_ctrl_c_stops_a_fit_within_a_second(estimator, large):
+    X, y = large
+    assert seconds_to_interrupt(lambda: estimator.fit(X, y), 0.6) < 1
+    assert np.isfinite(answers(estimator.fit(X[:50, :3], y[:50]), X[:9, :3])).all()
+
+
+@pytest.mark.parametrize("method", ["predict", "explain"])
+def test_ctrl_c_stops_a_batch_within_a_second(method):
+    X, y = friedman(1500)
+    model = condex.KernelRegressor(landmarks=X, length_scale=1, penalty=1e-3).fit(X, y).model_
+    rows = np.broadcast_to(X[0], (10**7, X.shape[1]))
+    assert seconds_to_interrupt(lambda: getattr(model, method)(rows), 0.2) < 1
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from condex.bench import rmse
+from estimators import answers, every_estimator, every_transformer, reloaded
 from samples import every_classifier, every_regressor, shop, smooth
 
 
@@ -22,9 +23,9 @@ def misaligned(X):
     return array
 
 
-@every_regressor
-def test_every_layout_of_one_matrix(make, tmp_path):
-    X, y, _ = smooth(120)
+@every_estimator
+def test_every_layout_of_one_matrix(fit, tmp_path):
+    X, y, _ = smooth(48)
     X = (X * 4).round().clip(0)
     np.save(tmp_path / "X.npy", X)
     stored_zeros = sparse.csr_array(X + 1)
@@ -51,21 +52,24 @@ def test_every_layout_of_one_matrix(make, tmp_path):
         pl.DataFrame(X, names),
         pa.table(list(X.T), names),
     ]
-    model = make().fit(X, y)
-    expected = model.predict(X)
+    model = fit(X, y)
+    expected = answers(model, X)
     for form in forms:
-        assert_array_equal(model.predict(form), expected)
-        assert_array_equal(make().fit(form, y).predict(X), expected)
+        # A transformer gives float32 for float32, and may compute in it.
+        found = answers(model, form)
+        tolerance = 1e-3 if found.dtype == np.float32 else 0
+        assert_allclose(found, expected, rtol=0, atol=tolerance)
+        assert_allclose(answers(fit(form, y), X), expected, rtol=0, atol=tolerance)
 
 
-@every_regressor
-def test_booleans_dates_and_nulls_equal_their_numbers(make):
+@every_estimator
+def test_booleans_dates_and_nulls_equal_their_numbers(fit):
     rng = np.random.default_rng(0)
-    days = np.datetime64("2020-01-01") + rng.integers(0, 900, 150)
-    flags, counts = rng.random(150) < 0.5, rng.integers(0, 9, 150)
+    days = np.datetime64("2020-01-01") + rng.integers(0, 900, 48)
+    flags, counts = rng.random(48) < 0.5, rng.integers(0, 9, 48)
     X = np.column_stack([days.astype("M8[s]").astype(float), flags, counts])
     y = X[:, 0] / 1e7 + flags + counts
-    X[np.eye(150, 3, dtype=bool)] = np.nan
+    X[np.eye(48, 3, dtype=bool)] = np.nan
     frame = pd.DataFrame(
         {"day": days, "flag": pd.array(flags, "boolean"), "count": pd.array(counts, "Int64")}
     ).mask(np.isnan(X))
@@ -84,17 +88,17 @@ def test_booleans_dates_and_nulls_equal_their_numbers(make):
         pa.Table.from_pandas(in_tokyo),
         np.ma.masked_array(np.nan_to_num(X), np.isnan(X)),
     ]
-    expected = make().fit(X, y).predict(X)
+    expected = answers(fit(X, y), X)
     for form in forms:
-        assert_array_equal(make().fit(form, y).predict(form), expected)
+        assert_array_equal(answers(fit(form, y), form), expected)
 
 
-@every_regressor
-def test_categories_are_matched_by_label(make):
-    frame, y = shop()
-    frame.loc[:9, "city"] = None
-    model = make().fit(frame, y)
-    expected = model.predict(frame)
+@every_estimator
+def test_categories_are_matched_by_label(fit):
+    frame, y = shop(50)
+    frame.loc[:3, "city"] = None
+    model = fit(frame, y)
+    expected = answers(model, frame)
     forms = [
         frame.astype({"city": pd.CategoricalDtype(["z", "c", "b", "a"])}),
         frame.astype({"city": object}),
@@ -105,16 +109,17 @@ def test_categories_are_matched_by_label(make):
         pl.from_pandas(frame).cast({"city": pl.Categorical}),
         pl.from_pandas(frame).cast({"city": pl.Enum(["c", "a", "b"])}),
         pa.Table.from_pandas(frame.astype({"city": "category"})),
-        pa.concat_tables([pa.Table.from_pandas(part) for part in (frame[:99], frame[99:])]),
+        pa.concat_tables([pa.Table.from_pandas(part) for part in (frame[:19], frame[19:])]),
     ]
     for form in forms:
-        assert_array_equal(model.predict(form), expected)
-        assert_array_equal(make().fit(form, y).predict(frame), expected)
+        assert_array_equal(answers(model, form), expected)
+        assert_array_equal(answers(fit(form, y), frame), expected)
     only_c = (frame.city == "c").to_numpy()
-    reloaded = pickle.loads(pickle.dumps(model))
-    assert_array_equal(
-        reloaded.predict(frame[only_c].astype({"city": "category"})), expected[only_c]
-    )
+    for copy in (model, reloaded(model), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(
+            answers(copy, frame[only_c].astype({"city": "category"})), expected[only_c]
+        )
+        assert_array_equal(answers(copy, forms[0]), expected)
 
 
 @every_regressor
@@ -128,6 +133,16 @@ def test_thousands_of_levels_are_learnt_and_unseen_ones_are_missing(make):
     assert unseen == missing
 
 
+@every_transformer
+def test_an_unseen_label_is_missing_among_thousands_of_levels(fit):
+    frame = pd.DataFrame({"shop": [f"s{i}" for i in range(5000)], "x": np.arange(5000) % 7})
+    model = fit(frame, frame.x)
+    found = answers(reloaded(model), pd.DataFrame({"shop": ["new", None, "s1"], "x": [1, 1, 5]}))
+    assert_array_equal(found[0], found[1])
+    assert np.isfinite(found).all()
+    assert (found[0] != found[2]).any()
+
+
 @every_regressor
 def test_an_identifier_does_not_leak_the_target(make):
     X, y, mean = smooth(2000, 1, noise=0.5)
@@ -135,49 +150,76 @@ def test_an_identifier_does_not_leak_the_target(make):
     assert rmse(mean, make().fit(frame, y).predict(frame)) < 0.2
 
 
+@every_estimator
+def test_impossible_category_codes_are_all_missing(fit):
+    codes = np.arange(60.0) % 4
+    model = reloaded(fit(pd.DataFrame({"code": pd.Categorical(codes)}), codes**2))
+    impossible = answers(model, [[np.nan], [-1], [2.5], [256], [1e10], [np.inf]])
+    assert_array_equal(impossible, impossible[[0] * 6])
+    assert np.isfinite(impossible).all()
+    assert not np.allclose(answers(model, [[0]]), answers(model, [[3]]))
+
+
 @every_regressor
-def test_impossible_category_codes_are_all_missing(make):
+def test_numbers_can_be_declared_categories(make):
     codes = (np.arange(300.0) % 4)[:, None]
     model = make(categorical_features=[0]).fit(codes, codes[:, 0] ** 2)
-    assert len(set(model.predict([[np.nan], [-1], [2.5], [256], [1e10], [np.inf]]))) == 1
+    assert model.predict([[2.5]]) == model.predict([[np.nan]])
     assert_allclose(model.predict([[3]]), 9, atol=0.3)
 
 
-@every_regressor
-def test_columns_are_aligned_by_name(make):
-    frame, y = shop()
-    model = make().fit(frame, y)
+@every_estimator
+def test_columns_are_aligned_by_name(fit):
+    frame, y = shop(50)
+    model = fit(frame, y)
     shuffled = frame[["city", "size"]].assign(note="unused")
-    assert_array_equal(model.predict(shuffled), model.predict(frame))
+    assert_array_equal(answers(model, shuffled), answers(model, frame))
     with pytest.raises(ValueError, match=r"lacks.*'size'"):
-        model.predict(frame[["city"]])
+        answers(model, frame[["city"]])
     with pytest.raises(ValueError, match="more than one column named 'size'"):
-        make().fit(frame[["size", "size"]], y)
+        fit(frame[["size", "size"]], y)
 
 
-@every_regressor
+@every_estimator
 @pytest.mark.parametrize("text", ["1.5", "1,5", " 2"])
-def test_numbers_as_text_are_refused_by_column(make, text):
+def test_numbers_as_text_are_refused_by_column(fit, text):
     frame, y = shop(60)
-    with pytest.raises(ValueError, match="column 'size' held numbers at fit"):
-        make().fit(frame, y).predict(frame.assign(size=text))
+    with pytest.raises(ValueError, match="column 'size' held numbers or dates at fit"):
+        answers(fit(frame, y), frame.assign(size=text))
     with pytest.raises(ValueError, match="column 'size' mixes text"):
-        make().fit(frame.assign(size=[text, *frame["size"][1:]]), y)
+        fit(frame.assign(size=[text, *frame["size"][1:]]), y)
     with pytest.raises(ValueError, match="column 'size' holds numbers as text"):
-        make().fit(frame.astype({"size": str}), y)
+        fit(frame.astype({"size": str}), y)
 
 
-@every_regressor
+@every_estimator
+def test_dates_as_text_are_refused_by_column(fit):
+    frame, y = shop(50)
+    dated = frame.assign(day=pd.date_range("2024-03-01", periods=50))
+    with pytest.raises(
+        ValueError, match=r"'day' held numbers or dates.*'2024-03-01'.*fromisoformat"
+    ):
+        answers(fit(dated, y), dated[:1].astype({"day": str}))
+    for style in ("%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y"):
+        text = dated.assign(day=dated.day.dt.strftime(style))
+        with pytest.raises(ValueError, match="column 'day' holds dates as text"):
+            fit(text, y)
+    assert fit(text.astype({"day": "category"}), y).n_features_in_ == 3
+
+
+@every_estimator
 @pytest.mark.parametrize(("dtype", "shift"), [(np.float32, 1e4), (np.float64, 1e9)])
-def test_data_far_from_the_origin(make, dtype, shift):
-    X, y, _ = smooth()
+def test_data_far_from_the_origin(fit, dtype, shift):
+    X, y, _ = smooth(70)
     far = (X + shift).astype(dtype)
-    near = far.astype(float) - shift
-    model = make().fit(far, y)
-    difference = model.predict(far) - make().fit(near, y).predict(near)
-    if hasattr(model, "components_"):
-        # Rounding in the kernel's residuals can tip a near-tie in the trees fitted to them.
-        assert difference.std() < 0.02
+    near = (far.astype(float) - shift).astype(dtype)
+    model = fit(far, y)
+    difference = answers(model, far) - answers(fit(near, y), near)
+    if "kernel+trees" in getattr(model, "components_", ()):
+        # A tree is a step function of its targets, so the last bit of a kernel model's residuals
+        # can pick another of two equally good splits. A change of seed does the same.
+        reseeded = answers(fit(far, y, random_state=1), far)
+        assert difference.std() <= (answers(model, far) - reseeded).std()
     else:
         assert_allclose(difference, 0, atol=1e-3)
 

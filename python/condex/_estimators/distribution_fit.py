@@ -107,7 +107,7 @@ class SecondStage:
         sizes = np.minimum(sizes, 3 * np.quantile(sizes, 0.99, method="lower"))
         usual = np.median(sizes) or sizes.mean() or _LEAST_TAIL * (np.abs(targets).max() or 1)
         scale = self._regress(rows, _core.Loss.regression("gamma"), sizes + _SCALE_FLOOR * usual)
-        z = errors / np.exp(scale.scores[:, 0])
+        z = np.copysign(sizes, errors) / np.exp(scale.scores[:, 0])
         knots = np.unique(np.quantile(z, _KNOT_LEVELS, weights=weights, method="inverted_cdf"))
         tails = _tail_length(knots[0] - z), _tail_length(z - knots[-1])
         # A target on a bound stands for all the values beyond it, whose mass the bound collects.

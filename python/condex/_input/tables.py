@@ -16,6 +16,7 @@ from condex._typing import Array, TableLike
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _DECIMAL_AS_TEXT = re.compile(r"\s*[-+]?(\d{1,3}([.,]\d{3})+|\d*)[.,]\d+([eE][-+]?\d+)?\s*")
 _WHOLE_AS_TEXT = re.compile(r"\s*[-+]?\d+\s*")
+_DATE_AS_TEXT = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ].*)?")
 _MISSING_AS_TEXT = re.compile(r"\s*(|-|\?|na|n/a|nan|none|null)\s*", re.IGNORECASE)
 
 
@@ -174,11 +175,11 @@ def column_positions(selection: Any, source: Source, parameter: str) -> list[int
     return positions
 
 
-def _refuse_decimals_as_text(text: Text, what: str) -> None:
-    """Whole numbers as text are commonly codes. Decimals are commonly a failed conversion."""
+def _refuse_unconverted_text(text: Text, what: str) -> None:
+    """Whole numbers as text are commonly codes. Decimals and dates commonly await conversion."""
     example, others = None, []
     for label in text.dictionary:
-        if _DECIMAL_AS_TEXT.fullmatch(label):
+        if _DECIMAL_AS_TEXT.fullmatch(label) or _DATE_AS_TEXT.fullmatch(label):
             example = label
         elif not (_WHOLE_AS_TEXT.fullmatch(label) or _MISSING_AS_TEXT.fullmatch(label)):
             others.append(label)
@@ -186,9 +187,10 @@ def _refuse_decimals_as_text(text: Text, what: str) -> None:
                 return
     if example is not None:
         beside = f" beside {others[0]!r}" if others else ""
+        kind = "dates" if _DATE_AS_TEXT.fullmatch(example) else "numbers"
         raise ValueError(
-            f"{what} holds numbers as text, such as {example!r}{beside}; convert it to numbers, or "
-            "list it in categorical_features if they are labels"
+            f"{what} holds {kind} as text, such as {example!r}{beside}; convert it to {kind} or, "
+            "if they are labels, give it a categorical type or list it in categorical_features"
         )
 
 
@@ -210,7 +212,7 @@ def read_for_fit(source: Source, categorical_features: Any) -> tuple[_core.Table
             if declared:
                 categorical.add(j)
             elif isinstance(column, Text) and j not in categorical:
-                _refuse_decimals_as_text(column, source.describe(j))
+                _refuse_unconverted_text(column, source.describe(j))
             values.append(column)
         table = _core.Table.frame(values, source.rows)
     schema = _core.Schema(table, source.names or [], sorted(categorical))
