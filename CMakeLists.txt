@@ -54,8 +54,13 @@ endfunction()
 
 set(condex_instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND condex_instruction_sets avx2)
+  list(APPEND condex_instruction_sets avx2 avx512)
+  # cpp/simd/loops.cpp checks the CPU for each of these.
   set(condex_flags_avx2 -mavx2 -mfma)
+  set(condex_flags_avx512 ${condex_flags_avx2}
+    -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vbmi -mavx512vbmi2
+    # GCC 12 warns of the operands that its own intrinsics leave undefined on purpose.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
 endif()
 
 condex_sources(sources simd/loops)

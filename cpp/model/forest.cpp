@@ -8,6 +8,7 @@ Forest::Forest(ForestDescription description)
     : description_(std::move(description)), inputs_(description_), walk_(description_, inputs_) {
   if (ForestSweep::suits(description_))
     sweep_ = std::make_unique<ForestSweep>(description_, inputs_);
+  sweeps_one_row_ = sweeps(1) && sweep_->serves_one_row();
 }
 
 bool Forest::sweeps(Index rows) const {
@@ -29,7 +30,11 @@ void Forest::add_block(const Rows& rows, Range block, double* scores) const {
 }
 
 void Forest::add_row(const double* row, double* scores, Scratch& scratch) const {
-  walk_.add_row(row, scores, scratch);
+  if (sweeps_one_row_) {
+    sweep_->add_row(row, scores, scratch);
+  } else {
+    walk_.add_row(row, scores, scratch);
+  }
 }
 
 std::shared_ptr<const Term> Forest::scaled(double factor) const {

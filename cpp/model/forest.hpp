@@ -11,8 +11,8 @@
 
 namespace condex {
 
-// It serves a few rows by ForestWalk and many by ForestSweep. Both add each output's trees to the
-// score one by one in their order, so they give the same bits.
+// It serves rows by ForestWalk or ForestSweep, whichever is faster for their number. Both add each
+// output's trees to the score one by one in their order, so they give the same bits.
 class Forest final : public Term {
  public:
   explicit Forest(ForestDescription description);
@@ -39,6 +39,7 @@ class Forest final : public Term {
   ForestInputs inputs_;
   ForestWalk walk_;
   std::unique_ptr<const ForestSweep> sweep_;  // Null if the trees are too large for it.
+  bool sweeps_one_row_ = false;
 };
 
 }  // namespace condex

@@ -4,7 +4,6 @@
 #include <array>
 #include <numeric>
 
-#include "base/scratch.hpp"
 #include "simd/loops.hpp"
 
 namespace condex {
@@ -29,7 +28,7 @@ ByteSet byte_set(const LevelSet& members) {
 }
 
 // From ranks or levels in the first lane of a pair to both lanes, as a Ruler describes them.
-void complete_pair(bool has_levels, Index rows, std::uint8_t* first) {
+inline void complete_pair(bool has_levels, Index rows, std::uint8_t* first) {
   std::uint8_t* second = first + rows;
   if (has_levels) {
     std::transform(first, first + rows, second, ByteSet::bit);
@@ -54,6 +53,9 @@ ForestSweep::ForestSweep(const ForestDescription& forest, const ForestInputs& in
     ++output_starts_[tree->output + 1];
   }
   std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
+  if (ForestBundles::suits(trees(), output_starts_.back(), 2 * std::ssize(rulers_))) {
+    bundles_.emplace(trees(), output_starts_.back());
+  }
 }
 
 void ForestSweep::add_rulers(const ForestDescription& forest) {
@@ -115,16 +117,26 @@ void ForestSweep::add_tree(const Tree& tree) {
   step_starts_.push_back(std::ssize(steps_));
 }
 
-double ForestSweep::nanoseconds(Index rows) const {
-  constexpr double kPerRuler = 4;
+double ForestSweep::nanoseconds_of_steps(Index rows) const {
   constexpr double kPerTree = 0.4;
   // With fewer rows than this, a step waits for the one before it.
-  constexpr Index kLeastRows = 3 * SweepTile::kRowStep;
+  constexpr Index kLeastRows = 2 * SweepTile::kRowStep;
   const Index padded = round_up(rows, SweepTile::kRowStep);
-  return kPerRuler * static_cast<double>(rows * std::ssize(rulers_)) +
-         kPerTree * static_cast<double>(padded * output_starts_.back()) +
+  return kPerTree * static_cast<double>(padded * output_starts_.back()) +
          simd::loops().forest.nanoseconds_per_step *
              static_cast<double>(std::max(padded, kLeastRows) * std::ssize(steps_));
+}
+
+bool ForestSweep::goes_row_by_row(Index rows) const {
+  return bundles_ &&
+         bundles_->nanoseconds() * static_cast<double>(rows) < nanoseconds_of_steps(rows);
+}
+
+double ForestSweep::nanoseconds(Index rows) const {
+  constexpr double kPerRuler = 4;
+  return kPerRuler * static_cast<double>(rows * std::ssize(rulers_)) +
+         (goes_row_by_row(rows) ? bundles_->nanoseconds() * static_cast<double>(rows)
+                                : nanoseconds_of_steps(rows));
 }
 
 void ForestSweep::measure(const Ruler& ruler, const double* values, Index count,
@@ -163,9 +175,49 @@ void ForestSweep::fill_lanes(const Rows& rows, Range tile, Index stride,
   }
 }
 
+void ForestSweep::add_leaves(const std::uint8_t* leaves, double* scores) const {
+  for (Index c = 0; c + 1 < std::ssize(output_starts_); ++c) {
+    double score = scores[c];
+    for (Index tree = output_starts_[c]; tree < output_starts_[c + 1]; ++tree) {
+      score += values_[step_starts_[tree] + tree + leaves[tree]];
+    }
+    scores[c] = score;
+  }
+}
+
+void ForestSweep::add_row(const double* row, double* scores, Scratch& scratch) const {
+  ForestBundles::Work work = bundles_->work(scratch);
+  std::uint8_t* pair = work.lanes.data();
+  for (const Ruler& ruler : rulers_) {
+    const ForestInput& input = (*inputs_)[ruler.input];
+    const double value = input(row[input.column]);
+    *pair =
+        input.has_levels ? level_slot(value, kMissingByte) : ruler.cuts.rank(value, kMissingByte);
+    complete_pair(input.has_levels, 1, pair);
+    pair += 2;
+  }
+  add_leaves(bundles_->find_leaves(work), scores);
+}
+
+void ForestSweep::add_row_by_row(const Rows& rows, Range block, double* scores) const {
+  constexpr Index kTile = 64;
+  const Index count = 2 * std::ssize(rulers_);
+  Scratch scratch;
+  auto* lanes = scratch.take<std::uint8_t>(count * kTile);
+  ForestBundles::Work work = bundles_->work(scratch);
+  for (Index t = 0; t < block.blocks(kTile); ++t) {
+    const Range tile = block.block(t, kTile);
+    fill_lanes(rows, tile, tile.size(), lanes);
+    for (Index i = 0; i < tile.size(); ++i, scores += output_starts_.size() - 1) {
+      for (Index lane = 0; lane < count; ++lane) work.lanes[lane] = lanes[lane * tile.size() + i];
+      add_leaves(bundles_->find_leaves(work), scores);
+    }
+  }
+}
+
 void ForestSweep::add_block(const Rows& rows, Range block, double* scores) const {
+  if (goes_row_by_row(block.size())) return add_row_by_row(rows, block, scores);
   const Index outputs = std::ssize(output_starts_) - 1;
-  const simd::SweepTrees trees{step_starts_.data(), steps_.data(), sets_.data(), values_.data()};
   const Index most = std::min(SweepTile::kMostRows, round_up(block.size(), SweepTile::kRowStep));
   Scratch scratch;
   auto* lanes = scratch.take<std::uint8_t>(2 * std::ssize(rulers_) * most);
@@ -176,8 +228,8 @@ void ForestSweep::add_block(const Rows& rows, Range block, double* scores) const
     fill_lanes(rows, tile, padded, lanes);
     for (Index c = 0; c < outputs; ++c) {
       for (Index i = 0; i < tile.size(); ++i) sums[i] = scores[i * outputs + c];
-      simd::loops().forest.sweep(trees, {output_starts_[c], output_starts_[c + 1]}, {lanes, padded},
-                                 sums.data());
+      simd::loops().forest.sweep(trees(), {output_starts_[c], output_starts_[c + 1]},
+                                 {lanes, padded}, sums.data());
       for (Index i = 0; i < tile.size(); ++i) scores[i * outputs + c] = sums[i];
     }
     scores += tile.size() * outputs;

@@ -2,14 +2,17 @@
 //
 // Each input is first reduced to a *lane* of one byte a row: its rank among the thresholds that the
 // forest uses, or its level. A row's place in a tree is a byte too, so one vector instruction
-// handles 16 or 32 rows. That does many times the comparisons of a walk, in a fraction of its time.
+// handles 16 to 64 rows. That does many times the comparisons of a walk, in a fraction of its time.
 // The cost grows with a tree's leaves, not its depth, and a tree may have at most 256.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "base/scratch.hpp"
 #include "data/cuts.hpp"
+#include "model/forest_bundles.hpp"
 #include "model/forest_inputs.hpp"
 #include "simd/forest_loops.hpp"
 
@@ -25,6 +28,11 @@ class ForestSweep {
   double nanoseconds(Index rows) const;
   void add_block(const Rows& rows, Range block, double* scores) const;
 
+  // Whether ForestBundles can take the trees, which add_row needs. add_block then uses them for a
+  // few rows.
+  bool serves_one_row() const { return bundles_.has_value(); }
+  void add_row(const double* row, double* scores, Scratch& scratch) const;
+
  private:
   // Fills two lanes from one input. For a number they hold its rank among some of its thresholds,
   // with a missing value highest in the first and lowest in the second. For a category they hold
@@ -34,11 +42,19 @@ class ForestSweep {
     Cuts cuts;
   };
 
+  simd::SweepTrees trees() const {
+    return {step_starts_.data(), steps_.data(), sets_.data(), values_.data()};
+  }
+  double nanoseconds_of_steps(Index rows) const;
+  bool goes_row_by_row(Index rows) const;
+
   void add_rulers(const ForestDescription& forest);
   void add_tree(const Tree& tree);
   simd::SweepStep step_for(const Tree& tree, const TreeNode& node);
   void measure(const Ruler& ruler, const double* values, Index count, std::uint8_t* lane) const;
   void fill_lanes(const Rows& rows, Range tile, Index stride, std::uint8_t* lanes) const;
+  void add_leaves(const std::uint8_t* leaves, double* scores) const;
+  void add_row_by_row(const Rows& rows, Range block, double* scores) const;
 
   const ForestInputs* inputs_;
   std::vector<Ruler> rulers_;
@@ -49,6 +65,7 @@ class ForestSweep {
   std::vector<simd::SweepStep> steps_;
   std::vector<simd::ByteSet> sets_;
   std::vector<double> values_;
+  std::optional<ForestBundles> bundles_;
 };
 
 }  // namespace condex

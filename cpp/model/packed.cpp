@@ -55,7 +55,7 @@ PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
 template <class T>
 Index PackedLandmarks<T>::tile_points() const {
   constexpr Index kTileValues = Index{128} * 1024 / sizeof(T);
-  return std::clamp<Index>(kTileValues / padded_ / 4 * 4, 8, 32);
+  return std::clamp<Index>(kTileValues / padded_ / 8 * 8, 8, 32);
 }
 
 template <class T>

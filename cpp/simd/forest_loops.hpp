@@ -1,4 +1,5 @@
-// Sends a tile of rows through trees, a vector of rows at a time. See model/forest_sweep.hpp.
+// Sends a vector of rows through one split at a time (model/forest_sweep.hpp), or one row through a
+// vector of splits at a time (model/forest_bundles.hpp).
 #pragma once
 
 #include <array>
@@ -39,11 +40,32 @@ struct SweepTrees {
 
 // Lanes of `rows` bytes each, one after another.
 struct SweepTile {
-  static constexpr Index kRowStep = 32;
-  static constexpr Index kMostRows = 256;
+  static constexpr Index kRowStep = 64;
+  static constexpr Index kMostRows = 512;
 
   const std::uint8_t* lanes;
   Index rows;  // A multiple of kRowStep.
+};
+
+// The splits of one or more whole trees, each in a slot.
+struct alignas(64) SplitBundle {
+  static constexpr Index kSlots = 64;
+  static constexpr Index kMostLanes = 256;
+  using Bytes = std::array<std::uint8_t, kSlots>;
+
+  // A row goes right if its signed byte in the lane is above the threshold.
+  Bytes lanes;
+  Bytes thresholds;
+  // A child's slot, or kSlots plus its number among the tree's leaves.
+  Bytes left;
+  Bytes right;
+};
+
+struct BundledTrees {
+  const SplitBundle* bundles;
+  const std::uint64_t* roots;  // For each bundle, a bit for each slot at which a tree starts.
+  Index count;
+  int doublings;  // No tree is deeper than two to this power.
 };
 
 struct ForestLoops {
@@ -51,6 +73,18 @@ struct ForestLoops {
   void (*sweep)(const SweepTrees& trees, Range range, SweepTile tile, double* scores);
   // How long one step takes for one row.
   double nanoseconds_per_step;
+
+  // The rest are null in an instruction set that cannot permute a whole vector at will.
+
+  // Writes the leaf that one row reaches in each tree, and up to kSlots more bytes. The row has
+  // kMostLanes lanes, and also goes right at each bundle's slots that have a bit in `sent_right`.
+  void (*descend)(const BundledTrees& trees, const std::uint8_t* row,
+                  const std::uint64_t* sent_right, std::uint8_t* leaves);
+  // Writes the number of points below each value, or `missing` for NaN. The points are rounded, in
+  // a search tree of at most eight levels as in data/cuts.hpp. False if a value rounds to one of
+  // them, so that its rank is in doubt.
+  bool (*rough_ranks)(const float* tree, int depth, const double* values, Index count,
+                      std::uint8_t missing, std::uint8_t* ranks);
 };
 
 }  // namespace condex::simd

@@ -8,6 +8,7 @@
 extern "C" {
 const condex::simd::Loops* condex_loops_baseline();
 const condex::simd::Loops* condex_loops_avx2();
+const condex::simd::Loops* condex_loops_avx512();
 }
 
 namespace condex::simd {
@@ -22,8 +23,13 @@ struct InstructionSet {
 std::vector<InstructionSet> supported() {
   std::vector<InstructionSet> sets{{"baseline", condex_loops_baseline}};
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    sets.push_back({"avx2", condex_loops_avx2});
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
+  sets.push_back({"avx2", condex_loops_avx2});
+  // Ice Lake, Zen 4 and later. Earlier CPUs with AVX-512 cannot permute bytes.
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2")) {
+    sets.push_back({"avx512", condex_loops_avx512});
   }
 #endif
   return sets;

@@ -2,8 +2,12 @@
 #include <immintrin.h>
 #endif
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "simd/loops/packet.hpp"
 #include "simd/loops/table.hpp"
@@ -20,7 +24,12 @@ Bytes broadcast(std::uint32_t repeated) {
 
 // masks[slot(b)] for each byte b.
 [[gnu::always_inline]] inline Bytes look_up(const ByteSet& set, Bytes bytes) {
-#ifdef __AVX2__
+#ifdef __AVX512F__
+  const __m512i table = _mm512_castsi256_si512(load<__m256i>(set.masks.data()));
+  const auto all = std::bit_cast<Vector<std::uint8_t>>(bytes);
+  const auto slots = std::bit_cast<__m512i>(bytes < 0 ? (all & 15) | 16 : all & 15);
+  return std::bit_cast<Bytes>(_mm512_permutexvar_epi8(slots, table));
+#elif defined(__AVX2__)
   // The shuffle gives zero for a byte whose top bit is set.
   const auto half = [&](int first, Bytes index) {
     const __m256i table = _mm256_broadcastsi128_si256(load<__m128i>(&set.masks[first]));
@@ -34,6 +43,25 @@ Bytes broadcast(std::uint32_t repeated) {
   return load<Bytes>(masks.data());
 #endif
 }
+
+// Which lanes a comparison holds for: bits in a mask register, or else bytes of all ones.
+#ifdef __AVX512F__
+using Lanes = __mmask64;
+__m512i raw(Bytes bytes) { return std::bit_cast<__m512i>(bytes); }
+Lanes above(Bytes a, Bytes b) { return _mm512_cmplt_epi8_mask(raw(b), raw(a)); }
+Lanes has_bit(Bytes a, Bytes bit) { return _mm512_test_epi8_mask(raw(a), raw(bit)); }
+Bytes replaced(Bytes bytes, Bytes from, Bytes to, Lanes where) {
+  const Lanes moves = _mm512_mask_cmpeq_epi8_mask(where, raw(bytes), raw(from));
+  return std::bit_cast<Bytes>(_mm512_mask_mov_epi8(raw(bytes), moves, raw(to)));
+}
+#else
+using Lanes = Bytes;
+Lanes above(Bytes a, Bytes b) { return a > b; }
+Lanes has_bit(Bytes a, Bytes bit) { return (a & bit) == bit; }
+Bytes replaced(Bytes bytes, Bytes from, Bytes to, Lanes where) {
+  return bytes ^ ((bytes == from) & where & (from ^ to));
+}
+#endif
 
 // The leaves that kVectors vectors of rows reach. They stay in registers throughout.
 template <int kVectors>
@@ -49,17 +77,16 @@ void find_leaves(const SweepTrees& trees, Index tree, const std::uint8_t* lanes,
     const auto move_where = [&](const auto& passes) {
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) {
-        const Bytes moves = (leaves[v] == from) & passes(lane + v * kVectorBytes);
-        leaves[v] ^= moves & (from ^ std::bit_cast<Bytes>(newest));
+        leaves[v] = replaced(leaves[v], from, std::bit_cast<Bytes>(newest),
+                             passes(lane + v * kVectorBytes));
       }
     };
     if (step->set < 0) {
       const Bytes threshold = broadcast(step->threshold);
-      move_where([&](const std::uint8_t* at) { return load<Bytes>(at) > threshold; });
+      move_where([&](const std::uint8_t* at) { return above(load<Bytes>(at), threshold); });
     } else {
       move_where([&](const std::uint8_t* at) {
-        const auto bit = load<Bytes>(at + stride);
-        return (look_up(trees.sets[step->set], load<Bytes>(at)) & bit) == bit;
+        return has_bit(look_up(trees.sets[step->set], load<Bytes>(at)), load<Bytes>(at + stride));
       });
     }
   }
@@ -103,8 +130,118 @@ void sweep(const SweepTrees& trees, Range range, SweepTile tile, double* scores)
   }
 }
 
+#ifdef __AVX512F__
+
+// Every slot points to the child that the row would take from there. Following all the pointers at
+// once doubles the distance that each covers (Wyllie, 1979), and leaves point to themselves.
+void descend(const BundledTrees& trees, const std::uint8_t* row, const std::uint64_t* sent_right,
+             std::uint8_t* leaves) {
+  constexpr Index kSlots = SplitBundle::kSlots;
+  static constexpr auto kLeaves = [] {
+    SplitBundle::Bytes bytes{};
+    std::iota(bytes.begin(), bytes.end(), kSlots);
+    return bytes;
+  }();
+  const auto bytes = [](const std::uint8_t* at) { return load<__m512i>(at); };
+  const std::array quarters{bytes(row), bytes(row + kSlots), bytes(row + 2 * kSlots),
+                            bytes(row + 3 * kSlots)};
+  const auto [bundles, roots, count, doublings] = trees;
+  for (Index b = 0; b < count; ++b) {
+    const SplitBundle& bundle = bundles[b];
+    const __m512i lanes = bytes(bundle.lanes.data());
+    const __m512i values = _mm512_mask_mov_epi8(
+        _mm512_permutex2var_epi8(quarters[0], lanes, quarters[1]), _mm512_movepi8_mask(lanes),
+        _mm512_permutex2var_epi8(quarters[2], lanes, quarters[3]));
+    const Lanes right =
+        _mm512_cmpgt_epi8_mask(values, bytes(bundle.thresholds.data())) | sent_right[b];
+    __m512i next =
+        _mm512_mask_mov_epi8(bytes(bundle.left.data()), right, bytes(bundle.right.data()));
+    for (int i = 0; i < doublings; ++i) {
+      next = _mm512_permutex2var_epi8(next, next, bytes(kLeaves.data()));
+    }
+    store(leaves,
+          std::bit_cast<Bytes>(_mm512_maskz_compress_epi8(roots[b], next)) - std::int8_t{kSlots});
+    leaves += std::popcount(roots[b]);
+  }
+}
+
+// table[at % kSize] in each lane.
+template <int kSize>
+[[gnu::always_inline]] inline __m512 pick(const float* table, __m512i at) {
+  if constexpr (kSize <= 16) {
+    return _mm512_permutexvar_ps(at, _mm512_maskz_loadu_ps((1U << kSize) - 1, table));
+  } else if constexpr (kSize == 32) {
+    return _mm512_permutex2var_ps(load<__m512>(table), at, load<__m512>(table + 16));
+  } else {
+    constexpr int kHalf = kSize / 2;
+    return _mm512_mask_mov_ps(pick<kHalf>(table, at),
+                              _mm512_test_epi32_mask(at, _mm512_set1_epi32(kHalf)),
+                              pick<kHalf>(table + kHalf, at));
+  }
+}
+
+// Several vectors of values search in step, since each level waits for the one before.
+template <int kDepth>
+bool rough_ranks_in(const float* tree, const double* values, Index count, std::uint8_t missing,
+                    std::uint8_t* ranks) {
+  constexpr int kTogether = 4;
+  using Ints = Vector<std::int32_t>;
+  __mmask16 tied = 0;
+  for (Index first = 0; first < count; first += Index{16} * kTogether) {
+    const std::uint64_t present = ~std::uint64_t{0} >> std::max<Index>(0, 64 - (count - first));
+    std::array<__m512, kTogether> x;
+    std::array<__m512, kTogether> successor;
+    std::array<Ints, kTogether> at{};
+    unrolled<kTogether>([&](int v) {
+      const auto half = [&](int from) {
+        const auto some = static_cast<__mmask8>(present >> from);
+        return _mm512_cvtpd_ps(_mm512_maskz_loadu_pd(some, values + first + from));
+      };
+      x[v] = _mm512_insertf32x8(_mm512_castps256_ps512(half(16 * v)), half(16 * v + 8), 1);
+      successor[v] = _mm512_set1_ps(NAN);
+    });
+    const auto search = [&]<int kLevel>() {
+      unrolled<kTogether>([&](int v) {
+        const __m512 point = pick<1 << kLevel>(tree + (1 << kLevel), std::bit_cast<__m512i>(at[v]));
+        const Ints below = point < x[v];
+        successor[v] = below ? successor[v] : point;
+        at[v] = below ? at[v] + at[v] + 1 : at[v] + at[v];
+      });
+    };
+    [&]<int... kLevels>(std::integer_sequence<int, kLevels...>) {
+      (search.template operator()<kLevels>(), ...);
+    }(std::make_integer_sequence<int, kDepth>{});
+    unrolled<kTogether>([&](int v) {
+      const auto some = static_cast<__mmask16>(present >> (16 * v));
+      tied |= _mm512_mask_cmp_ps_mask(some, successor[v], x[v], _CMP_EQ_OQ);
+      const __m512i found = _mm512_mask_set1_epi32(
+          std::bit_cast<__m512i>(at[v]), _mm512_cmp_ps_mask(x[v], x[v], _CMP_UNORD_Q), missing);
+      _mm_mask_storeu_epi8(ranks + first + Index{16} * v, some, _mm512_cvtepi32_epi8(found));
+    });
+  }
+  return tied == 0;
+}
+
+bool rough_ranks(const float* tree, int depth, const double* values, Index count,
+                 std::uint8_t missing, std::uint8_t* ranks) {
+  static constexpr auto kByDepth = []<int... kDepths>(std::integer_sequence<int, kDepths...>) {
+    return std::array{rough_ranks_in<kDepths>...};
+  }(std::make_integer_sequence<int, 9>{});
+  return kByDepth[depth](tree, values, count, missing, ranks);
+}
+
+#else
+constexpr std::nullptr_t descend = nullptr;
+constexpr std::nullptr_t rough_ranks = nullptr;
+#endif
+
 }  // namespace
 
-ForestLoops forest_loops() { return {.sweep = sweep, .nanoseconds_per_step = 0.45 / kVectorBytes}; }
+ForestLoops forest_loops() {
+  return {.sweep = sweep,
+          .nanoseconds_per_step = 0.45 / kVectorBytes,
+          .descend = descend,
+          .rough_ranks = rough_ranks};
+}
 
 }  // namespace condex::simd

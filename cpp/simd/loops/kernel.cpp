@@ -7,11 +7,14 @@
 
 #include "simd/loops/packet.hpp"
 #include "simd/loops/table.hpp"
+#include "simd/loops/vector.hpp"
 
 namespace condex::simd {
 namespace {
 
 constexpr int kPacketsPerPanel = 2;
+// AVX-512 has twice the registers, for blocks of sums that are twice as large.
+constexpr int kRoom = kVectorBytes == 64 ? 2 : 1;
 template <class T>
 constexpr Index kPanel = kPacketsPerPanel * Packet<T>::kSize;
 
@@ -58,13 +61,14 @@ template <class T, Summand kSummand>
 [[gnu::flatten, gnu::noinline]] void sum_coordinates(const T* points, PackedPoints<T> landmarks,
                                                      KernelTile<T> tile) {
   const Index dims = landmarks.dims;
-  in_register_blocks<4>(tile.points, [&](Index i, auto height) {
+  in_register_blocks<4 * kRoom>(tile.points, [&](Index i, auto height) {
     // Eight independent sums hide the latency of a multiply-add.
-    in_register_blocks<4 / height>(landmarks.count / kPanel<T>, [&](Index panel, auto width) {
-      coordinate_block<T, kSummand, decltype(height)::value, width>(
-          points + i * dims, landmarks.data + panel * kPanel<T> * dims, dims,
-          tile.values + i * tile.landmarks + panel * kPanel<T>, tile.landmarks);
-    });
+    in_register_blocks<std::max(1, 4 / height)>(
+        landmarks.count / kPanel<T>, [&](Index panel, auto width) {
+          coordinate_block<T, kSummand, decltype(height)::value, width>(
+              points + i * dims, landmarks.data + panel * kPanel<T> * dims, dims,
+              tile.values + i * tile.landmarks + panel * kPanel<T>, tile.landmarks);
+        });
   });
 }
 
@@ -175,12 +179,26 @@ void evaluate_shape(KernelShape shape, const T* points, PackedPoints<T> landmark
   }
 }
 
+using Doubles = Vector<double>;
+
+// Lanes whose sum is that of the packet's.
+template <class T>
+[[gnu::always_inline]] inline Doubles widened(Packet<T> packet) {
+  using Half = Vector<T, sizeof(Doubles) / sizeof(double) * sizeof(T)>;
+  const auto parts = std::bit_cast<std::array<Half, sizeof(double) / sizeof(T)>>(packet);
+  if constexpr (parts.size() == 1)
+    return parts[0];
+  else
+    return __builtin_convertvector(parts[0] + parts[1], Doubles);
+}
+
 // Coefficients are large and cancel, so only short runs are summed in T; the runs add up in double.
 template <class T, int kPoints, int kOutputs>
 void combine_block(const T* values, const T* coefficients, Index landmarks, Index outputs,
                    double* scores) {
   using P = Packet<T>;
   constexpr Index kRun = 16 * P::kSize;
+  std::array<std::array<Doubles, kOutputs>, kPoints> totals{};
   for (Index start = 0; start < landmarks; start += kRun) {
     Registers<T, kPoints, kOutputs> sums{};
     for (Index j = start; j < std::min(landmarks, start + kRun); j += P::kSize) {
@@ -191,9 +209,13 @@ void combine_block(const T* values, const T* coefficients, Index landmarks, Inde
         });
       });
     }
-    unrolled<kPoints>([&](int i) {
-      unrolled<kOutputs>([&](int c) { scores[i * outputs + c] += sums[i][c].sum(); });
-    });
+    unrolled<kPoints>(
+        [&](int i) { unrolled<kOutputs>([&](int c) { totals[i][c] += widened(sums[i][c]); }); });
+  }
+  for (Index i = 0; i < kPoints; ++i) {
+    for (Index c = 0; c < kOutputs; ++c) {
+      scores[i * outputs + c] += std::bit_cast<Packet<double>>(totals[i][c]).sum();
+    }
   }
 }
 
@@ -201,7 +223,7 @@ template <class T>
 [[gnu::flatten]] void combine(KernelTile<T> tile, const T* coefficients, Index outputs,
                               double* scores) {
   in_register_blocks<4>(tile.points, [&](Index i, auto height) {
-    in_register_blocks<2>(outputs, [&](Index c, auto width) {
+    in_register_blocks<2 * kRoom>(outputs, [&](Index c, auto width) {
       combine_block<T, decltype(height)::value, width>(
           tile.values + i * tile.landmarks, coefficients + c * tile.landmarks, tile.landmarks,
           outputs, scores + i * outputs + c);
@@ -288,7 +310,7 @@ template <class T>
   constexpr Index kSize = Packet<T>::kSize;
   in_register_blocks<4>(tile.landmarks / kSize, [&](Index packet, auto height) {
     const KernelTile<T> columns{tile.values + packet * kSize, tile.points, tile.landmarks};
-    in_register_blocks<2>(outputs, [&](Index c, auto width) {
+    in_register_blocks<2 * kRoom>(outputs, [&](Index c, auto width) {
       scatter_block<T, decltype(height)::value, width>(columns, weights + c, scale, outputs,
                                                        sums + c * tile.landmarks + packet * kSize);
     });

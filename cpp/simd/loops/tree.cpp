@@ -31,8 +31,8 @@ template <class C>
 template <int kWords>
 Magnitudes round_cells(const double* gradients, const double* curvatures, Index count,
                        Rounding rounding, CellWord* cells) {
-  using Doubles = Vector<double>;
-  using Words = Vector<CellWord>;
+  using Doubles = Vector<double, std::min<Index>(kVectorBytes, 32)>;
+  using Words = Vector<CellWord, sizeof(Doubles)>;
   constexpr Index kSize = sizeof(Doubles) / sizeof(double);
   constexpr Index kParts = 4 / kSize;
   // Adding this leaves the nearest integer in the low bits of the mantissa.
@@ -137,18 +137,15 @@ void accumulate(const CellWord* bins, Index count, Index skipped, const CellWord
   }
 }
 
-// The even or odd lanes of two vectors, in the order that needs no shuffle across 16-byte halves.
+// The even or odd lanes of two vectors, in the order that needs no shuffle across 16-byte parts.
 template <int kFirst>
 [[gnu::always_inline]] inline Ints every_other(Ints first, Ints second) {
   const auto a = std::bit_cast<Floats>(first);
   const auto b = std::bit_cast<Floats>(second);
-  constexpr int k = kFirst;
-#ifdef __AVX2__
-  return std::bit_cast<Ints>(
-      __builtin_shufflevector(a, b, k, k + 2, k + 8, k + 10, k + 4, k + 6, k + 12, k + 14));
-#else
-  return std::bit_cast<Ints>(__builtin_shufflevector(a, b, k, k + 2, k + 4, k + 6));
-#endif
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return std::bit_cast<Ints>(__builtin_shufflevector(
+        a, b, (kLane / 4 * 4 + kLane / 2 % 2 * kLanes + kLane % 2 * 2 + kFirst)...));
+  }(std::make_integer_sequence<int, kLanes>{});
 }
 
 struct Fields {

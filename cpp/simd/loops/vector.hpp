@@ -8,7 +8,9 @@
 
 namespace condex::simd {
 
-#ifdef __AVX2__
+#ifdef __AVX512F__
+inline constexpr Index kVectorBytes = 64;
+#elif defined(__AVX2__)
 inline constexpr Index kVectorBytes = 32;
 #else
 inline constexpr Index kVectorBytes = 16;
