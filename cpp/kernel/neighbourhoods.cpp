@@ -15,6 +15,17 @@ constexpr Index kMostRows = 1536;
 constexpr Index kMostHeldOut = 8192;
 constexpr Index kFewestHeldOut = 128;
 
+// A batch costs its rows times its landmarks squared. Tuning should not outlast the solve, so that
+// cost is held in proportion to the data.
+Index affordable_landmarks(Index rows, Index landmarks) {
+  constexpr double kLeastCost = 8e6;
+  constexpr double kCostPerRow = 800;
+  const double cost = std::max(kLeastCost, kCostPerRow * static_cast<double>(rows));
+  const double rows_per_landmark = static_cast<double>(rows) / static_cast<double>(landmarks);
+  const double count = std::max(std::cbrt(cost / rows_per_landmark), std::sqrt(cost / kMostRows));
+  return std::min({landmarks, kMostLandmarks, static_cast<Index>(count)});
+}
+
 // The `count` columns nearest to `centre`, in increasing order.
 std::vector<Index> nearest(const Matrix& points, const Vector& centre, Index count) {
   const Vector distances = (points.colwise() - centre).colwise().squaredNorm();
@@ -74,7 +85,7 @@ Neighbourhoods::Neighbourhoods(const Observer& observer, const Dataset& fitted,
                                const Dataset* held_out, Index landmarks, Random& random,
                                const Executor& executor) {
   landmarks = std::min(landmarks, fitted.size());
-  batch_landmarks_ = std::min(landmarks, kMostLandmarks);
+  batch_landmarks_ = affordable_landmarks(fitted.size(), landmarks);
   batch_rows_ = std::min(kMostRows, fitted.size() * batch_landmarks_ / landmarks);
   const Index pool_rows =
       batch_rows_ < kMostRows ? fitted.size() : batch_rows_ * landmarks / batch_landmarks_;

@@ -7,7 +7,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import condex
 from condex import Classifier, Regressor, _core
+from condex._estimators.blend_steps import fit_steps
 from condex._estimators.blend_weights import Judge, blend_weights
+from condex._estimators.problem import Sample
 from condex.bench import friedman, rmse
 from samples import shop, smooth
 
@@ -26,8 +28,8 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-def jump(wave):
-    rng = np.random.default_rng(0)
+def jump(wave, seed=0):
+    rng = np.random.default_rng(seed)
     x, grid = rng.uniform(60, 110, 20_000), np.linspace(60, 110, 5001)
     mean, truth = (np.where(v < 85, 0.02, 0.87) + wave * np.sin(v / 3) for v in (x, grid))
     return x[:, None], mean + rng.normal(0, 0.05, 20_000), grid[:, None], truth
@@ -39,13 +41,56 @@ def test_a_jump_is_sharp():
     assert errors[np.abs(grid[:, 0] - 85) >= 0.5].max() <= 0.04
 
 
-def test_a_jump_on_a_wave_beats_either_learner_alone():
-    X, y, grid, truth = jump(wave=0.3)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jump_on_a_wave_beats_either_learner_alone(seed):
+    X, y, grid, truth = jump(wave=0.3, seed=seed)
     blend, *alone = (
         rmse(truth, model.fit(X, y).predict(grid))
         for model in (Regressor(), condex.KernelRegressor(), condex.BoostingRegressor())
     )
     assert blend < min(alone)
+
+
+def steps_of(X, y):
+    table, loss = _core.Table.dense(X), _core.Loss.regression("squared_error")
+    sample = Sample(table, _core.Schema(table, [], []), loss, y)
+    head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
+    steps = fit_steps(sample, np.arange(len(y)), head, seed=0)
+    return steps and condex.Model(steps)
+
+
+def test_steps_are_placed_between_neighbouring_rows():
+    rng = np.random.default_rng(0)
+    X = rng.random((5000, 2))
+    jumps = 2.0 * (X[:, 1] > 0.3) - 1.0 * (X[:, 1] > 0.8)
+    y = jumps + 0.1 * np.sin(5 * X).sum(axis=1) + rng.normal(0, 0.05, 5000)
+    X[::50, 0] = np.nan
+    assert np.ptp(steps_of(X, y).predict(X) - jumps) < 0.06
+
+
+def test_slopes_outliers_ties_and_other_causes_are_not_steps():
+    rng = np.random.default_rng(0)
+    x, noise = np.linspace(0, 1, 4000)[:, None], rng.normal(0, 0.01, 4000)
+    on = x[:, 0] > 0.5
+    assert steps_of(x, np.sin(200 * x[:, 0])) is None
+    assert steps_of(x, rng.standard_cauchy(4000)) is None
+    assert steps_of(x, np.zeros(4000)) is None
+    assert steps_of(x.round(1), on + noise) is None
+    assert steps_of(np.column_stack([x, on]), on + noise) is None
+    assert steps_of(x, on + noise) is not None
+
+
+@pytest.mark.parametrize("holding_out", ["at random", "cv", "X_val"])
+def test_steps_combine_with_offsets_and_any_way_of_holding_out(holding_out):
+    rng = np.random.default_rng(0)
+    X, offset = rng.random((3000, 1)), rng.normal(size=3000)
+    mean = np.sin(4 * X[:, 0]) + (X[:, 0] > 0.6)
+    y = mean + offset + rng.normal(0, 0.05, 3000)
+    given = {"X_val": X[2000:], "y_val": y[2000:], "offset_val": offset[2000:]}
+    model = Regressor(n_landmarks=40, cv=3 if holding_out == "cv" else None)
+    model.fit(X[:2000], y[:2000], offset=offset[:2000], **given if holding_out == "X_val" else {})
+    errors = (model.predict(X, offset=0) - mean)[np.abs(X[:, 0] - 0.6) > 0.002]
+    assert np.abs(errors).max() < 0.1
 
 
 def test_weights_recover_a_known_mixture_and_drop_what_buys_nothing():
@@ -66,7 +111,7 @@ def test_smooth_data_goes_to_the_kernel_and_the_blend_serves_like_any_model(tmp_
 
 
 def test_a_kernel_that_is_clearly_losing_is_not_solved():
-    X = np.random.default_rng(0).integers(0, 30, (3000, 8)).astype(float)
+    X = np.random.default_rng(0).integers(0, 30, (6000, 8)).astype(float)
     model = Regressor().fit(X, (X % 2).sum(axis=1))
     assert list(model.components_) == ["trees"]
 

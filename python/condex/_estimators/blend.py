@@ -15,7 +15,10 @@ from condex._estimators.signatures import store_parameters, with_shared_doc
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
 _MOST_LANDMARKS = 3000
 _MOST_COORDINATES = 120_000
-_FOLDS = 5
+# A solve costs the square of the landmarks, so a table of modest size gets fewer.
+_LANDMARKS_PER_ROOT_ROW = 16
+_MODEST_LANDMARKS = 1500
+_FEWEST_FOLDS, _MOST_FOLDS = 5, 10
 _HELD_OUT_ROWS = 1500
 
 _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by name, optional
@@ -47,10 +50,12 @@ class _Blend(Supervised):
     max_trees: int | None
     n_landmarks: int | None
 
-    def _kernel_options(self) -> _core.DesignOptions | None:
+    def _kernel_options(self, rows: int) -> _core.DesignOptions | None:
         options = _core.DesignOptions()
         options.shape = None
-        options.most_landmarks, options.most_coordinates = _MOST_LANDMARKS, _MOST_COORDINATES
+        affordable = max(_MODEST_LANDMARKS, round(_LANDMARKS_PER_ROOT_ROW * rows**0.5))
+        options.most_landmarks = min(_MOST_LANDMARKS, affordable)
+        options.most_coordinates = _MOST_COORDINATES
         if self.n_landmarks is not None:
             options.most_landmarks = checks.integer("n_landmarks", self.n_landmarks, 0)
         return options if options.most_landmarks > 0 else None
@@ -70,9 +75,9 @@ class _Blend(Supervised):
     def _learn(
         self, problem: Problem, seed: int, jobs: int, progress: Progress | None
     ) -> _core.Model:
-        # A narrow table is quick to fit, and a few rows at its jumps hold most of the error.
-        held_out_rows = _HELD_OUT_ROWS * max(1, 16 // problem.training.schema.width**2)
-        fit = self._blend(problem, seed, jobs, progress, _FOLDS, held_out_rows)
+        folds = len(problem.training.dataset()) // _HELD_OUT_ROWS
+        folds = min(max(folds, _FEWEST_FOLDS), _MOST_FOLDS)
+        fit = self._blend(problem, seed, jobs, progress, folds, _HELD_OUT_ROWS)
         self.components_ = fit.components
         return fit.model
 
@@ -86,7 +91,7 @@ class _Blend(Supervised):
         held_out_rows: int,
     ) -> BlendFit:
         monotone = read_monotone(self.monotonic_cst, problem)
-        kernel = None if monotone else self._kernel_options()
+        kernel = None if monotone else self._kernel_options(len(problem.training.dataset()))
         outputs = problem.training.loss.outputs
         trees = self._tree_options(monotone, 1 if kernel is None else 2, outputs, seed)
         if trees is None and kernel is None:
@@ -95,8 +100,9 @@ class _Blend(Supervised):
                 "n_landmarks=0 or monotonic_cst rules out a kernel model"
             )
         needs_delta = self.loss == "huber" and checks.is_auto(getattr(self, "huber_delta", None))
+        finds_steps = isinstance(self, Regressor) and self.max_trees is None
         options = BlendOptions(
-            trees, kernel, str(self.loss), needs_delta, folds, held_out_rows, seed
+            trees, kernel, str(self.loss), needs_delta, finds_steps, folds, held_out_rows, seed
         )
         return fit_blend(problem, options, jobs, progress)
 

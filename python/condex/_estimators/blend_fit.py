@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from condex import _core
+from condex._estimators.blend_steps import fit_steps
 from condex._estimators.blend_weights import Judge, blend_weights
 from condex._estimators.boosting_fit import UNLIMITED, BoostingFit, BoostingOptions, fit_boosting
 from condex._estimators.kernel_parts import KernelParts, splits_within
@@ -16,12 +17,18 @@ from condex._estimators.progress import Progress
 from condex._typing import Floats, Indices
 
 _FEWEST_ROWS_TO_BLEND = 40
-_MOST_HELD_OUT_ROWS = 30_000
+_MOST_HELD_OUT_ROWS = 20_000
+# A kernel model of this share of the rows, drawn at random, is not worth fitting again on all.
+_NEARLY_ALL = 0.85
 _USER_FOLDS = 3
 # The kernel model is not solved if its tuning leaves this many times the variance that trees do,
 # and gets no trees on its residuals if its loss is this many times theirs.
-_CLEARLY_LOSING = 3.0
+_CLEARLY_LOSING = 5.0
 _NORMAL_MEDIAN_DEVIATION = 0.6745
+# Small trees on few columns suit short or noisy tables, and cost little to try.
+_SMALL_LEAVES, _SMALL_FEATURES = 12, 0.25
+# Under the user's splits, a fold's kernel model has half the landmarks, but at least this many.
+_AUDITION_LANDMARKS = 500
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class BlendOptions:
     loss_name: str
     # Whether the loss is Huber's with its threshold left to the learners.
     needs_huber_delta: bool
+    # Whether stumps may take the target's jumps off the kernel model's hands.
+    finds_steps: bool
     # Into how many random folds to divide the rows, and how many rows to hold out in all.
     folds: int
     held_out_rows: int
@@ -62,6 +71,18 @@ class _Fold(NamedTuple):
     held_out: Indices
 
 
+class _Kernel(NamedTuple):
+    """A kernel model with its steps, and its scores on the training rows."""
+
+    model: _core.Model
+    scores: Floats
+
+
+class _KernelAudition(NamedTuple):
+    kernel: _Kernel
+    scores: Floats
+
+
 class _TreeAudition(NamedTuple):
     scores: Floats
     # The options for a fit on all rows, and the model if one of the folds already was that fit.
@@ -84,6 +105,7 @@ class _Blender:
         self.source = problem.validation or problem.training
         self.folds = self._folds()
         design = options.kernel
+        self.most_landmarks = 0 if design is None else design.most_landmarks
         self.kernels = None if design is None else KernelParts(design, options.seed, jobs, progress)
 
     def fit(self) -> BlendFit:
@@ -92,17 +114,17 @@ class _Blender:
             return self._fit_unjudged()
         auditions, scores, hopeless = {}, {}, math.inf
         if trees is not None:
-            auditions["trees"] = self._audition_trees(trees, None)
+            trees, auditions["trees"] = self._choose_trees(trees)
             scores["trees"] = auditions["trees"].scores
             hopeless = self._hopeless(scores["trees"])
         kernels = self._audition_kernel(hopeless)
         if kernels:
-            scores["kernel"] = np.concatenate([held_out for _, held_out in kernels])
+            scores["kernel"] = np.concatenate([audition.scores for audition in kernels])
         judge = self._judge(next(iter(scores.values())))
         if kernels and trees is not None:
             behind = judge.typical_loss(scores["kernel"]) / _CLEARLY_LOSING
             if behind <= judge.typical_loss(scores["trees"]):
-                bases = [(fit.scores, held_out) for fit, held_out in kernels]
+                bases = [(kernel.scores, held_out) for kernel, held_out in kernels]
                 auditions["kernel+trees"] = self._audition_trees(trees, bases)
                 scores["kernel+trees"] = auditions["kernel+trees"].scores
 
@@ -111,7 +133,7 @@ class _Blender:
         if "trees" in weights:
             parts.append((self._refit_trees(auditions["trees"], None), weights["trees"]))
         if share := sum(weight for name, weight in weights.items() if name != "trees"):
-            kernel = kernels[0][0] if self.problem.validation else self._fit_kernel()
+            kernel = self._final_kernel(kernels[0])
             parts.append((kernel.model, share))
             if "kernel+trees" in weights:
                 residual_trees = self._refit_trees(auditions["kernel+trees"], kernel.scores)
@@ -141,7 +163,7 @@ class _Blender:
     def _fit_unjudged(self) -> BlendFit:
         """A handful of rows supports a smooth model at most."""
         if self.kernels is not None:
-            name, model = "kernel", self._fit_kernel().model
+            name, model = "kernel", self._whole_kernel().model
         else:
             assert self.options.trees is not None
             name, model = "trees", self._boost(self.data, None, self.options.trees).model
@@ -154,7 +176,11 @@ class _Blender:
             deviations = np.abs(targets.reshape(scores.shape) - scores)
             spread = np.median(deviations) / _NORMAL_MEDIAN_DEVIATION or deviations.mean()
             loss = _core.Loss.regression("huber", loss.outputs, width=1.345 * float(spread))
-        return Judge(loss, targets, np.ones(len(rows)) if weights is None else weights[rows])
+        # A fold of more rows is more like the final fit.
+        trust = np.concatenate(
+            [np.full(len(f.held_out), len(f.train) / len(self.data)) for f in self.folds]
+        )
+        return Judge(loss, targets, trust if weights is None else trust * weights[rows])
 
     def _hopeless(self, tree_scores: Floats) -> float:
         """The kernel's tuning estimates squared error, which compares only under these losses."""
@@ -164,41 +190,75 @@ class _Blender:
         mean = np.average(judge.targets, axis=0, weights=judge.weights)
         return _CLEARLY_LOSING * judge.unexplained(tree_scores, np.zeros_like(tree_scores) + mean)
 
-    def _fit_kernel(self) -> _core.KernelFit:
+    def _fit_kernel(self, rows: Indices, hopeless: float = math.inf) -> _Kernel | None:
+        """Tunes on these rows alone: a metric has enough parameters to memorize others."""
         assert self.kernels is not None
-        fit = self.kernels.fit(self.data, self.problem.splits(), self.problem.head)
-        assert fit is not None
-        return fit
+        problem, steps = self.problem, None
+        if self.options.finds_steps:
+            steps = fit_steps(problem.training, rows, problem.head, self.options.seed)
+        if steps is not None:
+            validation = problem.validation and self._after(steps, problem.validation)
+            training = self._after(steps, problem.training)
+            problem, hopeless = replace(problem, training=training, validation=validation), math.inf
+        whole = len(rows) == len(self.data)
+        splits = problem.splits() if whole else splits_within(problem.training, rows, problem.folds)
+        most = self.most_landmarks
+        if problem.folds and not whole:
+            most = min(most, max(_AUDITION_LANDMARKS, most // 2))
+        self.kernels.design.most_landmarks = most
+        fit = self.kernels.fit(problem.training.dataset(rows), splits, problem.head, hopeless)
+        if fit is None:
+            return None
+        # The first fit settles the smoothness.
+        self.kernels.design.shape = fit.expansion.shape
+        if steps is None:
+            return _Kernel(fit.model, fit.scores)
+        return _Kernel(_core.Model.combine([fit.model, steps], [1, 1], problem.head), fit.scores)
 
-    def _audition_kernel(self, hopeless: float) -> list[tuple[_core.KernelFit, Floats]]:
-        """Each fold's fit and its held-out scores, or nothing if the first fit was hopeless.
+    def _after(self, model: _core.Model, sample: Sample) -> Sample:
+        data = sample.dataset()
+        return _with_base(sample, data.positions(), _core.scores_on(model, data, self.jobs))
 
-        A metric has enough parameters to memorize rows, so each fold learns its own.
-        """
-        if self.kernels is None:
-            return []
-        problem, results = self.problem, []
-        for fold in self.folds:
-            splits = (
-                problem.splits()
-                if problem.validation
-                else splits_within(problem.training, fold.train, problem.folds)
-            )
-            train = problem.training.dataset(fold.train)
-            fit = self.kernels.fit(train, splits, problem.head, hopeless)
-            if fit is None:
-                return []
+    def _whole_kernel(self) -> _Kernel:
+        kernel = self._fit_kernel(self.data.positions())
+        assert kernel is not None
+        return kernel
+
+    def _final_kernel(self, first: _KernelAudition) -> _Kernel:
+        """The first fold's model if that will do, with its scores on all the training rows."""
+        fold = self.folds[0]
+        if self.problem.validation:
+            return first.kernel
+        if self.problem.folds or len(fold.train) < _NEARLY_ALL * len(self.data):
+            return self._whole_kernel()
+        order = np.argsort(np.concatenate(fold))
+        return first.kernel._replace(scores=np.vstack([first.kernel.scores, first.scores])[order])
+
+    def _audition_kernel(self, hopeless: float) -> list[_KernelAudition]:
+        """A fit for each fold, or none if the first was hopeless."""
+        auditions: list[_KernelAudition] = []
+        for fold in self.folds if self.kernels is not None else []:
+            kernel = self._fit_kernel(fold.train, math.inf if auditions else hopeless)
+            if kernel is None:
+                break
             held_out = self.source.dataset(fold.held_out)
-            results.append((fit, _core.scores_on(fit.model, held_out, self.jobs)))
-            # The first fold settles the smoothness, and that the kernel is worth trying.
-            self.kernels.design.shape, hopeless = fit.expansion.shape, math.inf
-        return results
+            scores = _core.scores_on(kernel.model, held_out, self.jobs)
+            auditions.append(_KernelAudition(kernel, scores))
+        return auditions
 
     def _boost(
         self, data: _core.Dataset, split: _core.Split | None, options: BoostingOptions
     ) -> BoostingFit:
         head = self.problem.head
         return fit_boosting(data, split, head, options, jobs=self.jobs, progress=self.progress)
+
+    def _choose_trees(self, usual: BoostingOptions) -> tuple[BoostingOptions, _TreeAudition]:
+        small = replace(usual, max_leaves=_SMALL_LEAVES, max_features=_SMALL_FEATURES)
+        # A few periods or groups are too little to choose by.
+        sizes = (usual,) if self.problem.folds else (usual, small)
+        trials = [(options, self._audition_trees(options, None)) for options in sizes]
+        judge = self._judge(trials[0][1].scores)
+        return min(trials, key=lambda trial: judge.mean_loss(trial[1].scores))
 
     def _audition_trees(
         self, options: BoostingOptions, bases: Sequence[tuple[Floats, Floats]] | None
@@ -224,10 +284,12 @@ class _Blender:
         return self._boost(data, None, audition.settled).model
 
 
-def _on_top_of(sample: Sample, rows: Indices, base: Floats | None) -> _core.Dataset:
-    """These rows of the sample, with the scores `base` as their offsets."""
-    if base is None:
-        return sample.dataset(rows)
+def _with_base(sample: Sample, rows: Indices, base: Floats) -> Sample:
+    """The sample with the scores `base` as the offsets of these rows."""
     offsets = np.zeros((sample.table.rows, base.shape[1]))
     offsets[rows] = base
-    return sample.with_offsets(offsets).dataset(rows)
+    return sample.with_offsets(offsets)
+
+
+def _on_top_of(sample: Sample, rows: Indices, base: Floats | None) -> _core.Dataset:
+    return (sample if base is None else _with_base(sample, rows, base)).dataset(rows)

@@ -14,7 +14,9 @@ _STEPS = 20
 # A further candidate has to lower the loss by this share to be worth serving.
 _WORTHWHILE = 0.001
 _LEAST_WEIGHT = 0.08
-_RESAMPLES = 48
+_RESAMPLES = 200
+# Neighbouring rows often err together, in time or in a group, so they are resampled together.
+_BLOCKS = 32
 
 
 @dataclass(frozen=True)
@@ -58,17 +60,21 @@ def _grid(count: int) -> Floats:
 def blend_weights(judge: Judge, scores: Mapping[str, Floats], seed: int) -> dict[str, float]:
     """Positive weights that sum to one, for the candidates that earn a place.
 
-    A few rows at a jump can decide which blend looks best. Averaging the best blends of many
+    A few rows or one period can decide which blend looks best. Averaging the best blends of many
     Bayesian bootstraps hedges where the rows disagree, and changes nothing where they agree.
     """
     stacked, grid = np.stack(list(scores.values()), axis=-1), _grid(len(scores))
-    resamples = np.random.default_rng(seed).exponential(size=(_RESAMPLES, len(judge.weights)))
-    resamples *= judge.weights
-    resamples /= resamples.sum(axis=1, keepdims=True)
+    starts = np.unique(np.arange(_BLOCKS) * len(stacked) // _BLOCKS)
+
+    def by_block(values: Floats | float) -> Floats:
+        return np.add.reduceat(judge.weights * values, starts)
+
+    resamples = np.random.default_rng(seed).exponential(size=(_RESAMPLES, len(starts)))
+    resamples /= (resamples * by_block(1)).sum(axis=1, keepdims=True)
     margin = _WORTHWHILE * min(map(judge.typical_loss, scores.values()))
     # einsum, unlike BLAS, sums in one order on any number of threads.
     costs = [
-        np.einsum("bi,i", resamples, judge.losses(np.einsum("ikc,c", stacked, shares)))
+        np.einsum("bi,i", resamples, by_block(judge.losses(np.einsum("ikc,c", stacked, shares))))
         + margin * np.count_nonzero(shares)
         for shares in grid
     ]

@@ -1,0 +1,100 @@
+"""Finds where the target jumps along a column, so that a kernel model need only fit the rest.
+
+A smooth model rings around a jump, and trees place it only to within one of their bins.
+"""
+
+import numpy as np
+
+from condex import _core
+from condex._estimators.boosting_fit import BoostingOptions, fit_boosting
+from condex._estimators.problem import Sample
+from condex._typing import Array, Floats, Indices
+
+_MOST_STEPS = 8
+_MOST_CELLS = 2_000_000
+# The rows on each side of a jump that tell its height.
+_NARROWEST_SIDE, _WIDEST_SIDE = 12, 48
+# On those rows, a line must leave this many times the squared error that a step does.
+_SHARPNESS = 3.0
+# Another column whose correlation with the step is above this may be its real cause.
+_CONFOUNDING = 0.7
+# So few rows have a bin each, which makes the threshold exact.
+_STUMP = BoostingOptions(
+    rounds=1,
+    learning_rate=1.0,
+    max_leaves=2,
+    min_samples_leaf=_NARROWEST_SIDE // 2,
+    max_bins=255,
+    l2=0.0,
+    subsample=1.0,
+    max_features=1.0,
+    early_stopping=False,
+)
+
+
+def fit_steps(sample: Sample, rows: Indices, head: _core.Head, seed: int) -> _core.Model | None:
+    """A sum of stumps, one for each clear jump in these rows; or None if there is none."""
+    loss, most_rows = sample.loss, _MOST_CELLS // sample.schema.width
+    if loss.link != _core.Link.identity or loss.outputs > 1:
+        return None
+    if min(len(rows), most_rows) < 4 * _NARROWEST_SIDE:
+        return None
+    if len(rows) > most_rows:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, most_rows, replace=False))
+    inputs, y = _core.coded_rows(sample.dataset(rows)), sample.targets.ravel()[rows]
+    if sample.offsets is not None:
+        y = y - sample.offsets.ravel()[rows]
+    side = int(np.clip(len(rows) // 200, _NARROWEST_SIDE, _WIDEST_SIDE))
+    windows = [
+        window
+        for column in sorted(set(range(sample.schema.width)) - set(sample.schema.levels))
+        for window in _jumps(inputs[:, column], y, side)
+        if not _is_confounded(np.delete(inputs[window], column, axis=1))
+    ]
+    stumps = [
+        fit_boosting(sample.dataset(np.sort(rows[window])), None, head, _STUMP, jobs=1).model
+        for window in windows[:_MOST_STEPS]
+    ]
+    return _core.Model.combine(stumps, [1.0] * len(stumps), head) if stumps else None
+
+
+def _jumps(x: Floats, y: Floats, side: int) -> list[Indices]:
+    """For each of the highest jumps, the rows around it in the order of x."""
+    order = np.argsort(x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
+    if len(order) < 2 * side:
+        return []
+    sums = np.r_[0, np.cumsum(y[order] - np.median(y))]
+    heights = np.abs(sums[2 * side :] - 2 * sums[side:-side] + sums[: -2 * side])
+    found = []
+    for _ in range(_MOST_STEPS):
+        start = int(heights.argmax())
+        window = order[start : start + 2 * side]
+        if heights[start] == 0 or not _is_step(x[window], y[window]):
+            break
+        found.append(window)
+        heights[max(0, start - 2 * side) : start + 2 * side] = 0
+    return found
+
+
+def _is_step(x: Floats, y: Floats) -> bool:
+    """Whether y steps halfway. With few distinct x, there is no telling that from a slope."""
+    side = len(x) // 2
+    if len(np.unique(x)) < side or x[side - 1] == x[side]:
+        return False
+    left_by_step = 1 - _correlations(np.arange(len(x)) >= side, y[:, None])[0] ** 2
+    left_by_line = 1 - _correlations(np.arange(len(x)), y[:, None])[0] ** 2
+    return bool(_SHARPNESS * left_by_step < left_by_line)
+
+
+def _is_confounded(others: Floats) -> bool:
+    """Whether one of these columns also tells the two halves of the rows apart."""
+    second_half = np.arange(len(others)) >= len(others) // 2
+    return bool((np.abs(_correlations(second_half, others)) > _CONFOUNDING).any())
+
+
+def _correlations(values: Array, columns: Floats) -> Floats:
+    """NaN for a column that is constant or not finite."""
+    with np.errstate(all="ignore"):
+        a, b = values - values.mean(), columns - columns.mean(axis=0)
+        result: Floats = (a[:, None] * b).mean(axis=0) / (a.std() * b.std(axis=0))
+    return result
