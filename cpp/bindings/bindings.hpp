@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.hpp"
 #include "base/executor.hpp"
 
 namespace condex::bindings {
@@ -72,6 +73,7 @@ auto run_native(int jobs, py::handle progress, const Job& job) {
 }
 
 void bind_data(py::module_& module);
+void bind_team(py::module_& module);
 void bind_model(py::module_& module);
 void bind_kernel(py::module_& module);
 void bind_tree(py::module_& module);

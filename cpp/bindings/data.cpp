@@ -6,6 +6,7 @@
 
 #include "bindings/bindings.hpp"
 #include "data/dataset.hpp"
+#include "data/infer_schema.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -82,10 +83,10 @@ Dataset make_dataset(const Table& table, const Schema& schema, const Loss& loss,
   return data;
 }
 
-Array<Index> positions_of(const Dataset& data) {
-  Array<Index> positions(data.size());
-  for (Index i = 0; i < data.size(); ++i) positions.mutable_data()[i] = data.rows.position(i);
-  return positions;
+Array<Index> for_each_row(const Rows& rows, Index (Rows::*method)(Index) const) {
+  Array<Index> values(rows.size());
+  for (Index i = 0; i < rows.size(); ++i) values.mutable_data()[i] = (rows.*method)(i);
+  return values;
 }
 
 void bind_labels(py::module_& module) {
@@ -126,12 +127,15 @@ void bind_schema(py::module_& module) {
                   py::keep_alive<0, 2>(), py::keep_alive<0, 3>())
       .def_static("frame", frame_table, "columns"_a, "rows"_a, py::keep_alive<0, 1>())
       .def_readonly("rows", &Table::rows)
-      .def_readonly("width", &Table::width);
+      .def_readonly("width", &Table::width)
+      .def_property_readonly("total_rows", [](const Table& table) {
+        return table.placement ? table.placement->total() : table.rows;
+      });
 
   py::class_<Schema>(module, "Schema")
       .def(py::init([](const Table& table, std::vector<std::string> names,
                        const std::vector<Index>& categorical) {
-             return Schema::infer(table, std::move(names), categorical);
+             return infer_schema(table, std::move(names), categorical);
            }),
            "table"_a, "names"_a, "categorical"_a)
       .def_property_readonly("width", &Schema::width)
@@ -183,8 +187,11 @@ void bind_dataset(py::module_& module) {
            "weights"_a.noconvert(), "offsets"_a.noconvert(), py::keep_alive<1, 2>(),
            py::keep_alive<1, 3>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>(),
            py::keep_alive<1, 7>())
-      .def("__len__", &Dataset::size)
-      .def("positions", positions_of)
+      .def("__len__", &Dataset::total)
+      .def("identities",
+           [](const Dataset& data) { return for_each_row(data.rows, &Rows::identity); })
+      .def("positions",
+           [](const Dataset& data) { return for_each_row(data.rows, &Rows::position); })
       .def(
           "select",
           [](const Dataset& data, const Array<Index>& indices) {

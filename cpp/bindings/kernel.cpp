@@ -1,17 +1,13 @@
 #include <string>
 
-#include "bindings/bindings.hpp"
+#include "bindings/matrices.hpp"
 #include "kernel/learner.hpp"
 
 namespace condex::bindings {
 namespace {
 
-const KernelExpansion& expansion_of(const KernelFit& fit) {
-  return static_cast<const KernelTerm&>(*fit.model.terms().front()).expansion();
-}
-
-py::array by_row(const Matrix& scores) {
-  return to_array(values_of(scores)).reshape({scores.cols(), scores.rows()});
+py::tuple to_tuple(const NormalEquations& equations) {
+  return py::make_tuple(from_matrix(equations.gram), from_matrix(equations.gradient));
 }
 
 py::dict history_of(const KernelFit& fit) {
@@ -77,10 +73,30 @@ void bind_options(py::module_& module) {
            "precision"_a = usual.precision, "seed"_a = usual.seed);
 }
 
+void bind_normal_equations(py::module_& module) {
+  module.def("normal_equations", [](const Model& model, const Dataset& data, int jobs) {
+    return to_tuple(run_native(jobs, py::none(), [&](const Executor& executor) {
+      return normal_equations(model, data, executor);
+    }));
+  });
+  module.def("solve_normal_equations",
+             [](const Model& model, const Array<double>& gram, const Array<double>& gradient,
+                double penalty, bool fit_intercept, std::optional<Precision> precision,
+                const Dataset& probed, int jobs) {
+               NormalEquations equations{to_matrix(gram), to_matrix(gradient)};
+               const Model solved = run_native(jobs, py::none(), [&](const Executor& executor) {
+                 return solve_normal_equations(
+                     model, equations, {penalty, fit_intercept, precision}, probed, executor);
+               });
+               return py::make_tuple(solved, expansion_of(solved), from_matrix(equations.gradient));
+             });
+}
+
 }  // namespace
 
 void bind_kernel(py::module_& module) {
   bind_options(module);
+  bind_normal_equations(module);
 
   py::class_<Metric>(module, "Metric")
       .def_property_readonly("centre", [](const Metric& m) { return to_array(m.centre); })
@@ -111,12 +127,15 @@ void bind_kernel(py::module_& module) {
 
   py::class_<KernelFit>(module, "KernelFit")
       .def_property_readonly("model", [](const KernelFit& fit) { return fit.model; })
-      .def_property_readonly("expansion", expansion_of)
+      .def_property_readonly("expansion",
+                             [](const KernelFit& fit) { return expansion_of(fit.model); })
+      .def_property_readonly("equations",
+                             [](const KernelFit& fit) { return to_tuple(fit.equations); })
       .def_readonly("penalty", &KernelFit::penalty)
       .def_readonly("width", &KernelFit::width)
       .def_readonly("direct", &KernelFit::direct)
       .def_readonly("start_residual", &KernelFit::start_residual)
-      .def_property_readonly("scores", [](const KernelFit& fit) { return by_row(fit.scores); })
+      .def_property_readonly("scores", [](const KernelFit& fit) { return from_matrix(fit.scores); })
       .def_property_readonly("history", history_of)
       .def_property_readonly("stop_reason", [](const KernelFit& fit) {
         return fit.summary.stop_reason == StopReason::converged ? "converged" : "max_iter";
@@ -126,15 +145,16 @@ void bind_kernel(py::module_& module) {
       "fit_kernel",
       [](const Dataset& data, const std::vector<Split>& splits, const Head& head,
          const DesignOptions& design, const NewtonOptions& newton, std::optional<double> penalty,
-         int jobs, const py::object& progress, bool keeps_scores, bool shared_units,
-         double hopeless) {
+         int jobs, const py::object& progress, bool keeps_scores, bool keeps_equations,
+         bool shared_units, double hopeless) {
         return run_native(jobs, progress, [&](const Executor& executor) {
           return fit_kernel(data, splits, head, {design, newton, penalty},
-                            {keeps_scores, shared_units, hopeless}, executor);
+                            {keeps_scores, keeps_equations, shared_units, hopeless}, executor);
         });
       },
       "data"_a, "splits"_a, "head"_a, "design"_a, "newton"_a, "penalty"_a, "jobs"_a, "progress"_a,
-      "keeps_scores"_a = false, "shared_units"_a = false, "hopeless"_a = Audition().hopeless);
+      "keeps_scores"_a = false, "keeps_equations"_a = false, "shared_units"_a = false,
+      "hopeless"_a = Audition().hopeless);
 }
 
 }  // namespace condex::bindings

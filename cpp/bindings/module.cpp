@@ -21,6 +21,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("compiler") = __VERSION__;
 
   bind_data(module);
+  bind_team(module);
   bind_model(module);
   bind_kernel(module);
   bind_tree(module);

@@ -1,12 +1,12 @@
-// The Nyström toolkit. A matrix with a point in each column crosses as an array with one in each
-// row.
+// The Nyström toolkit.
 
 #include "kernel/nystroem.hpp"
 
 #include <memory>
 #include <string_view>
+#include <tuple>
 
-#include "bindings/bindings.hpp"
+#include "bindings/matrices.hpp"
 #include "kernel/kernel_pca.hpp"
 #include "kernel/kernel_space.hpp"
 
@@ -14,17 +14,6 @@ namespace condex::bindings {
 namespace {
 
 using Indices = KernelMatrix::Indices;
-
-Matrix to_matrix(const Array<double>& array) {
-  if (array.ndim() != 2) fail("expected an array with two axes");
-  return Eigen::Map<const Matrix>(array.data(), array.shape(1), array.shape(0));
-}
-
-py::array from_matrix(const Matrix& matrix) {
-  return Array<double>({matrix.cols(), matrix.rows()}, matrix.data());
-}
-
-py::array from_vector(const Vector& vector) { return Array<double>(vector.size(), vector.data()); }
 
 py::tuple to_tuple(const Components& components) {
   return py::make_tuple(from_vector(components.mean), from_matrix(components.directions),
@@ -156,7 +145,8 @@ void bind_features(py::module_& module) {
   py::class_<FeatureRows>(module, "FeatureRows")
       .def(py::init([](py::object read, Index rows, Index size) -> std::unique_ptr<FeatureRows> {
         return std::make_unique<PythonFeatureRows>(std::move(read), rows, size);
-      }));
+      }))
+      .def_property_readonly("size", &FeatureRows::size);
 
   py::class_<NystroemMap, FeatureRows>(module, "NystroemMap")
       .def(py::init([](const KernelSpace& space, const Array<double>& landmarks, bool float32,
@@ -169,15 +159,15 @@ void bind_features(py::module_& module) {
            }),
            py::keep_alive<1, 2>())
       .def_property_readonly("rank", &NystroemMap::rank)
-      .def("feature_model", &NystroemMap::feature_model)
-      .def("projection_model", [](const NystroemMap& map, const Array<double>& directions,
-                                  const std::vector<double>& intercept, int jobs) {
-        const Matrix columns = to_matrix(directions);
-        return run_native(jobs, [&](const Executor& executor) {
-          return map.projection_model(columns, intercept, executor);
-        });
-      });
+      .def("feature_model", &NystroemMap::feature_model);
 
+  module.def("project", [](const Model& model, const Array<double>& directions,
+                           const std::vector<double>& intercept, int jobs) {
+    const Matrix columns = to_matrix(directions);
+    return run_native(jobs, [&](const Executor& executor) {
+      return project(model, columns, intercept, executor);
+    });
+  });
   module.def("whiten", [](const Array<double>& landmark_kernel, int jobs) {
     Matrix values = to_matrix(landmark_kernel);
     if (values.rows() != values.cols() || values.size() == 0) fail("expected a square matrix");
@@ -191,7 +181,7 @@ void bind_features(py::module_& module) {
       [](const Model& model, const Table& table, bool float32, int jobs,
          const std::optional<Indices>& selection) {
         const Rows all(table, model.schema());
-        const Rows rows = selection ? all.select(*selection) : all;
+        const Rows rows = selection ? all.gather(*selection) : all;
         return float32 ? transform_as<float>(model, rows, jobs)
                        : transform_as<double>(model, rows, jobs);
       },
@@ -205,12 +195,40 @@ void bind_features(py::module_& module) {
              });
 }
 
+void bind_moments(py::module_& module) {
+  using State = std::tuple<double, Array<double>, Array<double>>;
+  py::class_<FeatureMoments>(module, "FeatureMoments")
+      .def(py::init([](const FeatureRows& features, int jobs) {
+        return run_native(jobs,
+                          [&](const Executor& executor) { return moments_of(features, executor); });
+      }))
+      .def("merged",
+           [](const FeatureMoments& a, const FeatureMoments& b, int jobs) {
+             return run_native(jobs,
+                               [&](const Executor& executor) { return merged(a, b, executor); });
+           })
+      .def("principal_components",
+           [](const FeatureMoments& moments, Index count, int jobs) {
+             return to_tuple(run_native(jobs, [&](const Executor& executor) {
+               return principal_components(moments, count, executor);
+             }));
+           })
+      .def(py::pickle(
+          [](const FeatureMoments& moments) {
+            return State(moments.rows, from_matrix(moments.mean), from_matrix(moments.covariance));
+          },
+          [](const State& state) {
+            const auto& [rows, mean, covariance] = state;
+            return FeatureMoments{rows, to_matrix(mean), to_matrix(covariance)};
+          }));
+}
+
 void bind_components(py::module_& module) {
   module.def("principal_components", [](const FeatureRows& features, Index count, int jobs) {
     return to_tuple(run_native(jobs, [&](const Executor& executor) {
       const auto* map = dynamic_cast<const NystroemMap*>(&features);
       return map != nullptr ? kernel_principal_components(*map, count, executor)
-                            : principal_components(features, count, executor);
+                            : principal_components(moments_of(features, executor), count, executor);
     }));
   });
   module.def("canonical_components", [](const FeatureRows& x, const FeatureRows& y, Index count,
@@ -227,6 +245,7 @@ void bind_components(py::module_& module) {
 void bind_nystroem(py::module_& module) {
   bind_kernels(module);
   bind_features(module);
+  bind_moments(module);
   bind_components(module);
 }
 

@@ -129,7 +129,7 @@ void bind_tree(py::module_& module) {
   module.def(
       "dataset_shape",
       [](const Dataset& data) {
-        return std::tuple(data.size(), data.rows.width(), data.loss.outputs());
+        return std::tuple(data.total(), data.rows.width(), data.loss.outputs());
       },
       "data"_a);
   module.def("forest_rounds", forest_rounds, "model"_a, "begin"_a, "end"_a);

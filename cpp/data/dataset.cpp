@@ -4,15 +4,15 @@
 #include <cmath>
 #include <utility>
 
-#include "base/statistics.hpp"
+#include "base/quantiles.hpp"
 
 namespace condex {
 namespace {
 
 constexpr Index kBlock = 4096;
 
-void gather(const Rows& rows, Range block, std::span<const double> source, Index width,
-            double fallback, std::vector<double>& out) {
+void copy_rows(const Rows& rows, Range block, std::span<const double> source, Index width,
+               double fallback, std::vector<double>& out) {
   out.assign(block.size() * width, fallback);
   if (source.empty()) return;
   for (Index i = 0; i < block.size(); ++i) {
@@ -21,14 +21,16 @@ void gather(const Rows& rows, Range block, std::span<const double> source, Index
   }
 }
 
-double residual_quantile(const Dataset& data, Index output) {
-  std::vector<WeightedValue> residuals(data.size());
+double residual_quantile(const Dataset& data, Index output, const Executor& executor) {
+  std::vector<std::vector<WeightedValue>> groups(1);
+  std::vector<WeightedValue>& residuals = groups.front();
+  residuals.resize(data.size());
   for (Index i = 0; i < data.size(); ++i) {
     const Index at = data.rows.position(i) * data.loss.outputs() + output;
     const double offset = data.offsets.empty() ? 0 : data.offsets[at];
     residuals[i] = {data.targets[at] - offset, data.weight(i)};
   }
-  return weighted_quantile(std::move(residuals), data.loss.quantile());
+  return team_quantiles(std::move(groups), data.loss.quantile(), data.team(), executor).front();
 }
 
 // Two weighted sums for each output, of the pair that `terms` gives for each row and output.
@@ -67,6 +69,8 @@ PairSums sum_pairs(const Dataset& data, const Executor& executor, PairTerms term
           total.second[c] += partial[thread].second[c];
         }
       });
+  data.team().sum(total.first);
+  data.team().sum(total.second);
   return total;
 }
 
@@ -140,10 +144,10 @@ void adjust_for_offsets(const Dataset& data, const Executor& executor,
 }  // namespace
 
 double Dataset::total_weight() const {
-  if (weights.empty()) return static_cast<double>(size());
-  double total = 0;
-  for (Index i = 0; i < size(); ++i) total += weight(i);
-  return total;
+  if (weights.empty()) return team().total(static_cast<double>(size()));
+  double sum = 0;
+  for (Index i = 0; i < size(); ++i) sum += weight(i);
+  return team().total(sum);
 }
 
 Dataset Dataset::select(std::vector<Index> indices) const {
@@ -152,16 +156,31 @@ Dataset Dataset::select(std::vector<Index> indices) const {
   return selected;
 }
 
+Dataset Dataset::gather(std::vector<Index> numbers) const {
+  if (!team().has_others()) return select(std::move(numbers));
+  const auto collect = [&](std::span<const double> source, Index width, double fallback) {
+    std::vector<double> values;
+    return rows.collect(numbers, width, [&](Index row, double* out) {
+      copy_rows(rows, {row, row + 1}, source, width, fallback, values);
+      std::ranges::copy(values, out);
+    });
+  };
+  const auto copy = std::make_shared<const Outcomes>(
+      Outcomes{collect(targets, loss.targets_per_row(), 0), collect(weights, 1, 1),
+               collect(offsets, loss.outputs(), 0)});
+  return {rows.gather(std::move(numbers)), loss, copy->targets, copy->weights, copy->offsets, copy};
+}
+
 void Dataset::read(Range block, Outcomes& out) const {
-  gather(rows, block, targets, loss.targets_per_row(), 0, out.targets);
-  gather(rows, block, weights, 1, 1, out.weights);
-  gather(rows, block, offsets, loss.outputs(), 0, out.offsets);
+  copy_rows(rows, block, targets, loss.targets_per_row(), 0, out.targets);
+  copy_rows(rows, block, weights, 1, 1, out.weights);
+  copy_rows(rows, block, offsets, loss.outputs(), 0, out.offsets);
 }
 
 std::vector<double> best_constant(const Dataset& data, const Executor& executor) {
   if (data.loss.robust()) {
     std::vector<double> scores(data.loss.outputs());
-    for (Index c = 0; c < std::ssize(scores); ++c) scores[c] = residual_quantile(data, c);
+    for (Index c = 0; c < std::ssize(scores); ++c) scores[c] = residual_quantile(data, c, executor);
     return scores;
   }
   const Executor sized = executor.sized_for(5.0 * static_cast<double>(data.size()));

@@ -1,6 +1,7 @@
 // Rows together with what is to be learnt from them.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -24,13 +25,24 @@ struct Dataset {
   std::span<const double> targets;  // loss.targets_per_row() a row
   std::span<const double> weights;  // One a row, or empty for all ones.
   std::span<const double> offsets;  // loss.outputs() a row, or empty for all zeros.
+  // Owns the arrays, if the rows were gathered.
+  std::shared_ptr<const Outcomes> gathered{};
 
   Index size() const { return rows.size(); }
+  Index total() const { return rows.total(); }
+  const Team& team() const { return rows.team(); }
   double weight(Index row) const { return weights.empty() ? 1 : weights[rows.position(row)]; }
-  double total_weight() const;
-
-  Dataset select(std::vector<Index> indices) const;
   void read(Range block, Outcomes& out) const;
+
+  // These ask the team, and mean what they do for Rows.
+  double total_weight() const;
+  Dataset select(std::vector<Index> indices) const;
+  Dataset gather(std::vector<Index> numbers) const;
+  Dataset sample(Random& random, Index count) const {
+    return gather(random.sample(total(), count));
+  }
+  // The same rows at every call.
+  Dataset sample(Index count) const { return gather(Random(0).sample(total(), count)); }
 };
 
 // Rows to fit on, and other rows on which to judge that fit.

@@ -1,107 +1,133 @@
+// Selecting and reading rows. What passes between the members of a team is in gather.cpp.
+
 #include "data/rows.hpp"
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <utility>
 
 namespace condex {
-namespace {
 
-std::vector<double> code_dictionary(const TextColumn& text, const Schema& schema, Index column) {
-  std::vector<double> codes;
-  codes.reserve(text.dictionary.size());
-  for (const std::string& label : text.dictionary) codes.push_back(schema.code_text(column, label));
-  return codes;
-}
-
-}  // namespace
-
-Rows::Rows(const Table& table, const Schema& schema) : table_(&table), schema_(&schema) {
+Rows::Rows(const Table& table, const Schema& schema)
+    : table_(&table), origin_(&table), schema_(&schema), placement_(table.placement) {
   if (table.width != schema.width()) {
     fail("X has ", table.width, " features, but the model is expecting ", schema.width(),
          " features as input");
   }
-  if (!std::holds_alternative<Frame>(table.storage)) return;
-  std::vector<std::vector<double>> codes(table.width);
-  for (Index j = 0; j < table.width; ++j) {
-    if (const TextColumn* text = table.text_column(j)) codes[j] = code_dictionary(*text, schema, j);
+  std::vector<std::vector<double>> codes;
+  for (Index p = 0; p < table.pieces(); ++p) {
+    if (!std::holds_alternative<Frame>(table.piece(p).storage)) continue;
+    for (Index j = 0; j < table.width; ++j) {
+      const TextColumn* text = table.piece(p).text_column(j);
+      if (text == nullptr) continue;
+      codes.resize(table.pieces() * table.width);
+      std::vector<double>& own = codes[p * table.width + j];
+      own.reserve(text->dictionary.size());
+      for (const std::string& label : text->dictionary) own.push_back(schema.code_text(j, label));
+    }
   }
-  dictionary_codes_ = std::make_shared<const decltype(codes)>(std::move(codes));
+  if (!codes.empty()) dictionary_codes_ = std::make_shared<const decltype(codes)>(std::move(codes));
 }
 
 Rows Rows::select(std::vector<Index> indices) const {
+  Rows selected = *this;
+  if (placement_) selected.placement_ = std::make_shared<Placement>(placement_->select(indices));
   for (Index& index : indices) {
     if (index < 0 || index >= size()) fail("row ", index, " is outside the ", size(), " rows");
     index = position(index);
   }
-  Rows selected = *this;
   selected.selection_ = std::make_shared<const std::vector<Index>>(std::move(indices));
   return selected;
 }
 
-// Calls `visit(i, position)` for the range's ith row. Two loops, so that the first vectorizes.
-template <class Visitor>
-void Rows::for_positions(Range rows, const Visitor& visit) const {
-  if (!selection_) {
-    for (Index i = 0; i < rows.size(); ++i) visit(i, rows.begin + i);
-  } else {
-    const Index* positions = selection_->data() + rows.begin;
-    for (Index i = 0; i < rows.size(); ++i) visit(i, positions[i]);
-  }
+Rows Rows::part(Range rows) const {
+  std::vector<Index> indices(rows.size());
+  std::iota(indices.begin(), indices.end(), rows.begin);
+  Rows alone = *this;
+  alone.placement_ = nullptr;
+  return alone.select(std::move(indices));
+}
+
+Rows::Stretch Rows::first_stretch(Range rows) const {
+  const Index* positions = selection_ ? selection_->data() + rows.begin : nullptr;
+  Stretch stretch{table_, 0, rows.size(), selection_ ? 0 : rows.begin, positions};
+  const auto* pieces = std::get_if<Pieces>(&table_->storage);
+  if (pieces == nullptr) return stretch;
+  stretch.piece = pieces->holding(position(rows.begin));
+  stretch.table = pieces->tables[stretch.piece];
+  const Range held = pieces->rows(stretch.piece);
+  stretch.shift -= held.begin;
+  const auto elsewhere = [&](Index at) { return at < held.begin || at >= held.end; };
+  stretch.size = selection_
+                     ? std::find_if(positions, positions + rows.size(), elsewhere) - positions
+                     : std::min(rows.end, held.end) - rows.begin;
+  return stretch;
 }
 
 void Rows::read(Range rows, double* out) const {
+  for_stretches(rows,
+                [&](Index done, const Stretch& stretch) { read(stretch, out + done * width()); });
+}
+
+void Rows::read_column(Index column, Range rows, double* out, Index stride) const {
+  for_stretches(rows, [&](Index done, const Stretch& stretch) {
+    read_column(column, stretch, out + done * stride, stride);
+  });
+}
+
+void Rows::read(const Stretch& stretch, double* out) const {
   const Index columns = width();
-  const auto* dense = std::get_if<DenseMatrix>(&table_->storage);
+  const auto* dense = std::get_if<DenseMatrix>(&stretch.table->storage);
   if (dense != nullptr && std::abs(dense->column_stride) <= std::abs(dense->row_stride)) {
     dense->values.visit([&](const auto* values) {
-      for_positions(rows, [&](Index i, Index at) {
+      stretch.for_rows([&](Index i, Index at) {
         const auto* row = values + at * dense->row_stride;
         for (Index j = 0; j < columns; ++j) out[i * columns + j] = row[j * dense->column_stride];
       });
     });
-  } else if (is_sparse()) {
-    std::fill_n(out, rows.size() * columns, 0.0);
+    if (schema_->categories().empty()) return;
+    for (Index i = 0; i < stretch.size; ++i) schema_->code_row(out + i * columns);
+  } else if (stretch.table->is_sparse()) {
+    std::fill_n(out, stretch.size * columns, 0.0);
     for (const Index j : schema_->categories()) {
-      for (Index i = 0; i < rows.size(); ++i) out[i * columns + j] = code(j, 0);
+      for (Index i = 0; i < stretch.size; ++i) out[i * columns + j] = code(j, 0);
     }
-    for_entries(rows, [&](Index i, Index j, double value) { out[i * columns + j] = value; });
-    return;
+    for_entries(stretch, [&](Index i, Index j, double value) { out[i * columns + j] = value; });
   } else {
-    for (Index j = 0; j < columns; ++j) read_column(j, rows, out + j, columns);
-    return;
+    for (Index j = 0; j < columns; ++j) read_column(j, stretch, out + j, columns);
   }
-  if (schema_->categories().empty()) return;
-  for (Index i = 0; i < rows.size(); ++i) schema_->code_row(out + i * columns);
 }
 
-void Rows::read_column(Index column, Range rows, double* out, Index stride) const {
-  if (const TextColumn* text = table_->text_column(column)) {
-    const std::vector<double>& codes = (*dictionary_codes_)[column];
-    for_positions(rows, [&](Index i, Index at) {
+void Rows::read_column(Index column, const Stretch& stretch, double* out, Index stride) const {
+  if (const TextColumn* text = stretch.table->text_column(column)) {
+    const std::vector<double>& codes = (*dictionary_codes_)[stretch.piece * width() + column];
+    stretch.for_rows([&](Index i, Index at) {
       const auto entry = static_cast<std::uint32_t>(text->positions[at]);
       out[i * stride] = entry < codes.size() ? codes[entry] : kMissing;
     });
     return;
   }
-  read_raw_column(column, rows, out, stride);
+  read_raw_column(column, stretch, out, stride);
   if (const Column& described = (*schema_)[column]; described.is_category()) {
-    for (Index i = 0; i < rows.size(); ++i)
+    for (Index i = 0; i < stretch.size; ++i) {
       out[i * stride] = described.levels.code(out[i * stride]);
+    }
   }
 }
 
-void Rows::read_raw_column(Index column, Range rows, double* out, Index stride) const {
+void Rows::read_raw_column(Index column, const Stretch& stretch, double* out, Index stride) {
   const auto copy = [&](Numbers numbers, Index first, Index step) {
     numbers.visit([&](const auto* values) {
-      for_positions(rows, [&](Index i, Index at) { out[i * stride] = values[first + at * step]; });
+      stretch.for_rows([&](Index i, Index at) { out[i * stride] = values[first + at * step]; });
     });
   };
-  if (const auto* dense = std::get_if<DenseMatrix>(&table_->storage)) {
+  const auto& storage = stretch.table->storage;
+  if (const auto* dense = std::get_if<DenseMatrix>(&storage)) {
     copy(dense->values, column * dense->column_stride, dense->row_stride);
-  } else if (const auto* sparse = std::get_if<SparseMatrix>(&table_->storage)) {
+  } else if (const auto* sparse = std::get_if<SparseMatrix>(&storage)) {
     sparse->values.visit([&](const auto* values) {
-      for_positions(rows, [&](Index i, Index at) {
+      stretch.for_rows([&](Index i, Index at) {
         const auto first = sparse->columns.begin();
         const auto end = first + sparse->row_starts[at + 1];
         const auto found = std::lower_bound(first + sparse->row_starts[at], end, column);
@@ -109,7 +135,7 @@ void Rows::read_raw_column(Index column, Range rows, double* out, Index stride) 
       });
     });
   } else {
-    const auto& numbers = std::get<NumberColumn>(std::get<Frame>(table_->storage)[column]);
+    const auto& numbers = std::get<NumberColumn>(std::get<Frame>(storage)[column]);
     copy(numbers.values, 0, numbers.stride);
   }
 }

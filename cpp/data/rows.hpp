@@ -1,11 +1,16 @@
 // A table seen through a schema: the one way in which learners and models read their input. It
 // hands out blocks of coded values and never copies the table, which may be a memory map.
+//
+// If the table is one member's share of a team's rows, indices are those of the member's own rows,
+// and numbers are those of its Placement. For any other table the two are the same.
 #pragma once
 
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "base/function_ref.hpp"
+#include "base/random.hpp"
 #include "data/schema.hpp"
 #include "data/table.hpp"
 
@@ -17,37 +22,57 @@ class Rows {
   // Throws InputError if the table has another width, or text where the schema has numbers.
   Rows(const Table& table, const Schema& schema);
 
+  // The rows that can be read here. A loop goes by this, and a decision by `total`.
   Index size() const { return selection_ ? std::ssize(*selection_) : table_->rows; }
   Range all() const { return {0, size()}; }
   Index width() const { return table_->width; }
   const Schema& schema() const { return *schema_; }
   const Table& table() const { return *table_; }
 
-  // These rows at the given indices.
-  Rows select(std::vector<Index> indices) const;
-  bool is_selection() const { return selection_ != nullptr; }
+  const Team& team() const { return placement_ ? placement_->team() : Team::of_one(); }
+  Placement placement() const { return placement_ ? *placement_ : Placement(size()); }
+  // The rows of the whole team.
+  Index total() const { return placement_ ? placement_->total() : size(); }
+
   // Where a row lies in the table.
   Index position(Index row) const { return selection_ ? (*selection_)[row] : row; }
+  // The user's table, which differs from `table` if the rows were gathered, and a row's number in
+  // it.
+  const Table& origin() const { return *origin_; }
+  Index identity(Index row) const;
+
+  // Some of the rows that are here, apart from the team.
+  Rows part(Range rows) const;
+  // The indices of those of the numbered rows that are here.
+  std::vector<Index> own(std::span<const Index> numbers) const;
+
+  // The methods from here to `whole` ask the team.
+
+  // These rows at the given indices.
+  Rows select(std::vector<Index> indices) const;
+  // The numbered rows, all of which every member can read. In a team that takes a copy.
+  Rows gather(std::vector<Index> numbers) const;
+  // At most `count` rows at random, gathered.
+  Rows sample(Random& random, Index count) const { return gather(random.sample(total(), count)); }
+  // The same rows at every call.
+  Rows sample(Index count) const { return gather(Random(0).sample(total(), count)); }
+  // For each of the numbered rows, the `count` values that its holder's `write(index, out)` gives.
+  std::vector<double> collect(std::span<const Index> numbers, Index count,
+                              FunctionRef<void(Index, double*)> write) const;
+  // From a value for each row that is here, those of all the team's rows.
+  std::vector<double> whole(std::span<const double> values) const;
 
   // Coded rows, one after another.
   void read(Range rows, double* out) const;
   // One column's coded values, `stride` apart.
   void read_column(Index column, Range rows, double* out, Index stride = 1) const;
 
-  bool is_sparse() const { return std::holds_alternative<SparseMatrix>(table_->storage); }
+  bool is_sparse() const { return table_->is_sparse(); }
   // Calls `visit(i, column, coded value)` for what a sparse table stores in the range's ith row.
   template <class Visitor>
   void for_entries(Range rows, const Visitor& visit) const {
-    const auto& sparse = std::get<SparseMatrix>(table_->storage);
-    const bool coded = !schema_->categories().empty();
-    sparse.values.visit([&](const auto* values) {
-      for (Index i = 0; i < rows.size(); ++i) {
-        const Index at = position(rows.begin + i);
-        for (Index entry = sparse.row_starts[at]; entry < sparse.row_starts[at + 1]; ++entry) {
-          const Index column = sparse.columns[entry];
-          visit(i, column, coded ? code(column, values[entry]) : values[entry]);
-        }
-      }
+    for_stretches(rows, [&](Index done, const Stretch& stretch) {
+      for_entries(stretch, [&](Index i, Index j, double value) { visit(done + i, j, value); });
     });
   }
   // A raw number of this column as it is coded.
@@ -57,15 +82,68 @@ class Rows {
   }
 
  private:
+  struct Gathered;
+
+  // Consecutive rows that all lie in one piece of the table.
+  struct Stretch {
+    const Table* table;
+    Index piece;
+    Index size;
+    // The ith is the piece's row `shift + i`, or `shift + positions[i]` if those are not null.
+    Index shift;
+    const Index* positions;
+
+    // Calls `visit(i, row of the piece)`. Two loops, so that the first vectorizes.
+    template <class Visitor>
+    void for_rows(const Visitor& visit) const {
+      if (positions == nullptr) {
+        for (Index i = 0; i < size; ++i) visit(i, shift + i);
+      } else {
+        for (Index i = 0; i < size; ++i) visit(i, shift + positions[i]);
+      }
+    }
+  };
+
+  // The longest that starts the range.
+  Stretch first_stretch(Range rows) const;
+
+  // Calls `visit(rows before it, stretch)`.
   template <class Visitor>
-  void for_positions(Range rows, const Visitor& visit) const;
-  void read_raw_column(Index column, Range rows, double* out, Index stride) const;
+  void for_stretches(Range rows, const Visitor& visit) const {
+    for (Index done = 0; done < rows.size();) {
+      const Stretch stretch = first_stretch({rows.begin + done, rows.end});
+      visit(done, stretch);
+      done += stretch.size;
+    }
+  }
+
+  template <class Visitor>
+  void for_entries(const Stretch& stretch, const Visitor& visit) const {
+    const auto& sparse = std::get<SparseMatrix>(stretch.table->storage);
+    const bool coded = !schema_->categories().empty();
+    sparse.values.visit([&](const auto* values) {
+      stretch.for_rows([&](Index i, Index at) {
+        for (Index entry = sparse.row_starts[at]; entry < sparse.row_starts[at + 1]; ++entry) {
+          const Index column = sparse.columns[entry];
+          visit(i, column, coded ? code(column, values[entry]) : values[entry]);
+        }
+      });
+    });
+  }
+
+  void read(const Stretch& stretch, double* out) const;
+  void read_column(Index column, const Stretch& stretch, double* out, Index stride) const;
+  static void read_raw_column(Index column, const Stretch& stretch, double* out, Index stride);
 
   const Table* table_;
+  const Table* origin_;
   const Schema* schema_;
   std::shared_ptr<const std::vector<Index>> selection_;
-  // For each text column of a frame, the code of each entry in its dictionary.
+  // For each piece and each of its text columns, the code of each entry in the dictionary.
   std::shared_ptr<const std::vector<std::vector<double>>> dictionary_codes_;
+  std::shared_ptr<const Placement> placement_;
+  // Owns the table, if that is a copy of a team's rows.
+  std::shared_ptr<const Gathered> gathered_;
 };
 
 }  // namespace condex

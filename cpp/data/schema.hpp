@@ -12,7 +12,6 @@
 
 #include "base/bytes.hpp"
 #include "data/labels.hpp"
-#include "data/table.hpp"
 
 namespace condex {
 
@@ -32,11 +31,6 @@ class Schema {
  public:
   // `named` says that the names came with the data, so that later inputs are aligned by them.
   Schema(std::vector<Column> columns, bool named);
-
-  // Text columns and those listed in `categorical` become categories, whose levels are the labels
-  // that occur in the table. `names` may be empty.
-  static Schema infer(const Table& table, std::vector<std::string> names,
-                      std::span<const Index> categorical);
 
   Index width() const { return std::ssize(columns_); }
   bool named() const { return named_; }

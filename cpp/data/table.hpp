@@ -1,14 +1,17 @@
 // Views of a caller's raw data, in the layouts that it comes in. Nothing here owns or copies it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "base/index.hpp"
+#include "data/placement.hpp"
 
 namespace condex {
 
@@ -58,12 +61,44 @@ struct TextColumn {
 using FrameColumn = std::variant<NumberColumn, TextColumn>;
 using Frame = std::vector<FrameColumn>;
 
+struct Table;
+
+// Tables of one width, one below another, such as the batches of a file. None is itself in pieces.
+struct Pieces {
+  std::vector<const Table*> tables;
+  // Each one's first row, and then the number of rows.
+  std::vector<Index> starts{0};
+  bool all_sparse = true;
+
+  Range rows(Index piece) const { return {starts[piece], starts[piece + 1]}; }
+  Index holding(Index row) const {
+    return std::ranges::upper_bound(starts, row) - starts.begin() - 1;
+  }
+};
+
 struct Table {
   Index rows;
   Index width;
-  std::variant<DenseMatrix, SparseMatrix, Frame> storage;
+  std::variant<DenseMatrix, SparseMatrix, Frame, Pieces> storage;
+  // Null, unless these rows are one member's share of a team's.
+  std::shared_ptr<const Placement> placement{};
 
-  // The column, if it holds text.
+  // A table that is not in pieces is its own only piece.
+  Index pieces() const {
+    const auto* parts = std::get_if<Pieces>(&storage);
+    return parts != nullptr ? std::ssize(parts->tables) : 1;
+  }
+  const Table& piece(Index number) const {
+    const auto* parts = std::get_if<Pieces>(&storage);
+    return parts != nullptr ? *parts->tables[number] : *this;
+  }
+
+  bool is_sparse() const {
+    const auto* parts = std::get_if<Pieces>(&storage);
+    return parts != nullptr ? parts->all_sparse : std::holds_alternative<SparseMatrix>(storage);
+  }
+
+  // The column, if this is a frame and it holds text.
   const TextColumn* text_column(Index column) const {
     const auto* frame = std::get_if<Frame>(&storage);
     return frame != nullptr ? std::get_if<TextColumn>(&(*frame)[column]) : nullptr;

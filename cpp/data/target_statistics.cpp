@@ -35,7 +35,7 @@ LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& r
                  "drop the column or merge its rare levels");
   LevelSums sums{levels + 1, outputs};
   // With a mean weight of one, a level's weight reads as a number of rows.
-  const double unit = static_cast<double>(data.size()) / data.total_weight();
+  const double unit = static_cast<double>(data.total()) / data.total_weight();
   Outcomes outcomes;
   std::vector<double> codes(kBlock);
   executor.sized_for(0).for_blocks(data.rows.all(), kBlock, [&](Range block, int) {
@@ -46,7 +46,7 @@ LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& r
       const double weight = unit * outcomes.weights[i];
       const double* row = values.data() + i * outputs;
       for (const Index fold :
-           {folds(data.rows.position(block.begin + i)), TargetStatistics::kAllFolds}) {
+           {folds(data.rows.identity(block.begin + i)), TargetStatistics::kAllFolds}) {
         const Index at = fold * sums.slots + level_slot(codes[i], levels);
         sums.weights[at] += weight;
         for (Index c = 0; c < outputs; ++c) sums.responses[at * outputs + c] += weight * row[c];
@@ -54,6 +54,7 @@ LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& r
       for (Index c = 0; c < outputs; ++c) sums.squares[c] += weight * row[c] * row[c];
     }
   });
+  for (auto* values : {&sums.weights, &sums.responses, &sums.squares}) data.team().sum(*values);
   return sums;
 }
 
@@ -88,7 +89,7 @@ WorkingResponse::WorkingResponse(const Dataset& data, const Executor& executor)
   if (!loss_.robust()) return;
   constexpr Index kSample = 20000;
   constexpr double kClipScales = 4;
-  const Dataset sample = data.select(Random(0).sample(data.size(), kSample));
+  const Dataset sample = data.sample(kSample);
   Outcomes outcomes;
   sample.read(sample.rows.all(), outcomes);
   for (Index c = 0; c < loss_.outputs(); ++c) {
@@ -122,17 +123,21 @@ std::vector<double> WorkingResponse::operator()(const Outcomes& block) const {
 }
 
 StatisticFolds::StatisticFolds(const Dataset& data, std::span<const Split> splits) {
-  const Table& table = data.rows.table();
-  if (splits.empty() || &splits.front().held_out.rows.table() != &table) return;
+  const Table& table = data.rows.origin();
+  if (splits.empty() || &splits.front().held_out.rows.origin() != &table) return;
   constexpr Index kFewestRandom = 3;
   const Index taken = std::min(std::ssize(splits), kCount - kFewestRandom);
-  assigned_.resize(table.rows);
-  for (Index position = 0; position < table.rows; ++position) {
-    assigned_[position] = taken + random_bits(0, position) % (kCount - taken);
+  assigned_.resize(table.placement ? table.placement->total() : table.rows);
+  for (Index identity = 0; identity < std::ssize(assigned_); ++identity) {
+    assigned_[identity] = taken + random_bits(0, identity) % (kCount - taken);
   }
   for (Index s = 0; s < std::ssize(splits); ++s) {
     const Rows& rows = splits[s].held_out.rows;
-    for (Index i = 0; i < rows.size(); ++i) assigned_[rows.position(i)] = s % taken;
+    std::vector<Index> held_out(rows.size());
+    for (Index i = 0; i < rows.size(); ++i) held_out[i] = rows.identity(i);
+    for (const Index identity : rows.team().concatenate(std::move(held_out))) {
+      assigned_[identity] = s % taken;
+    }
   }
 }
 

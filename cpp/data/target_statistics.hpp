@@ -40,10 +40,10 @@ class StatisticFolds {
   StatisticFolds() = default;
   StatisticFolds(const Dataset& data, std::span<const Split> splits);
 
-  // The fold of the training row at `position` in its table.
-  Index operator()(Index position) const {
-    return assigned_.empty() ? static_cast<Index>(random_bits(0, position) % kCount)
-                             : assigned_[position];
+  // The fold of a training row, by its Rows::identity.
+  Index operator()(Index identity) const {
+    return assigned_.empty() ? static_cast<Index>(random_bits(0, identity) % kCount)
+                             : assigned_[identity];
   }
 
  private:

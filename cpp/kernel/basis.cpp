@@ -1,6 +1,7 @@
 #include "kernel/basis.hpp"
 
 #include <cmath>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,11 @@ Basis::Basis(const FeatureSpace& features, Metric metric, KernelFunction shape, 
       rows_(std::move(rows)),
       packed_({values_of(landmarks_), landmarks_.rows()},
               {values_of(landmarks_), landmarks_.rows()}) {}
+
+Basis::Basis(const FeatureSpace& features, const KernelExpansion& expansion)
+    : Basis(features, expansion.metric, expansion.function(),
+            Matrix::Map(expansion.landmarks.data(), expansion.metric.dims(), expansion.size()),
+            expansion.landmark_rows) {}
 
 void Basis::evaluate(const MatrixView& points, MatrixRef out, const Executor& executor) const {
   pairwise(Profile::kernel(shape_), packed<double>(), points, out.topRows(size() - 1), executor);
@@ -65,6 +71,7 @@ Matrix Basis::gram(const Rows& rows, std::span<const double> weights,
       add_gram(gram, 1, values.leftCols(block.size()), executor);
     }
   }
+  sum_lower_over(rows.team(), gram);
   mirror_lower(gram);
   return gram;
 }
@@ -87,6 +94,23 @@ KernelExpansion Basis::expansion(const Matrix& coefficients, Precision precision
           shape_.shape,         precision,
           copy(landmarks_),     copy(coefficients.topRows(size() - 1)),
           shape_.polynomial,    rows_};
+}
+
+Model Basis::model(const Schema& schema, const Head& head, const Matrix& coefficients,
+                   Precision precision) const {
+  const Vector intercept = coefficients.bottomRows(1).transpose();
+  return {schema,
+          head,
+          {intercept.begin(), intercept.end()},
+          {std::make_shared<KernelTerm>(expansion(coefficients, precision))}};
+}
+
+const KernelTerm& kernel_term_of(const Model& model) {
+  const Model::Terms& terms = model.terms();
+  if (terms.size() != 1 || terms.front()->kind() != TermKind::kernel) {
+    fail("this model is not one kernel expansion");
+  }
+  return static_cast<const KernelTerm&>(*terms.front());
 }
 
 }  // namespace condex

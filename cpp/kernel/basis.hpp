@@ -9,6 +9,7 @@
 
 #include "kernel/features.hpp"
 #include "model/kernel_term.hpp"
+#include "model/model.hpp"
 #include "model/packed.hpp"
 
 namespace condex {
@@ -19,6 +20,9 @@ class Basis {
   // are.
   Basis(const FeatureSpace& features, Metric metric, KernelFunction shape, Matrix landmarks,
         std::vector<Index> rows = {});
+
+  // A fitted term's, where `features` has that term's encoder.
+  Basis(const FeatureSpace& features, const KernelExpansion& expansion);
 
   Index size() const { return landmarks_.cols() + 1; }
   const FeatureSpace& features() const { return *features_; }
@@ -32,13 +36,15 @@ class Basis {
 
   // Every function at every row: size() × rows.size(). For few rows only.
   Matrix evaluate(const Rows& rows, const Executor& executor) const;
-  // Σᵢ weights[i] · φ(rowᵢ) φ(rowᵢ)ᵀ, accumulated over blocks of rows.
+  // Σᵢ weights[i] · φ(rowᵢ) φ(rowᵢ)ᵀ, accumulated over blocks of rows and over their team.
   Matrix gram(const Rows& rows, std::span<const double> weights, const Executor& executor) const;
   // The matrix of the function's squared norm: K_mm, bordered by zeros for the intercept.
   Matrix norm_matrix(const Executor& executor) const;
 
   // The model's term for these coefficients, less their intercept.
   KernelExpansion expansion(const Matrix& coefficients, Precision precision) const;
+  Model model(const Schema& schema, const Head& head, const Matrix& coefficients,
+              Precision precision) const;
 
  private:
   void evaluate(const MatrixView& points, MatrixRef out, const Executor& executor) const;
@@ -50,5 +56,11 @@ class Basis {
   std::vector<Index> rows_;
   std::tuple<PackedLandmarks<float>, PackedLandmarks<double>> packed_;
 };
+
+// Throws InputError unless the model is one kernel term.
+const KernelTerm& kernel_term_of(const Model& model);
+inline const KernelExpansion& expansion_of(const Model& model) {
+  return kernel_term_of(model).expansion();
+}
 
 }  // namespace condex

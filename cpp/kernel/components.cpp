@@ -10,13 +10,9 @@
 namespace condex {
 namespace {
 
-struct Moments {
-  Vector mean;
-  Matrix covariance;
-};
-
 // Sums are taken about the first block's mean, so that a large mean does not swamp the variance.
-Moments moments_of(Index rows, FunctionRef<Matrix(Range)> features, const Executor& executor) {
+FeatureMoments moments_of(Index rows, FunctionRef<Matrix(Range)> features,
+                          const Executor& executor) {
   constexpr Index kBlock = 1152;
   const Range all{0, rows};
   Vector origin;
@@ -35,7 +31,15 @@ Moments moments_of(Index rows, FunctionRef<Matrix(Range)> features, const Execut
   const Vector shift = sum / static_cast<double>(rows);
   add_gram(squares, -1, shift, executor);
   mirror_lower(squares);
-  return {origin + shift, std::move(squares)};
+  return {static_cast<double>(rows), origin + shift, std::move(squares)};
+}
+
+// These rows' part in the lower triangle of the covariance of `rows` rows with the given mean.
+Matrix share_of_covariance(FeatureMoments part, double rows, const Vector& mean,
+                           const Executor& executor) {
+  add_gram(part.covariance, 1, part.mean - mean, executor);
+  part.covariance *= part.rows / rows;
+  return std::move(part.covariance);
 }
 
 Cholesky factor_penalized(const MatrixView& covariance, double penalty, const Executor& executor) {
@@ -72,17 +76,38 @@ Components padded(Vector mean, const Eigenpairs& pairs, Index count, double leas
 
 }  // namespace
 
+FeatureMoments moments_of(const FeatureRows& features, const Executor& executor) {
+  FeatureMoments own = moments_of(
+      features.rows(), [&](Range block) { return features.features(block, executor); }, executor);
+  const Team& team = features.team();
+  if (!team.has_others()) return own;
+  const double rows = team.total(own.rows);
+  Matrix mean = own.rows / rows * own.mean;
+  sum_over(team, mean);
+  Matrix covariance = share_of_covariance(std::move(own), rows, mean, executor);
+  sum_lower_over(team, covariance);
+  mirror_lower(covariance);
+  return {rows, mean, std::move(covariance)};
+}
+
+FeatureMoments merged(FeatureMoments a, FeatureMoments b, const Executor& executor) {
+  if (a.mean.size() != b.mean.size()) fail("the moments are of different features");
+  const double rows = a.rows + b.rows;
+  const Vector mean = a.mean + b.rows / rows * (b.mean - a.mean);
+  Matrix covariance = share_of_covariance(std::move(a), rows, mean, executor);
+  covariance += share_of_covariance(std::move(b), rows, mean, executor);
+  mirror_lower(covariance);
+  return {rows, mean, std::move(covariance)};
+}
+
 Components principal_components(Vector mean, const Eigenpairs& pairs, Index count) {
   const double rounding = std::max(1e-14 * pairs.values[0], 1e-24 * mean.squaredNorm());
   return padded(std::move(mean), pairs, count, rounding);
 }
 
-Components principal_components(const FeatureRows& features, Index count,
-                                const Executor& executor) {
-  Moments moments = moments_of(
-      features.rows(), [&](Range block) { return features.features(block, executor); }, executor);
-  const Eigenpairs pairs =
-      leading_eigenpairs(std::move(moments.covariance), std::min(count, features.size()), executor);
+Components principal_components(FeatureMoments moments, Index count, const Executor& executor) {
+  const Eigenpairs pairs = leading_eigenpairs(std::move(moments.covariance),
+                                              std::min(count, moments.mean.size()), executor);
   return principal_components(std::move(moments.mean), pairs, count);
 }
 
@@ -97,7 +122,7 @@ CanonicalComponents canonical_components(const FeatureRows& x, const FeatureRows
     both.bottomRows(q) = y.features(block, executor);
     return both;
   };
-  const Moments moments = moments_of(x.rows(), stacked, executor);
+  const FeatureMoments moments = moments_of(x.rows(), stacked, executor);
   const MatrixView xx = moments.covariance.topLeftCorner(p, p);
   const MatrixView yy = moments.covariance.bottomRightCorner(q, q);
   const MatrixView yx = moments.covariance.bottomLeftCorner(q, p);

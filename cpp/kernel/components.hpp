@@ -11,11 +11,25 @@ class FeatureRows {
  public:
   virtual ~FeatureRows() = default;
 
+  virtual const Team& team() const { return Team::of_one(); }
+  // Those that are here.
   virtual Index rows() const = 0;
   virtual Index size() const = 0;
   // size() × block.size()
   virtual Matrix features(Range block, const Executor& executor) const = 0;
 };
+
+// Those of two sets of rows merge: take each about the mean of both, and add the covariances in
+// proportion to the rows.
+struct FeatureMoments {
+  double rows;
+  Vector mean;
+  Matrix covariance;
+};
+
+// Over the rows of the whole team.
+FeatureMoments moments_of(const FeatureRows& features, const Executor& executor);
+FeatureMoments merged(FeatureMoments a, FeatureMoments b, const Executor& executor);
 
 // Component c of a row is directions.col(c) · (features - mean). A component that the features
 // cannot supply has a zero direction and a zero value.
@@ -26,7 +40,7 @@ struct Components {
 };
 
 // Unit directions, with their variances as the values.
-Components principal_components(const FeatureRows& features, Index count, const Executor& executor);
+Components principal_components(FeatureMoments moments, Index count, const Executor& executor);
 // The same from the mean and the covariance's leading eigenpairs.
 Components principal_components(Vector mean, const Eigenpairs& pairs, Index count);
 

@@ -14,11 +14,11 @@ constexpr Index kFewestLandmarks = 500;
 
 Index largest_count(const Dataset& data, Index dims, const DesignOptions& options) {
   if (options.landmarks) return options.landmarks->size();
-  if (options.n_landmarks) return std::min(*options.n_landmarks, data.size());
-  const auto affordable = static_cast<Index>(28 * std::sqrt(static_cast<double>(data.size())));
+  if (options.n_landmarks) return std::min(*options.n_landmarks, data.total());
+  const auto affordable = static_cast<Index>(28 * std::sqrt(static_cast<double>(data.total())));
   const Index narrow_enough = std::max(kFewestLandmarks, options.most_coordinates / dims);
   return std::min(
-      {data.size(), options.most_landmarks, narrow_enough, std::max<Index>(affordable, 2000)});
+      {data.total(), options.most_landmarks, narrow_enough, std::max<Index>(affordable, 2000)});
 }
 
 // Several landmarks for each effective parameter leave little to gain from more.
@@ -78,7 +78,7 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
   const auto tune = [&] {
     constexpr Index kFewestRows = 8;
     const bool learns_metric = options.scale_rule == ScaleRule::learnt;
-    if ((!learns_metric && options.shape) || data.size() < kFewestRows) return;
+    if ((!learns_metric && options.shape) || data.total() < kFewestRows) return;
     const TuningGoal goal{kernel.metric, learns_metric, options.shape, count, splits};
     kernel = tune_kernel(features, data, response, goal, random, executor);
   };

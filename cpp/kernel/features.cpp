@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <string>
 
 #include "base/scratch.hpp"
 
@@ -66,6 +68,18 @@ struct Moments {
   }
 };
 
+std::vector<Moments> merged_over(const Team& team, std::vector<Moments> own) {
+  if (!team.has_others()) return own;
+  const std::size_t bytes = own.size() * sizeof(Moments);
+  std::vector<Moments> total(own.size());
+  for (const std::string& message :
+       team.share({reinterpret_cast<const char*>(own.data()), bytes})) {
+    std::memcpy(own.data(), message.data(), std::min(bytes, message.size()));
+    for (std::size_t j = 0; j < own.size(); ++j) total[j].merge(own[j]);
+  }
+  return total;
+}
+
 std::vector<Moments> column_moments(const Dataset& data, const Executor& executor) {
   constexpr Index kBlock = 512;
   const Index width = data.rows.width();
@@ -87,7 +101,7 @@ std::vector<Moments> column_moments(const Dataset& data, const Executor& executo
       [&](Range, int thread) {
         for (Index j = 0; j < width; ++j) total[j].merge(partial[thread][j]);
       });
-  return total;
+  return merged_over(data.team(), std::move(total));
 }
 
 void check_range(const Moments& moments, const Schema& schema, Index column) {
@@ -183,7 +197,7 @@ Metric FeatureSpace::metric(bool standardize) const {
 
 template <class T>
 void FeatureSpace::embed(const Rows& rows, Range block, const Metric& metric, T* points) const {
-  const bool out_of_fold = &rows.table() == &training_.table() && !statistics_.empty();
+  const bool out_of_fold = &rows.origin() == &training_.origin() && !statistics_.empty();
   Scratch scratch;
   auto* coded = scratch.take<double>(block.size() * rows.width());
   auto* features = scratch.take<double>(size());
@@ -192,7 +206,7 @@ void FeatureSpace::embed(const Rows& rows, Range block, const Metric& metric, T*
     const double* row = coded + i * rows.width();
     encoder_.encode(row, features);
     if (out_of_fold) {
-      const Index fold = folds_(rows.position(block.begin + i));
+      const Index fold = folds_(rows.identity(block.begin + i));
       for (const auto& [column, statistics] : statistics_) {
         const Range target = encoder_.features_of(column);
         const Index slot = level_slot(row[column], rows.schema()[column].levels.size());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "kernel/pairwise.hpp"
@@ -12,16 +11,15 @@ namespace {
 
 constexpr Index kBlock = 16384;
 
-Dataset part_of(const Dataset& data, Range block) {
-  std::vector<Index> indices(block.size());
-  std::iota(indices.begin(), indices.end(), block.begin);
-  return data.select(std::move(indices));
+Dataset part_of(Dataset data, Range block) {
+  data.rows = data.rows.part(block);
+  return data;
 }
 
 }  // namespace
 
 Index sketch_rows_per_cell(const Basis& basis, const Dataset& data) {
-  const auto n = static_cast<double>(data.size());
+  const auto n = static_cast<double>(data.total());
   const auto m = static_cast<double>(basis.size());
   const double gram_per_row = kNanosecondsPerFlop * m * m;
   const double pass = n * (basis.packed<float>().nanoseconds_per_point() +
@@ -42,25 +40,27 @@ HessianModel::HessianModel(const Basis& basis, const Dataset& data, Random rando
       executor_(executor),
       random_(random),
       rows_per_cell_(sketch_rows_per_cell(basis, data)),
-      pool_(data) {
+      pool_(data),
+      sketch_(data) {
   if (uses_all_rows()) return;
   constexpr Index kPoolRowsPerCell = 128;
-  pool_ = data.select(random_.sample(data.size(), kPoolRowsPerCell * basis.size()));
-  cells_.resize(basis.landmarks().cols());
+  pool_ = data.select(data.rows.own(random_.sample(data.total(), kPoolRowsPerCell * basis.size())));
+  std::vector<double> cell_of(pool_.size());
   for (Index b = 0; b < pool_.rows.all().blocks(kBlock); ++b) {
     const Range block = pool_.rows.all().block(b, kBlock);
-    const Matrix points =
-        basis.features().points(part_of(pool_, block).rows, basis.metric(), executor);
+    const Matrix points = basis.features().points(pool_.rows.part(block), basis.metric(), executor);
     const Nearest nearest = nearest_landmarks(basis.landmarks(), points, executor);
-    for (Index i = 0; i < block.size(); ++i)
-      cells_[nearest.landmarks[i]].push_back(block.begin + i);
+    std::ranges::copy(nearest.landmarks, cell_of.begin() + block.begin);
   }
+  cell_of = pool_.rows.whole(cell_of);
+  cells_.resize(basis.landmarks().cols());
+  for (Index i = 0; i < pool_.total(); ++i) cells_[static_cast<Index>(cell_of[i])].push_back(i);
 }
 
 Vector HessianModel::weighted_curvatures(const Matrix& coefficients) const {
   Vector weights(pool_.size());
   for (Index i = 0; i < pool_.size(); ++i) weights[i] = pool_.weight(i);
-  weights /= weights.sum();
+  weights /= pool_.team().total(weights.sum());
   if (pool_.loss.kind() == LossKind::squared_error) return weights;
   const Sweep sweep(*basis_, uses_all_rows() ? Precision::float64 : Precision::float32, executor_);
   Outcomes outcomes;
@@ -76,32 +76,42 @@ Vector HessianModel::weighted_curvatures(const Matrix& coefficients) const {
         curvatures.colwise().mean().transpose().array();
   }
   // Negligible weights would fill the Gram's products with denormals.
-  return (weights.array() < 1e-30 * weights.maxCoeff()).select(0, weights);
+  return (weights.array() < 1e-30 * pool_.team().total(weights.sum())).select(0, weights);
 }
 
 // Systematic sampling in each cell, in proportion to weight, with Horvitz–Thompson weights.
+// Every member draws the same sketch from the whole pool, and adds its own rows' part of the Gram.
 Matrix HessianModel::sketch() {
-  sketch_rows_.clear();
-  sketch_weights_.clear();
+  const std::vector<double> weights = pool_.rows.whole(std::span(weights_.data(), weights_.size()));
+  std::vector<double> drawn(weights.size());
   for (const std::vector<Index>& cell : cells_) {
-    const double share = weights_(cell).sum() / static_cast<double>(rows_per_cell_);
+    double share = 0;
+    for (const Index row : cell) share += weights[row] / static_cast<double>(rows_per_cell_);
     double credit = random_.uniform();
     for (const Index row : cell) {
-      if (weights_[row] == 0) continue;
-      const double chance = std::min(1.0, weights_[row] / share);
+      if (weights[row] == 0) continue;
+      const double chance = std::min(1.0, weights[row] / share);
       credit += chance;
       if (credit < 1) continue;
       credit -= 1;
-      sketch_rows_.push_back(row);
-      sketch_weights_.push_back(weights_[row] / chance);
+      drawn[row] = weights[row] / chance;
     }
   }
-  return basis_->gram(pool_.rows.select(sketch_rows_), sketch_weights_, executor_);
+  const Placement placement = pool_.rows.placement();
+  std::vector<Index> rows;
+  sketch_weights_.clear();
+  for (Index row = 0; row < pool_.size(); ++row) {
+    const double weight = drawn[placement.number(row)];
+    if (weight == 0) continue;
+    rows.push_back(row);
+    sketch_weights_.push_back(weight);
+  }
+  sketch_ = pool_.select(std::move(rows));
+  return basis_->gram(sketch_.rows, sketch_weights_, executor_);
 }
 
 LossSums HessianModel::sketched_loss(const Matrix& coefficients) const {
-  return Sweep(*basis_, Precision::float64, executor_)
-      .loss(pool_.select(sketch_rows_), coefficients, sketch_weights_);
+  return Sweep(*basis_, Precision::float64, executor_).loss(sketch_, coefficients, sketch_weights_);
 }
 
 bool HessianModel::update(const Matrix& coefficients, const Loss& loss, double tolerance) {
@@ -109,7 +119,10 @@ bool HessianModel::update(const Matrix& coefficients, const Loss& loss, double t
   if (built && loss.kind() == LossKind::squared_error) return false;
   pool_.loss = loss;
   Vector weights = weighted_curvatures(coefficients);
-  if (built && (weights - weights_).lpNorm<1>() <= tolerance * weights.sum()) return false;
+  if (built &&
+      pool_.team().total((weights - weights_).lpNorm<1>() - tolerance * weights.sum()) <= 0) {
+    return false;
+  }
   weights_ = std::move(weights);
   matrix_.resize(0, 0);  // Frees the old one first.
   matrix_ = uses_all_rows()

@@ -41,9 +41,9 @@ class HessianModel {
   Random random_;
   Index rows_per_cell_;
   Dataset pool_;                           // The rows that a sketch draws from.
-  std::vector<std::vector<Index>> cells_;  // The pool's rows by nearest landmark.
+  std::vector<std::vector<Index>> cells_;  // Their numbers, by nearest landmark.
   Vector weights_;                         // Each pool row's share in the last build.
-  std::vector<Index> sketch_rows_;
+  Dataset sketch_;
   std::vector<double> sketch_weights_;
   Matrix matrix_;
 };

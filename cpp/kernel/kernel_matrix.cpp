@@ -34,7 +34,7 @@ RowKernelMatrix::RowKernelMatrix(const FeatureSpace& features, Rows rows, Metric
       function_(function) {}
 
 Matrix RowKernelMatrix::points(const Indices& rows, const Executor& executor) const {
-  return features_->points(rows_.select(rows), metric_, executor);
+  return features_->points(rows_.gather(rows), metric_, executor);
 }
 
 Matrix RowKernelMatrix::block(const Indices& rows, const Indices& columns,
@@ -49,6 +49,17 @@ Vector RowKernelMatrix::diagonal(const Indices& rows, const Executor& executor) 
   Vector values = points(rows, executor).colwise().squaredNorm();
   for (double& value : values) value = std::pow(value + offset, degree);
   return values;
+}
+
+double RowKernelMatrix::mean_diagonal(const Executor& executor) const {
+  if (function_.shape != KernelShape::polynomial) return 1;
+  constexpr Index kBlock = 2048;
+  double sum = 0;
+  for (Index b = 0; b < rows_.all().blocks(kBlock); ++b) {
+    const RowKernelMatrix part = on(rows_.part(rows_.all().block(b, kBlock)));
+    sum += part.KernelMatrix::mean_diagonal(executor) * static_cast<double>(part.size());
+  }
+  return rows_.team().total(sum) / static_cast<double>(size());
 }
 
 }  // namespace condex

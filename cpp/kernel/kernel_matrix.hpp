@@ -1,6 +1,7 @@
 // The n × n kernel matrix of a set of rows, of which only small parts are ever computed.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "kernel/features.hpp"
@@ -26,10 +27,11 @@ class KernelMatrix {
   // Calls `use(range, rows)` for blocks of `among`, or of all rows if it is empty, that are short
   // enough to pass to the methods above.
   void for_blocks(const Indices& among, FunctionRef<void(Range, const Indices&)> use) const;
-  double mean_diagonal(const Executor& executor) const;
+  virtual double mean_diagonal(const Executor& executor) const;
 };
 
-// A table's rows under a built-in kernel. `features` must outlive it.
+// A table's rows under a built-in kernel. `features` must outlive it. A team's rows go by their
+// numbers, and are gathered at each call.
 class RowKernelMatrix final : public KernelMatrix {
  public:
   RowKernelMatrix(const FeatureSpace& features, Rows rows, Metric metric, KernelFunction function);
@@ -39,11 +41,14 @@ class RowKernelMatrix final : public KernelMatrix {
   const Metric& metric() const { return metric_; }
   KernelFunction function() const { return function_; }
   Matrix points(const Indices& rows, const Executor& executor) const;
+  // The same kernel on other rows.
+  RowKernelMatrix on(Rows rows) const { return {*features_, std::move(rows), metric_, function_}; }
 
-  Index size() const override { return rows_.size(); }
+  Index size() const override { return rows_.total(); }
   Matrix block(const Indices& rows, const Indices& columns,
                const Executor& executor) const override;
   Vector diagonal(const Indices& rows, const Executor& executor) const override;
+  double mean_diagonal(const Executor& executor) const override;
 
  private:
   const FeatureSpace* features_;

@@ -33,7 +33,7 @@ class Covariance {
     functions(size, width) = 1;
     Matrix means = Sweep(map_.basis(), map_.precision(), executor_)
                        .hessian_times(unlabelled(rows, width + 1), functions, functions);
-    means /= static_cast<double>(rows.size());
+    means /= static_cast<double>(rows.total());
     kernel_mean_ = means.topRightCorner(size, 1);
     for (Index c = 0; c < width; ++c) means.col(c).head(size) -= means(size, c) * kernel_mean_;
     return whitened(means.topLeftCorner(size, width));
@@ -92,9 +92,9 @@ Components kernel_principal_components(const NystroemMap& map, Index count,
   constexpr Index kFewestPasses = 5;
   const Costs costs(map);
   const Index widest = count + std::max<Index>(count / 2, 30);
-  if (map.rows() < 4 * std::max(kSampleRows, map.size()) || map.size() < 4 * widest ||
+  if (map.kernel().size() < 4 * std::max(kSampleRows, map.size()) || map.size() < 4 * widest ||
       costs.affordable_passes(count + 4) < kFewestPasses) {
-    return principal_components(map, count, executor);
+    return principal_components(moments_of(map, executor), count, executor);
   }
   Covariance covariance(map, executor);
   const auto iterate = [&](const Rows& rows, Matrix start, KrylovGoal goal) {
@@ -102,14 +102,13 @@ Components kernel_principal_components(const NystroemMap& map, Index count,
     return krylov_eigenpairs(operate, std::move(start), goal, executor);
   };
   const Rows& rows = map.kernel().rows();
-  const Eigenpairs sketch = iterate(rows.select(Random(0).sample(rows.size(), kSampleRows)),
-                                    random_block(map.size(), widest), {count, 0.01, 6})
-                                .pairs;
+  const Eigenpairs sketch =
+      iterate(rows.sample(kSampleRows), random_block(map.size(), widest), {count, 0.01, 6}).pairs;
   const Index width = cheapest_width(sketch.values, count, costs);
   const KrylovResult result = iterate(rows, sketch.vectors.leftCols(width),
                                       {count, kTolerance, costs.affordable_passes(width)});
   return result.converged ? principal_components(covariance.mean(), result.pairs, count)
-                          : principal_components(map, count, executor);
+                          : principal_components(moments_of(map, executor), count, executor);
 }
 
 }  // namespace condex

@@ -46,7 +46,7 @@ Landmarks KernelSpace::choose(LandmarkMethod method, Index count, std::uint64_t 
   Landmarks landmarks = choose_landmarks({features_, kernel_.rows(), metric, kernel_.function()},
                                          method, count, random, executor);
   if (!landmarks.rows.empty()) {
-    landmarks.points = encode(kernel_.rows().select(landmarks.rows));
+    landmarks.points = encode(kernel_.rows().gather(landmarks.rows));
     return landmarks;
   }
   for (Index j = 0; j < landmarks.points.cols(); ++j) {

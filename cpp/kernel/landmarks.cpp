@@ -12,9 +12,20 @@
 namespace condex {
 namespace {
 
-std::vector<Index> draw_pool(Index rows, Index count, Random& random, Index per_landmark = 16) {
+std::vector<Index> draw_pool(Index rows, LandmarkMethod method, Index count, Random& random) {
   constexpr Index kFewestRows = 8192;
+  const Index per_landmark =
+      method == LandmarkMethod::random_pivots ? 4 : (method == LandmarkMethod::leverage ? 64 : 16);
   return random.sample(rows, std::max(kFewestRows, per_landmark * count));
+}
+
+// Samplers that use the kernel read rows over and over, so their pool is gathered first. Leverage
+// scores need a pool only in a team.
+RowKernelMatrix within_reach(const RowKernelMatrix& kernel, LandmarkMethod method, Index count,
+                             Random random) {
+  const bool reads_all = method == LandmarkMethod::leverage && !kernel.rows().team().has_others();
+  if (!uses_kernel(method) || reads_all) return kernel;
+  return kernel.on(kernel.rows().gather(draw_pool(kernel.size(), method, count, random)));
 }
 
 std::vector<Index> first_occurrences(const Matrix& points) {
@@ -46,24 +57,25 @@ std::vector<Index> choose_rows(const KernelMatrix& kernel, LandmarkMethod method
   switch (count >= size ? LandmarkMethod::uniform : method) {
     case LandmarkMethod::kmeans_plus_plus:
     case LandmarkMethod::kernel_kmeans_plus_plus:
-      return kernel_kmeans_plus_plus(kernel, draw_pool(size, count, random), count, random,
+      return kernel_kmeans_plus_plus(kernel, draw_pool(size, method, count, random), count, random,
                                      executor);
     case LandmarkMethod::leverage:
       return ridge_leverage(kernel, count, random, executor);
     case LandmarkMethod::random_pivots:
-      return random_pivots(kernel, draw_pool(size, count, random, 4), count, random, executor);
+      return random_pivots(kernel, draw_pool(size, method, count, random), count, random, executor);
     default:
       return random.sample(size, count);
   }
 }
 
-Landmarks choose_landmarks(const RowKernelMatrix& kernel, LandmarkMethod method, Index count,
+Landmarks choose_landmarks(const RowKernelMatrix& whole, LandmarkMethod method, Index count,
                            Random& random, const Executor& executor) {
+  const RowKernelMatrix kernel = within_reach(whole, method, count, random);
   std::vector<Index> rows;
   if (method == LandmarkMethod::uniform || uses_kernel(method) || count >= kernel.size()) {
     rows = choose_rows(kernel, method, count, random, executor);
   } else {
-    const std::vector<Index> pool = draw_pool(kernel.size(), count, random);
+    const std::vector<Index> pool = draw_pool(kernel.size(), method, count, random);
     const Matrix sample = kernel.points(pool, executor);
     rows = kmeans_plus_plus(sample, count, random, executor);
     if (method == LandmarkMethod::kmeans) {
@@ -73,10 +85,11 @@ Landmarks choose_landmarks(const RowKernelMatrix& kernel, LandmarkMethod method,
     }
     for (Index& row : rows) row = pool[row];
   }
-  const Matrix points = kernel.points(rows, executor);
+  const Rows chosen = kernel.rows().gather(std::move(rows));
+  const Matrix points = kernel.features().points(chosen, kernel.metric(), executor);
   std::vector<Index> kept = first_occurrences(points);
   Matrix distinct = points(Eigen::all, kept);
-  for (Index& position : kept) position = kernel.rows().position(rows[position]);
+  for (Index& row : kept) row = chosen.identity(row);
   return {std::move(distinct), std::move(kept)};
 }
 
@@ -87,7 +100,7 @@ Matrix distinct_points(const Matrix& points) {
 double median_distance(const FeatureSpace& features, const Rows& rows, const Metric& metric,
                        const Executor& executor) {
   constexpr Index kRows = 1000;
-  const Rows sample = rows.select(Random(0).sample(rows.size(), kRows));
+  const Rows sample = rows.sample(kRows);
   return median_distance(distinct_points(features.points(sample, metric, executor)), executor);
 }
 

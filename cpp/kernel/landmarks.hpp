@@ -27,7 +27,7 @@ inline bool uses_kernel(LandmarkMethod method) { return method > LandmarkMethod:
 
 struct Landmarks {
   Matrix points;            // In the metric's space.
-  std::vector<Index> rows;  // Their positions in the table. Empty if they are not rows.
+  std::vector<Index> rows;  // Their numbers in the table. Empty if they are not rows.
 };
 
 // At most `count` distinct points. With no more rows than that, all of them.

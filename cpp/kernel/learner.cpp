@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <utility>
 #include <vector>
 
@@ -17,7 +16,7 @@ constexpr Index kMostSplits = 3;
 
 bool leaves_one_out(const Dataset& data, const Basis& basis, const NewtonOptions& options) {
   return data.loss.kind() == LossKind::squared_error && options.damping != DampingRule::classic &&
-         data.size() > 2 && sketch_rows_per_cell(basis, data) == 0;
+         data.total() > 2 && sketch_rows_per_cell(basis, data) == 0;
 }
 
 // The splits on which to choose the penalty. Empty where leave-one-out error serves, or where there
@@ -30,13 +29,13 @@ std::vector<Split> tuning_splits(const Dataset& data, std::span<const Split> giv
   if (!given.empty()) {
     auto first = given.end();
     for (Index rows = 0; first != given.begin() && rows < kEnoughHeldOut;) {
-      rows += (--first)->held_out.size();
+      rows += (--first)->held_out.total();
     }
     return {first, given.end()};
   }
-  if (leaves_one_out(data, basis, options) || data.size() < kFewestRows) return {};
-  const Index folds = std::max<Index>(5, data.size() / kMostHeldOut);
-  const Index count = std::min(kMostSplits, ceil_div(kEnoughHeldOut, data.size() / folds));
+  if (leaves_one_out(data, basis, options) || data.total() < kFewestRows) return {};
+  const Index folds = std::max<Index>(5, data.total() / kMostHeldOut);
+  const Index count = std::min(kMostSplits, ceil_div(kEnoughHeldOut, data.total() / folds));
   return random_splits(data, folds, count, options.seed);
 }
 
@@ -60,20 +59,20 @@ class Learner {
     const auto guess = [&] { return options_.penalty ? *options_.penalty : guess_penalty(); };
     if (chooses_width()) settle_width(solver_, guess);
     const double penalty = options_.penalty ? *options_.penalty : choose_penalty();
-    if (solver_.data().size() < data_.size()) solver_.switch_rows(data_, random_splits_);
+    if (solver_.data().total() < data_.total()) solver_.switch_rows(data_, random_splits_);
     NewtonSummary summary = solver_.minimize(penalty);
 
-    const Matrix coefficients = scaled_.restore(solver_.coefficients());
-    const Vector intercept = coefficients.bottomRows(1).transpose();
-    auto term =
-        std::make_shared<KernelTerm>(design_.basis.expansion(coefficients, serving_precision()));
-    return {Model(data_.rows.schema(), head, {intercept.begin(), intercept.end()}, {term}),
+    const Precision precision =
+        options_.newton.precision.value_or(serving_precision(design_.basis, solver_.reading()));
+    return {design_.basis.model(data_.rows.schema(), head, coefficients(), precision),
             penalty,
             solver_.data().loss.width(),
             solver_.direct(),
             solver_.start_residual(),
             std::move(summary)};
   }
+
+  Matrix coefficients() const { return scaled_.restore(solver_.coefficients()); }
 
   Matrix scores() const {
     return scaled_.restore(solver_.sweep().scores(data_, solver_.coefficients()).transpose())
@@ -86,8 +85,8 @@ class Learner {
   // Held-out rows if there are any, since residuals on training rows are too small.
   const Dataset& probed(std::span<const Split> given) const {
     if (!splits_.empty()) return splits_[0].held_out;
-    return given.empty() || given.back().train.size() < data_.size() ? data_
-                                                                     : given.back().held_out;
+    return given.empty() || given.back().train.total() < data_.total() ? data_
+                                                                       : given.back().held_out;
   }
 
   Dataset with_starting_width(Dataset data) const {
@@ -103,7 +102,7 @@ class Learner {
   double guess_penalty() {
     const double curvature = solver_.mean_curvature();
     return design_.noise_ratio * (curvature > 0 ? curvature : 1) /
-           static_cast<double>(solver_.data().size());
+           static_cast<double>(solver_.data().total());
   }
 
   double choose_penalty() {
@@ -115,23 +114,15 @@ class Learner {
     }
     // What carries over between sets of rows is the penalty times their number.
     double log_sum = 0;
-    double total = start * static_cast<double>(solver_.data().size());
+    double total = start * static_cast<double>(solver_.data().total());
     for (const Split& split : splits_) {
       if (&split != &splits_.front()) solver_.switch_rows(split.train, random_splits_);
-      const auto rows = static_cast<double>(split.train.size());
+      const auto rows = static_cast<double>(split.train.total());
       total = rows * penalty_by_held_out_loss(solver_, split.held_out, total / rows, executor_);
       log_sum += std::log(total);
     }
     return std::exp(log_sum / static_cast<double>(splits_.size())) /
-           static_cast<double>(data_.size());
-  }
-
-  // A small model is quick in either precision, so it keeps all its digits.
-  Precision serving_precision() const {
-    constexpr Index kFewLandmarks = 400;
-    const bool narrow =
-        design_.basis.size() > kFewLandmarks && solver_.reading().float32_error <= 1;
-    return options_.newton.precision.value_or(narrow ? Precision::float32 : Precision::float64);
+           static_cast<double>(data_.total());
   }
 
   const Design& design_;
@@ -159,7 +150,7 @@ std::optional<KernelFit> fit_kernel(const Dataset& data, std::span<const Split> 
   FeatureSpace features(rows, response, executor, splits);
   if (options.design.scale_rule == ScaleRule::learnt && options.design.standardize) {
     constexpr Index kSample = 2048;
-    features.compress_heavy_tails(rows.rows.select(Random(0).sample(rows.size(), kSample)));
+    features.compress_heavy_tails(rows.rows.sample(kSample));
   }
   const Design design =
       design_kernel(features, rows, response, given, options.design, options.newton.seed, executor);
@@ -167,6 +158,9 @@ std::optional<KernelFit> fit_kernel(const Dataset& data, std::span<const Split> 
   Learner learner(design, rows, given, options, scaled, executor);
   KernelFit fit = learner.fit(head);
   if (audition.keeps_scores) fit.scores = learner.scores();
+  if (audition.keeps_equations) {
+    fit.equations = normal_equations(design.basis, learner.coefficients(), data, executor);
+  }
   return fit;
 }
 

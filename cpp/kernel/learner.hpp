@@ -8,6 +8,7 @@
 
 #include "kernel/design.hpp"
 #include "kernel/newton.hpp"
+#include "kernel/normal_equations.hpp"
 #include "model/model.hpp"
 
 namespace condex {
@@ -18,9 +19,10 @@ struct KernelOptions {
   std::optional<double> penalty;  // Unset: choose it.
 };
 
-// What a blend asks of the kernel learner besides a model.
+// What a blend or a series of batches asks of the kernel learner besides a model.
 struct Audition {
   bool keeps_scores = false;
+  bool keeps_equations = false;
   // The outputs are in one unit, so that those which vary little should also count little.
   bool shared_units = false;
   // Give up before solving if tuning leaves more than this share of the variance unexplained.
@@ -36,6 +38,8 @@ struct KernelFit {
   NewtonSummary summary;  // Of the last solve, on all the rows.
   // If kept: outputs × rows, offsets included. No row's own target is in its target statistics.
   Matrix scores{};
+  // If kept, and likewise.
+  NormalEquations equations{};
 };
 
 // `splits` are the user's, and may be empty. A split whose training side is all of `data` holds a

@@ -51,7 +51,7 @@ Observer::Observer(const FeatureSpace& features, const Dataset& data,
                    const WorkingResponse& response, const Metric& metric)
     : features_(features), response_(response), metric_(metric) {
   if (data.loss.link() != Link::log) return;
-  const Dataset rows = data.select(Random(0).sample(data.size(), kMostHeldOut));
+  const Dataset rows = data.sample(kMostHeldOut);
   Outcomes outcomes;
   rows.read(rows.rows.all(), outcomes);
   std::vector<double>& positive = outcomes.targets;
@@ -73,7 +73,7 @@ std::vector<double> Observer::responses(const Loss& loss, const Outcomes& outcom
 
 Observations Observer::sample(const Dataset& data, Index count, Random& random,
                               const Executor& executor) const {
-  const Dataset rows = data.select(random.sample(data.size(), count));
+  const Dataset rows = data.sample(random, count);
   Outcomes outcomes;
   rows.read(rows.rows.all(), outcomes);
   return {features_.points(rows.rows, metric_, executor),
@@ -84,11 +84,11 @@ Observations Observer::sample(const Dataset& data, Index count, Random& random,
 Neighbourhoods::Neighbourhoods(const Observer& observer, const Dataset& fitted,
                                const Dataset* held_out, Index landmarks, Random& random,
                                const Executor& executor) {
-  landmarks = std::min(landmarks, fitted.size());
-  batch_landmarks_ = affordable_landmarks(fitted.size(), landmarks);
-  batch_rows_ = std::min(kMostRows, fitted.size() * batch_landmarks_ / landmarks);
+  landmarks = std::min(landmarks, fitted.total());
+  batch_landmarks_ = affordable_landmarks(fitted.total(), landmarks);
+  batch_rows_ = std::min(kMostRows, fitted.total() * batch_landmarks_ / landmarks);
   const Index pool_rows =
-      batch_rows_ < kMostRows ? fitted.size() : batch_rows_ * landmarks / batch_landmarks_;
+      batch_rows_ < kMostRows ? fitted.total() : batch_rows_ * landmarks / batch_landmarks_;
   fitted_ = observer.sample(fitted, pool_rows, random, executor);
   if (held_out != nullptr) held_out_ = observer.sample(*held_out, kMostHeldOut, random, executor);
   const Vector means = fitted_.responses * fitted_.weights / fitted_.weights.sum();

@@ -51,7 +51,7 @@ void NewtonSolver::start(double penalty, const Damping& damping) {
 // A direct solve of squared error spends its time on the Gram, and a small job has none to save.
 Precision NewtonSolver::preferred_precision() const {
   constexpr Index kFewValues = 1 << 20;
-  const bool exact = (direct() && quadratic()) || data_.size() * basis_->size() < kFewValues;
+  const bool exact = (direct() && quadratic()) || data_.total() * basis_->size() < kFewValues;
   return options_.precision.value_or(exact ? Precision::float64 : Precision::float32);
 }
 

@@ -22,12 +22,8 @@ bool float32_suffices(const Basis& basis, const Whitening& whitening, Index land
 }
 
 const KernelTerm& transformer_term(const Model& model) {
-  const Model::Terms& terms = model.terms();
-  if (model.head().task != Task::transform || terms.size() != 1 ||
-      terms.front()->kind() != TermKind::kernel) {
-    fail("this model is not a transformer; call predict");
-  }
-  return static_cast<const KernelTerm&>(*terms.front());
+  if (model.head().task != Task::transform) fail("this model is not a transformer; call predict");
+  return kernel_term_of(model);
 }
 
 template <class Out>
@@ -65,11 +61,10 @@ NystroemMap::NystroemMap(const RowKernelMatrix& kernel, const Matrix& landmarks,
              landmarks(Eigen::all, whitening_.pivots)),
       precision_(float32_suffices(basis_, whitening_, landmarks.cols()) ? wish
                                                                         : Precision::float64),
-      features_(term(whitening_.coefficients, size())) {}
+      features_(term(size())) {}
 
-std::shared_ptr<const KernelTerm> NystroemMap::term(const Matrix& coefficients,
-                                                    Index outputs) const {
-  KernelExpansion expansion = basis_.expansion(coefficients, precision_);
+std::shared_ptr<const KernelTerm> NystroemMap::term(Index outputs) const {
+  KernelExpansion expansion = basis_.expansion(whitening_.coefficients, precision_);
   expansion.coefficients.resize(size() * outputs);
   return std::make_shared<KernelTerm>(std::move(expansion));
 }
@@ -85,16 +80,21 @@ Model NystroemMap::feature_model(Index outputs) const {
   return {kernel_.rows().schema(),
           {.task = Task::transform, .column_shaped = true},
           std::vector<double>(outputs),
-          {outputs == size() ? features_ : term(whitening_.coefficients, outputs)}};
+          {outputs == size() ? features_ : term(outputs)}};
 }
 
-Model NystroemMap::projection_model(const Matrix& directions, std::vector<double> intercept,
-                                    const Executor& executor) const {
-  if (directions.rows() != size()) fail("a direction needs a value for each feature");
-  return {kernel_.rows().schema(),
-          {.task = Task::transform, .column_shaped = true},
+Model project(const Model& model, const Matrix& directions, std::vector<double> intercept,
+              const Executor& executor) {
+  KernelExpansion expansion = transformer_term(model).expansion();
+  if (directions.rows() != model.outputs()) fail("a direction needs a value for each feature");
+  const Matrix coefficients =
+      multiply(Matrix::Map(expansion.coefficients.data(), expansion.size(), model.outputs()),
+               directions, executor);
+  expansion.coefficients.assign(coefficients.data(), coefficients.data() + coefficients.size());
+  return {model.schema(),
+          model.head(),
           std::move(intercept),
-          {term(multiply(whitening_.coefficients, directions, executor), directions.cols())}};
+          {std::make_shared<KernelTerm>(std::move(expansion))}};
 }
 
 template <class Out>
@@ -113,9 +113,7 @@ Matrix times_kernel(const Model& model, const Rows& rows, const Matrix& vectors,
   const KernelExpansion& expansion = transformer_term(model).expansion();
   const Index size = expansion.size();
   const FeatureSpace features(rows, expansion.encoder);
-  const Basis basis(
-      features, expansion.metric, expansion.function(),
-      Eigen::Map<const Matrix>(expansion.landmarks.data(), expansion.metric.dims(), size));
+  const Basis basis(features, expansion);
   const Eigen::Map<const Matrix> whitening(expansion.coefficients.data(), size,
                                            expansion.outputs());
   const Sweep sweep(basis, Precision::float64, executor);

@@ -39,19 +39,16 @@ class NystroemMap final : public FeatureRows {
   const Matrix& coefficients() const { return whitening_.coefficients; }
   Precision precision() const { return precision_; }
 
-  Index rows() const override { return kernel_.size(); }
+  const Team& team() const override { return kernel_.rows().team(); }
+  Index rows() const override { return kernel_.rows().size(); }
   Index size() const override { return std::ssize(whitening_.pivots); }
   Matrix features(Range block, const Executor& executor) const override;
 
   // The features, followed by zeros up to `outputs`.
   Model feature_model(Index outputs) const;
-  // directionsᵀ φ(x) + intercept
-  Model projection_model(const Matrix& directions, std::vector<double> intercept,
-                         const Executor& executor) const;
 
  private:
-  // `coefficients` has a row for each landmark, and at most `outputs` columns.
-  std::shared_ptr<const KernelTerm> term(const Matrix& coefficients, Index outputs) const;
+  std::shared_ptr<const KernelTerm> term(Index outputs) const;
 
   const RowKernelMatrix& kernel_;
   Whitening whitening_;
@@ -59,6 +56,10 @@ class NystroemMap final : public FeatureRows {
   Precision precision_;
   std::shared_ptr<const KernelTerm> features_;
 };
+
+// From a model of features φ, that of directionsᵀ φ(x) + intercept.
+Model project(const Model& model, const Matrix& directions, std::vector<double> intercept,
+              const Executor& executor);
 
 // Writes a transformer's outputs for each row in turn. Throws InputError for any other model.
 template <class Out>

@@ -47,7 +47,7 @@ double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double
   constexpr Index kMostRows = 2048;
   const Dataset& data = solver.data();
   const double total_weight = data.total_weight();
-  const Dataset sample = data.select(Random(0).sample(data.size(), kMostRows));
+  const Dataset sample = data.sample(kMostRows);
   Outcomes outcomes;
   sample.read(sample.rows.all(), outcomes);
   const Eigen::Map<const Matrix> targets(outcomes.targets.data(), data.loss.outputs(),
@@ -84,7 +84,7 @@ double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double s
       const double slope = loss.kind() == LossKind::huber ? loss.width() : 1;
       losses = losses.cwiseMin(1e3 * loss.width() * slope);
     }
-    return losses.dot(Eigen::Map<const Vector>(outcomes.weights.data(), losses.size()));
+    return held_out.team().total(losses.dot(Vector::Map(outcomes.weights.data(), losses.size())));
   };
   return walk(start, error, executor);
 }

@@ -1,12 +1,12 @@
 #include "kernel/probe.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
 #include <vector>
 
-#include "base/random.hpp"
 #include "base/statistics.hpp"
 
 namespace condex {
@@ -15,7 +15,7 @@ namespace {
 Index probe_size(const Dataset& source, const Dataset& training) {
   constexpr Index kTrainingRows = 512;
   constexpr Index kValidationRows = 8192;
-  const bool same_table = &source.rows.table() == &training.rows.table();
+  const bool same_table = &source.rows.origin() == &training.rows.origin();
   return same_table ? kTrainingRows : kValidationRows;
 }
 
@@ -29,6 +29,10 @@ double target_range(const Dataset& data) {
       highest = std::max(highest, y);
     }
   }
+  std::array extremes{-lowest, highest};
+  data.team().maximize(extremes);
+  lowest = -extremes[0];
+  highest = extremes[1];
   return highest > lowest ? highest - lowest : std::max(std::abs(highest), 1e-300);
 }
 
@@ -36,9 +40,7 @@ double target_range(const Dataset& data) {
 
 Probe::Probe(const Basis& basis, const Dataset& source, const Dataset& training,
              const Executor& executor)
-    : basis_(&basis),
-      executor_(executor),
-      rows_(source.select(Random(0).sample(source.size(), probe_size(source, training)))) {
+    : basis_(&basis), executor_(executor), rows_(source.sample(probe_size(source, training))) {
   rows_.read(rows_.rows.all(), outcomes_);
   if (!training.loss.classifies()) range_ = target_range(training);
 }
@@ -77,6 +79,12 @@ double Probe::residual_scale(const Matrix& scores) const {
     residuals[i] = {outcomes_.targets[i] - scores(i), outcomes_.weights[i / scores.rows()]};
   }
   return robust_scale(std::move(residuals));
+}
+
+Precision serving_precision(const Basis& basis, const Probe::Reading& reading) {
+  constexpr Index kFewLandmarks = 400;
+  const bool narrow = basis.size() > kFewLandmarks && reading.float32_error <= 1;
+  return narrow ? Precision::float32 : Precision::float64;
 }
 
 }  // namespace condex

@@ -34,4 +34,7 @@ class Probe {
   double range_ = 1;
 };
 
+// A small model is quick in either precision, so it keeps all its digits.
+Precision serving_precision(const Basis& basis, const Probe::Reading& reading);
+
 }  // namespace condex

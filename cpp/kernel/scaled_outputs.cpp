@@ -4,26 +4,30 @@
 #include <cmath>
 #include <utility>
 
-#include "base/random.hpp"
 #include "base/statistics.hpp"
 
 namespace condex {
 namespace {
 
-double spread_of(const Dataset& sample, Index output) {
+double residual(const Dataset& data, Index row, Index output) {
+  const Index at = data.rows.position(row) * data.loss.outputs() + output;
+  return data.targets[at] - (data.offsets.empty() ? 0 : data.offsets[at]);
+}
+
+double spread_of(const Dataset& data, const Dataset& sample, Index output) {
   std::vector<WeightedValue> values(sample.size());
-  for (Index i = 0; i < sample.size(); ++i) {
-    const Index at = sample.rows.position(i) * sample.loss.outputs() + output;
-    values[i] = {sample.targets[at] - (sample.offsets.empty() ? 0 : sample.offsets[at]),
-                 sample.weight(i)};
-  }
+  for (Index i = 0; i < sample.size(); ++i)
+    values[i] = {residual(sample, i, output), sample.weight(i)};
   const double median = weighted_quantile(values, 0.5);
   for (WeightedValue& entry : values) entry.value -= median;
+  if (data.loss.robust()) return robust_scale(std::move(values));
+  // The sample could miss the few rows that make up a heavy tail's squares.
   double squares = 0;
-  for (const WeightedValue& entry : values) squares += entry.weight * entry.value * entry.value;
-  const double spread = sample.loss.robust() ? robust_scale(std::move(values))
-                                             : std::sqrt(squares / sample.total_weight());
-  return spread > 0 ? spread : 1;
+  for (Index i = 0; i < data.size(); ++i) {
+    squares += data.weight(i) * std::pow(residual(data, i, output) - median, 2);
+  }
+  squares = data.team().total(squares);
+  return std::sqrt(squares / data.total_weight());
 }
 
 }  // namespace
@@ -35,9 +39,10 @@ ScaledOutputs::ScaledOutputs(const Dataset& data, bool chooses_penalty, bool sha
                          (loss.robust() && loss.width() == 0 && chooses_penalty);
   if (loss.outputs() == 1 || !invariant || shared_units) return;
   constexpr Index kSample = 4096;
-  // A sample could miss the few rows that make up a heavy tail's squares.
-  const Dataset sample = loss.robust() ? data.select(Random(0).sample(data.size(), kSample)) : data;
-  for (Index c = 0; c < loss.outputs(); ++c) spreads_[c] = spread_of(sample, c);
+  const Dataset sample = data.sample(kSample);
+  for (Index c = 0; c < loss.outputs(); ++c) {
+    if (const double spread = spread_of(data, sample, c); spread > 0) spreads_[c] = spread;
+  }
 }
 
 Dataset ScaledOutputs::apply(Dataset data) {

@@ -150,6 +150,13 @@ LossSums Sweep::run_in(const Pass& pass) const {
         total.gradient.topRows(landmarks.count()) += own.landmark_sums.topRows(landmarks.count());
         total.gradient.bottomRows(1) += own.intercept_sums.transpose();
       });
+  if (responses > 0 && data.team().has_others()) {
+    Matrix message(total.gradient.size() + 1, 1);
+    message << total.gradient.reshaped(), total.loss;
+    sum_over(data.team(), message);
+    total.gradient.reshaped() = message.topRows(total.gradient.size());
+    total.loss = message(message.size() - 1);
+  }
   return total;
 }
 

@@ -1,8 +1,7 @@
 // One fused pass over the rows: distances, kernel, K·v and Kᵀ·r, tile by tile, with the n × m
 // kernel matrix never held.
 //
-// A pass keeps no state between calls, and returns sums over rows. The sums of separate parts of a
-// dataset add up to those of the whole.
+// A pass keeps no state between calls, and returns sums over all the rows of the dataset's team.
 #pragma once
 
 #include "data/dataset.hpp"
@@ -26,7 +25,7 @@ class Sweep {
   // The Hessian of Σ wᵢ · lossᵢ at the coefficients, times the direction.
   Matrix hessian_times(const Dataset& data, const Matrix& coefficients,
                        const Matrix& direction) const;
-  // outputs × rows, offsets included.
+  // outputs × the rows that are here, offsets included.
   Matrix scores(const Dataset& data, const Matrix& coefficients) const;
 
  private:

@@ -21,8 +21,7 @@ Metric focus_on_bulk(Metric metric, const FeatureSpace& features, const Rows& ro
                      const Executor& executor) {
   constexpr Index kSample = 2048;
   constexpr double kNarrow = 0.8;  // Below an indicator's range; a normal's is 3.3.
-  const Matrix points =
-      features.points(rows.select(random.sample(rows.size(), kSample)), metric, executor);
+  const Matrix points = features.points(rows.sample(random, kSample), metric, executor);
   const Index tail = points.cols() / 20;
   for (Index f = 0; f < points.rows(); ++f) {
     Vector values = points.row(f);
@@ -106,7 +105,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
                            : goal.metric;
   const Observer observer(features, data, response, start);
   // The user's last split judges the result, so its held-out rows stay out of the likelihood.
-  const Dataset& seen = goal.splits.empty() || goal.splits.back().train.size() < data.size() / 2
+  const Dataset& seen = goal.splits.empty() || goal.splits.back().train.total() < data.total() / 2
                             ? data
                             : goal.splits.back().train;
   const Neighbourhoods whole(observer, seen, nullptr, goal.landmarks, random, executor);
@@ -118,7 +117,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   const Index dims = features.size();
   // A mixing matrix with about as many entries as there are rows would memorize them.
   if (goal.learns_metric && dims > 1 && dims <= kMostMixedFeatures &&
-      seen.size() >= 2 * dims * dims) {
+      seen.total() >= 2 * dims * dims) {
     best.parameters.mixing = Matrix::Identity(dims, dims);
   }
   descent.run(best, kSteps, 0.2);

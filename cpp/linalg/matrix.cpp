@@ -65,6 +65,16 @@ void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Exec
   });
 }
 
+void sum_lower_over(const Team& team, Matrix& matrix) {
+  if (!team.has_others()) return;
+  const Index size = matrix.rows();
+  Vector packed(size * (size + 1) / 2);
+  const auto part = [&](Index j) { return packed.segment(j * size - j * (j - 1) / 2, size - j); };
+  for (Index j = 0; j < size; ++j) part(j) = matrix.col(j).tail(size - j);
+  team.sum(std::span(packed.data(), packed.size()));
+  for (Index j = 0; j < size; ++j) matrix.col(j).tail(size - j) = part(j);
+}
+
 void mirror_lower(Matrix& matrix) {
   constexpr Index kStrip = 32;  // Keeps the rows being written in cache.
   const Index size = matrix.rows();

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/executor.hpp"
+#include "base/team.hpp"
 #include "simd/matrix_loops.hpp"
 
 namespace condex {
@@ -30,6 +31,13 @@ inline simd::Tile<double> output_tile(MatrixRef view) {
 inline std::span<const double> values_of(const Matrix& matrix) {
   return {matrix.data(), static_cast<std::size_t>(matrix.size())};
 }
+
+// Replaces the matrix by its sum over the team.
+inline void sum_over(const Team& team, Matrix& matrix) {
+  team.sum(std::span(matrix.data(), matrix.size()));
+}
+// The same for the lower triangle alone.
+void sum_lower_over(const Team& team, Matrix& matrix);
 
 // The sum of the products of corresponding entries.
 inline double inner(const Matrix& a, const Matrix& b) { return a.cwiseProduct(b).sum(); }

@@ -1,6 +1,7 @@
 #include "tree/boosting.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -18,7 +19,7 @@ Loss with_huber_threshold(const Dataset& data, std::span<const double> intercept
   constexpr Index kSample = 20000;
   constexpr double kScales = 1.345;
   if (data.loss.kind() != LossKind::huber || data.loss.width() > 0) return data.loss;
-  const Dataset sample = data.select(Random(0).sample(data.size(), kSample));
+  const Dataset sample = data.sample(kSample);
   Outcomes outcomes;
   sample.read(sample.rows.all(), outcomes);
   const Index outputs = data.loss.outputs();
@@ -156,7 +157,7 @@ SplitRules Booster::rules_for(Index output, const simd::Magnitudes& magnitudes) 
   constexpr double kMostL2 = 1e30;
   const Scales scales = scales_[output];
   const double unit = curvature_units_[output] * scales.curvature;
-  const double curvature = training_.words() == 1 ? static_cast<double>(training_.size())
+  const double curvature = training_.words() == 1 ? static_cast<double>(training_.total())
                                                   : magnitudes.curvature * scales.curvature;
   const double squares = magnitudes.squared_gradient * scales.gradient * scales.gradient;
   const auto whole = [](double value) {
@@ -179,10 +180,14 @@ std::vector<double> Booster::leaf_values(GrownTree& grown, Index output) const {
     return grown.tree.nodes[grown.leaf_nodes[leaf]].value;
   };
   if (loss_.robust()) {
-    const Executor sized = executor_.all_or_one(5.0 * static_cast<double>(training_.size()));
+    const Executor sized = executor_.all_or_one(5.0 * static_cast<double>(job_.train.size()));
+    LeafResiduals residuals(leaves);
     sized.for_each(leaves, [&](Index leaf, int) {
-      value(leaf) = options_.learning_rate * line_search(loss_, training_.residuals(leaf));
+      residuals[leaf] = training_.residuals(grown.leaf_parts[leaf]);
     });
+    const std::vector<double> best =
+        line_search(loss_, std::move(residuals), training_.team(), sized);
+    for (Index leaf = 0; leaf < leaves; ++leaf) value(leaf) = options_.learning_rate * best[leaf];
     if (!options_.monotone.empty()) enforce_monotone(options_.monotone, grown.tree);
   } else {
     // The steps of all classes act on the same probabilities, so Friedman shortens each.
@@ -217,10 +222,10 @@ void Booster::add_round(Index round) {
     GrownTree grown = grower_.grow(rules_for(c, magnitudes[c]), random.bits());
     grown.tree.output = c;
     const std::vector<double> values = leaf_values(grown, c);
-    training_.add_tree(grown.divisions, values);
+    training_.add_tree(grown.divisions, grown.leaf_parts, values);
     if (held_out_) {
       held_out_->plant(c, 0, 0);
-      held_out_->add_tree(grown.divisions, values);
+      held_out_->add_tree(grown.divisions, grown.leaf_parts, values);
     }
     const Scales scales = scales_[c];
     for (std::size_t i = 0; i < grown.gains.size(); ++i) {
@@ -233,8 +238,10 @@ void Booster::add_round(Index round) {
 
 void Booster::record_losses() {
   if (job_.custom_loss) return;
-  summary_.training_loss.push_back(training_.total_loss() / training_weight_);
-  if (held_out_) summary_.held_out_loss.push_back(held_out_->total_loss() / held_out_weight_);
+  std::array sums{training_.own_loss(), held_out_ ? held_out_->own_loss() : 0};
+  training_.team().sum(sums);
+  summary_.training_loss.push_back(sums[0] / training_weight_);
+  if (held_out_) summary_.held_out_loss.push_back(sums[1] / held_out_weight_);
 }
 
 Boosted Booster::finish(Index rounds) {
@@ -273,10 +280,10 @@ Boosted Booster::run() && {
 
 Boosted boost(const Job& job, const Options& options, const Executor& executor) {
   const Dataset& data = job.train;
-  if (data.size() == 0 || data.size() > kMostRows) {
-    fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.size());
+  if (data.total() == 0 || data.total() > kMostRows) {
+    fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.total());
   }
-  if (job.held_out != nullptr && job.held_out->size() == 0) fail("no rows are held out");
+  if (job.held_out != nullptr && job.held_out->total() == 0) fail("no rows are held out");
   if (!options.monotone.empty() && std::ssize(options.monotone) != data.rows.width()) {
     fail("monotonic_cst has ", options.monotone.size(), " signs for ", data.rows.width(),
          " columns");

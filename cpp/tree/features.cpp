@@ -48,10 +48,11 @@ void sample_together(const Dataset& data, std::span<const Feature* const> featur
 // Bins the numeric features. One that could never be split is left with no bin but the missing.
 void choose_bins(const Dataset& data, const Options& options, const Executor& executor,
                  std::vector<Feature>& features) {
-  const Dataset sample = data.size() <= kSampleRows
+  Random random(options.seed);
+  const Dataset sample = data.total() <= kSampleRows && !data.team().has_others()
                              ? data
-                             : data.select(Random(options.seed).sample(data.size(), kSampleRows));
-  const Index least_side = options.min_samples_leaf * sample.size() / data.size();
+                             : data.sample(random, kSampleRows);
+  const Index least_side = options.min_samples_leaf * sample.size() / data.total();
   const auto choose = [&](Feature& feature, const ValueSample& values) {
     if (std::ssize(values.others) + values.missing < std::max<Index>(1, least_side)) return;
     feature.cuts = choose_cuts(values, options.max_bins, least_side);
@@ -61,7 +62,7 @@ void choose_bins(const Dataset& data, const Options& options, const Executor& ex
     feature.density = 1 - static_cast<double>(values.zeros) / static_cast<double>(sample.size());
   };
   std::vector<ValueSample> stored;
-  if (data.rows.is_sparse()) stored = sample_sparse(sample.rows, executor);
+  if (sample.rows.is_sparse()) stored = sample_sparse(sample.rows, executor);
   const Range all{0, std::ssize(features)};
   const Index together = std::clamp<Index>(all.size() / (4 * Index{executor.threads()}), 1, 8);
   executor.for_blocks(all, together, [&](Range some, int) {
@@ -88,7 +89,7 @@ void Feature::read(const Dataset& data, Role role, Range range, double* out) con
   const Index levels = data.rows.schema()[column].levels.size();
   for (Index i = 0; i < range.size(); ++i) {
     const Index fold = role == Role::training
-                           ? StatisticFolds()(data.rows.position(range.begin + i))
+                           ? StatisticFolds()(data.rows.identity(range.begin + i))
                            : TargetStatistics::kAllFolds;
     out[i] = statistics->table(fold)[level_slot(out[i], levels) * data.loss.outputs() + output];
   }

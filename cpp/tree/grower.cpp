@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -14,8 +15,8 @@ namespace {
 // Beyond this, leaves give up their histograms, and both of their children are filled from rows.
 constexpr std::size_t kMostHistogramBytes = std::size_t{512} << 20U;
 
-Division division_of(Index leaf, const Candidate& split, const Feature& feature) {
-  Division division{leaf, split.feature, {}};
+Division division_of(Index part, Index left, const Candidate& split, const Feature& feature) {
+  Division division{part, left, split.feature, {}};
   if (feature.has_levels) {
     for (unsigned bin = 0; bin < feature.missing_bin; ++bin) {
       division.goes_right[bin] = split.levels[bin] ? 0 : 1;
@@ -39,14 +40,17 @@ Grower::Grower(const Features& features, const Options& options, Shard& shard,
   std::iota(all_features_.begin(), all_features_.end(), 0);
 }
 
-bool Grower::may_split(const Leaf& leaf) const {
-  return std::ssize(leaves_) < options_.max_leaves && leaf.depth < options_.max_depth &&
-         leaf.sums.count / 2 >= rules_.least_count &&
-         leaf.sums.curvature / 2 >= rules_.least_curvature;
+// In a tree of this many `leaves`.
+bool Grower::may_split(Sums sums, Index depth, Index leaves) const {
+  return leaves < options_.max_leaves && depth < options_.max_depth &&
+         sums.count / 2 >= rules_.least_count && sums.curvature / 2 >= rules_.least_curvature;
 }
 
-void Grower::fill(Index leaf, const FeatureList& listed) {
-  Histogram& histogram = leaves_[leaf].histogram;
+bool Grower::may_split(const Leaf& leaf) const {
+  return may_split(leaf.sums, leaf.depth, std::ssize(leaves_));
+}
+
+Histogram* Grower::acquire(Histogram& histogram) {
   if (unused_.empty()) {
     histogram.resize((features_.cells() + simd::kReadAhead) * shard_.words());
   } else {
@@ -54,12 +58,12 @@ void Grower::fill(Index leaf, const FeatureList& listed) {
     unused_.pop_back();
   }
   ++histograms_in_use_;
-  leaves_[leaf].sums = shard_.histogram(leaf, listed, histogram);
+  return &histogram;
 }
 
-void Grower::release(Leaf& leaf) {
-  if (leaf.histogram.empty()) return;
-  unused_.push_back(std::exchange(leaf.histogram, {}));
+void Grower::release(Histogram& histogram) {
+  if (histogram.empty()) return;
+  unused_.push_back(std::exchange(histogram, {}));
   --histograms_in_use_;
 }
 
@@ -127,7 +131,7 @@ void Grower::search(std::span<const Index> leaves, const FeatureList& listed, bo
       std::ranges::push_heap(waiting_);
     }
     const std::size_t bytes = histograms_in_use_ * leaf.histogram.size() * sizeof(CellWord);
-    if (!leaf.best.found() || bytes > kMostHistogramBytes) release(leaf);
+    if (!leaf.best.found() || bytes > kMostHistogramBytes) release(leaf.histogram);
   }
 }
 
@@ -137,7 +141,8 @@ void Grower::record_split(Index leaf) {
   Leaf& left = leaves_[leaf];
   const Candidate& best = left.best;
   const Feature& feature = features_[best.feature];
-  grown_.divisions.push_back(division_of(leaf, best, feature));
+  grown_.divisions.push_back(*std::exchange(left.division, std::nullopt));
+  left.part = grown_.divisions.back().left;
   grown_.gains.push_back(best.gain);
 
   TreeNode& node = tree.nodes[left.node];
@@ -151,7 +156,7 @@ void Grower::record_split(Index leaf) {
     node.threshold = best.bin < feature.cuts.size() ? feature.cuts.points()[best.bin] : INFINITY;
   }
 
-  Leaf right{node.left + 1, ++left.depth, left.sums - best.left, left.bounds};
+  Leaf right{node.left + 1, left.part + 1, ++left.depth, left.sums - best.left, left.bounds};
   left.node = node.left;
   left.sums = best.left;
   if (feature.monotone != 0) {
@@ -165,29 +170,72 @@ void Grower::record_split(Index leaf) {
   leaves_.push_back(std::move(right));
 }
 
-void Grower::split(Index leaf) {
-  const Index rows = leaves_[leaf].sums.count;
-  record_split(leaf);
-  shard_.divide(grown_.divisions.back(), rows);
+// Orders the smaller child's histogram, and the larger's too if there is no parent's to take it
+// from.
+void Grower::divide(Index leaf) {
+  Leaf& parent = leaves_[leaf];
+  const Index left = std::exchange(parts_, parts_ + 2);
+  parent.division = division_of(parent.part, left, parent.best, features_[parent.best.feature]);
+  shard_.divide(*parent.division, parent.sums.count);
+  const std::array<Sums, 2> sums{parent.best.left, parent.sums - parent.best.left};
+  const auto may_go_on = [&](Sums side) {
+    return may_split(side, parent.depth + 1, std::ssize(leaves_) + 1);
+  };
+  if (std::ranges::none_of(sums, may_go_on)) return;
+  const Index smaller = sums[0].count > sums[1].count ? 1 : 0;
+  for (const Index side : {0, 1}) {
+    if (side != smaller && !parent.histogram.empty()) continue;
+    orders_.push_back({left + side, &parent.open, acquire(parent.children[side])});
+  }
+}
 
+void Grower::divide_with_runners_up(Index leaf) {
+  constexpr std::size_t kMostMessageBytes = std::size_t{16} << 20U;
+  orders_.clear();
+  divide(leaf);
+  if (shard_.team().has_others() && !orders_.empty()) {
+    // The children of these leaves will take about half of the splits that remain.
+    const Index remaining = options_.max_leaves - std::ssize(leaves_) - 1;
+    std::vector<std::pair<double, Index>> next(
+        std::min(std::ssize(waiting_), ceil_div(remaining, 2)));
+    std::ranges::partial_sort_copy(waiting_, next, std::greater());
+    const std::size_t bytes = orders_.front().out->size() * sizeof(CellWord);
+    for (const auto& [gain, negated] : next) {
+      if (orders_.size() * bytes > kMostMessageBytes ||
+          histograms_in_use_ * bytes > kMostHistogramBytes)
+        break;
+      if (!leaves_[-negated].division) divide(-negated);
+    }
+  }
+  shard_.fill(orders_);
+}
+
+void Grower::split(Index leaf) {
+  if (!leaves_[leaf].division) divide_with_runners_up(leaf);
+  std::array<Histogram, 2> filled = std::exchange(leaves_[leaf].children, {});
+  Histogram parent = std::exchange(leaves_[leaf].histogram, {});
+  record_split(leaf);
   std::array<Index, 2> children{leaf, std::ssize(leaves_) - 1};
-  if (leaves_[leaf].sums.count > leaves_.back().sums.count) std::swap(children[0], children[1]);
-  const auto [smaller, larger] = children;
-  if (!may_split(leaves_[smaller]) && !may_split(leaves_[larger])) return release(leaves_[leaf]);
-  const FeatureList listed = std::move(leaves_[leaf].open);
-  if (smaller == leaf) leaves_[larger].histogram.swap(leaves_[leaf].histogram);
-  const bool subtract = !leaves_[larger].histogram.empty();
-  fill(smaller, listed);
-  if (!subtract) fill(larger, listed);
-  search(children, listed, subtract);
+  if (leaves_[leaf].sums.count > leaves_.back().sums.count) {
+    std::swap(children[0], children[1]);
+    std::swap(filled[0], filled[1]);
+  }
+  if (filled[0].empty()) return release(parent);
+  const bool subtract = filled[1].empty();
+  leaves_[children[0]].histogram = std::move(filled[0]);
+  leaves_[children[1]].histogram = std::move(subtract ? parent : filled[1]);
+  search(children, std::exchange(leaves_[leaf].open, {}), subtract);
 }
 
 GrownTree Grower::grow(const SplitRules& rules, std::uint64_t seed) {
   rules_ = rules;
   seed_ = seed;
   leaves_.assign(1, {});
+  parts_ = 1;
   waiting_.clear();
-  fill(0, all_features_);
+  orders_ = {{0, &all_features_, acquire(leaves_[0].histogram)}};
+  shard_.fill(orders_);
+  leaves_[0].sums = orders_[0].sums;
   grown_ = {};
   grown_.tree.nodes.push_back({.cover = std::max<double>(1, leaves_[0].sums.count)});
   search(std::array<Index, 1>{0}, all_features_, false);
@@ -198,8 +246,10 @@ GrownTree Grower::grow(const SplitRules& rules, std::uint64_t seed) {
     split(leaf);
   }
   for (Leaf& leaf : leaves_) {
-    release(leaf);
+    release(leaf.histogram);
+    for (Histogram& child : leaf.children) release(child);
     grown_.leaf_nodes.push_back(leaf.node);
+    grown_.leaf_parts.push_back(leaf.part);
     grown_.steps.push_back(rules_.step(leaf.sums, leaf.bounds));
   }
   return std::move(grown_);

@@ -1,7 +1,13 @@
 // Grows one tree, always splitting the leaf that gains most.
+//
+// A team pays for each exchange, so with the children of that leaf it also fills those of the
+// leaves that are likely to come next. That changes when histograms are made, and nothing about the
+// tree.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tree/shard.hpp"
@@ -15,8 +21,10 @@ struct GrownTree {
   std::vector<Division> divisions;
   // For each division, in the units of the integer sums.
   std::vector<double> gains;
-  // For each leaf by its number: its node, and its Newton step in the units of the integer sums.
+  // For each leaf by its number: its node, its part, and its Newton step in the units of the
+  // integer sums.
   std::vector<Index> leaf_nodes;
+  std::vector<Index> leaf_parts;
   std::vector<double> steps;
 };
 
@@ -25,12 +33,13 @@ class Grower {
   // All but the executor must outlive it.
   Grower(const Features& features, const Options& options, Shard& shard, const Executor& executor);
 
-  // From the rows that the shard has in leaf 0.
+  // From the rows that the shard has in part 0.
   GrownTree grow(const SplitRules& rules, std::uint64_t seed);
 
  private:
   struct Leaf {
     Index node = 0;
+    Index part = 0;
     Index depth = 0;
     Sums sums{};
     Bounds bounds{};
@@ -39,11 +48,18 @@ class Grower {
     FeatureList open{};
     // Empty if the leaf will not be split, or if the histograms take too much memory.
     Histogram histogram{};
+    // Once its rows are divided: how, and the left and right child's histograms where they are
+    // needed.
+    std::optional<Division> division{};
+    std::array<Histogram, 2> children{};
   };
 
   bool may_split(const Leaf& leaf) const;
-  void fill(Index leaf, const FeatureList& listed);
-  void release(Leaf& leaf);
+  bool may_split(Sums sums, Index depth, Index leaves) const;
+  Histogram* acquire(Histogram& histogram);
+  void release(Histogram& histogram);
+  void divide(Index leaf);
+  void divide_with_runners_up(Index leaf);
   void record_split(Index leaf);
   void split(Index leaf);
   void search(std::span<const Index> leaves, const FeatureList& listed, bool subtract);
@@ -62,6 +78,8 @@ class Grower {
   std::vector<Leaf> leaves_;
   // A heap of the gain and the negated number of each leaf that has a split.
   std::vector<std::pair<double, Index>> waiting_;
+  Index parts_ = 0;
+  std::vector<HistogramOrder> orders_;
   GrownTree grown_;
 };
 

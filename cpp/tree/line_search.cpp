@@ -1,91 +1,76 @@
 #include "tree/line_search.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
-#include <limits>
+#include <utility>
 
+#include "base/quantiles.hpp"
 #include "loss/formulas.hpp"
 #include "tree/split_search.hpp"
 
 namespace condex::tree {
 namespace {
 
-// Weights average about one, so 2³⁰ rows of them fit in 63 bits.
-constexpr double kWeightScale = 0x1p31;
-
-struct Bucket {
-  std::int64_t weight = 0;
-  double lowest = std::numeric_limits<double>::infinity();
-  double highest = -std::numeric_limits<double>::infinity();
-
-  void add(const WeightedValue& residual) {
-    weight += static_cast<std::int64_t>(residual.weight);
-    lowest = std::min(lowest, residual.value);
-    highest = std::max(highest, residual.value);
-  }
-};
-
-// Each pass makes a histogram of the interval that holds the quantile, and keeps one bucket of it.
-double quantile(std::vector<WeightedValue> residuals, double level) {
-  constexpr int kBuckets = 64;
-  Bucket interval;
-  for (const WeightedValue& residual : residuals) interval.add(residual);
-  auto wanted = static_cast<std::int64_t>(std::ceil(level * static_cast<double>(interval.weight)));
-  while (interval.lowest < interval.highest) {
-    const double width = interval.highest - interval.lowest;
-    std::array<Bucket, kBuckets + 1> buckets;
-    for (const WeightedValue& residual : residuals) {
-      buckets[static_cast<int>((residual.value - interval.lowest) / width * kBuckets)].add(
-          residual);
-    }
-    for (const Bucket& bucket : buckets) {
-      interval = bucket;
-      if (bucket.weight >= wanted) break;
-      wanted -= bucket.weight;
-    }
-    std::erase_if(residuals, [&](const WeightedValue& residual) {
-      return (residual.value < interval.lowest) | (residual.value > interval.highest);
-    });
-  }
-  return interval.lowest;
-}
-
-// The derivative is piecewise linear, and its root is within delta of the median. Newton's method
-// finds it, with bisection whenever a step would leave the bracket.
-double huber_centre(const std::vector<WeightedValue>& residuals, double delta) {
-  constexpr int kMostSteps = 40;
-  constexpr double kTolerance = 1e-8;
-  double centre = quantile(residuals, 0.5);
+// The derivative of Huber's loss is piecewise linear, and its root is within delta of the median.
+// Newton's method finds it, with bisection whenever a step would leave the bracket.
+struct HuberSearch {
+  double delta;
+  double centre;
   Bounds bracket{centre - delta, centre + delta};
-  for (int step = 0; step < kMostSteps; ++step) {
+  bool done = false;
+
+  // The slope in units of delta, and the curvature.
+  void add_derivatives(std::span<const WeightedValue> residuals, std::uint64_t* sums) const {
     std::int64_t slope = 0;
     std::int64_t curvature = 0;
     for (const auto& [value, weight] : residuals) {
       const auto at = formulas::Huber{delta}.derivatives(value, centre, centre);
-      slope += static_cast<std::int64_t>(at.gradient / delta * weight);
-      curvature += static_cast<std::int64_t>(at.curvature * weight);
+      slope += static_cast<std::int64_t>(at.gradient / delta * integer_weight(weight));
+      curvature += static_cast<std::int64_t>(at.curvature * integer_weight(weight));
     }
-    if (slope == 0) break;
-    const double move = -delta * static_cast<double>(slope) / static_cast<double>(curvature);
-    if (std::abs(move) <= kTolerance * delta) break;
+    sums[0] = slope;
+    sums[1] = curvature;
+  }
+
+  void step(const std::uint64_t* sums) {
+    constexpr double kTolerance = 1e-8;
+    const auto slope = static_cast<std::int64_t>(sums[0]);
+    const double move = -delta * static_cast<double>(slope) / static_cast<double>(sums[1]);
+    done = slope == 0 || std::abs(move) <= kTolerance * delta;
+    if (done) return;
     (slope > 0 ? bracket.high : bracket.low) = centre;
     const bool inside = centre + move > bracket.low && centre + move < bracket.high;
     centre = inside ? centre + move : (bracket.low + bracket.high) / 2;
   }
-  return centre;
+};
+
+std::vector<double> huber_centres(const LeafResiduals& leaves, double delta, const Team& team,
+                                  const Executor& executor) {
+  constexpr int kMostSteps = 40;
+  std::vector<double> centres = team_quantiles(leaves, 0.5, team, executor);
+  std::vector<HuberSearch> searches;
+  searches.reserve(centres.size());
+  for (const double median : centres) searches.push_back({delta, median});
+  for (int step = 0; step < kMostSteps && !std::ranges::all_of(searches, &HuberSearch::done);
+       ++step) {
+    std::vector<std::uint64_t> sums(2 * leaves.size());
+    executor.for_each(std::ssize(leaves), [&](Index leaf, int) {
+      if (!searches[leaf].done) searches[leaf].add_derivatives(leaves[leaf], &sums[2 * leaf]);
+    });
+    team.sum(sums);
+    for (Index leaf = 0; leaf < std::ssize(leaves); ++leaf) searches[leaf].step(&sums[2 * leaf]);
+  }
+  std::ranges::transform(searches, centres.begin(), &HuberSearch::centre);
+  return centres;
 }
 
 }  // namespace
 
-double line_search(const Loss& loss, std::vector<WeightedValue> residuals) {
-  if (residuals.empty()) return 0;
-  for (WeightedValue& residual : residuals) {
-    residual.weight = std::max(1.0, residual.weight * kWeightScale);
-  }
-  if (loss.kind() == LossKind::huber) return huber_centre(residuals, loss.width());
-  return quantile(std::move(residuals), loss.quantile());
+std::vector<double> line_search(const Loss& loss, LeafResiduals leaves, const Team& team,
+                                const Executor& executor) {
+  if (loss.kind() == LossKind::huber) return huber_centres(leaves, loss.width(), team, executor);
+  return team_quantiles(std::move(leaves), loss.quantile(), team, executor);
 }
 
 void enforce_monotone(std::span<const int> monotone, Tree& tree) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -34,18 +35,27 @@ void Shard::for_blocks(double nanoseconds, const Work& work) {
 Shard::Shard(const Features& features, const Dataset& data, Role role, Index words,
              const Executor& executor)
     : features_(&features),
+      team_(&data.team()),
       loss_(data.loss),
       rows_(data.size()),
+      total_(data.total()),
       words_(words),
       executor_(executor),
       spaces_(executor.threads()) {
   const double values_per_row =
       data.rows.is_sparse() ? features.cells_per_row() : static_cast<double>(features.size());
-  const Index size = block_rows(rows_, values_per_row, executor.threads());
-  blocks_.resize(data.rows.all().blocks(size));
+  const Index size = block_rows(std::max<Index>(1, rows_), values_per_row, executor.threads());
+  const Placement placement = data.rows.placement();
+  for (const Placement::Run& run : placement.runs()) {
+    for (Index b = 0; b < run.rows.blocks(size); ++b) {
+      Block& block = blocks_.emplace_back();
+      block.range = run.rows.block(b, size);
+      block.first_number = run.first_number + b * size;
+      block.first_tile = std::exchange(tiles_, tiles_ + block.range.blocks(kTile));
+    }
+  }
   executor_.for_each(std::ssize(blocks_), [&](Index b, int) {
     Block& block = blocks_[b];
-    block.range = data.rows.all().block(b, size);
     block.bins = BinnedRows(features, data, role, block.range);
     Outcomes outcomes;
     data.read(block.range, outcomes);
@@ -59,8 +69,9 @@ Shard::Shard(const Features& features, const Dataset& data, Role role, Index wor
 
 void Shard::start(const Dataset& data, std::span<const double> intercept, const Term* earlier) {
   const Index outputs = loss_.outputs();
-  executor_.for_blocks({0, rows_}, kTile, [&](Range tile, int) {
-    Block& block = blocks_[tile.begin / blocks_.front().range.size()];
+  executor_.for_each(tiles_, [&](Index t, int) {
+    Block& block = *std::prev(std::ranges::upper_bound(blocks_, t, {}, &Block::first_tile));
+    const Range tile = block.range.block(t - block.first_tile, kTile);
     double* scores = &block.scores[(tile.begin - block.range.begin) * outputs];
     for (Index i = 0; i < tile.size(); ++i) {
       for (Index c = 0; c < outputs; ++c) scores[i * outputs + c] += intercept[c];
@@ -77,8 +88,8 @@ std::vector<double> Shard::scores() const {
   return all;
 }
 
-double Shard::total_loss() const {
-  std::vector<double> totals(ceil_div(rows_, kTile));
+double Shard::own_loss() const {
+  std::vector<double> totals(tiles_);
   const auto cost = static_cast<double>(rows_ * loss_.outputs());
   executor_.all_or_one(cost).for_each_pinned(std::ssize(blocks_), [&](Index b, int) {
     const Block& block = blocks_[b];
@@ -91,8 +102,7 @@ double Shard::total_loss() const {
       for (Index i = 0; !block.weights.empty() && i < tile.size(); ++i) {
         losses[i] *= block.weights[tile.begin + i];
       }
-      totals[block.range.begin / kTile + t] =
-          std::reduce(losses.begin(), losses.begin() + tile.size());
+      totals[block.first_tile + t] = std::reduce(losses.begin(), losses.begin() + tile.size());
     }
   });
   return std::accumulate(totals.begin(), totals.end(), 0.0);
@@ -131,7 +141,7 @@ void Shard::differentiate_tile(Block& block, Range tile, std::span<const simd::R
     }
     for (Index i = rows; i < whole; ++i) g[i] = h[i] = 0;
     simd::Rounding rounding = roundings[c];
-    rounding.dither += first * simd::Rounding::kDitherStep;
+    rounding.dither += (block.first_number + tile.begin) * simd::Rounding::kDitherStep;
     CellWord* cells = &block.cells[(c * padded(block) + tile.begin) * words_];
     out[c] = simd::loops().tree.cells(words_).round(g, h, whole, rounding, cells);
   }
@@ -144,22 +154,25 @@ std::vector<simd::Magnitudes> Shard::differentiate(std::span<const Scales> scale
   for (Index c = 0; c < outputs; ++c) {
     roundings[c] = {scales[c].gradient, scales[c].curvature, random_bits(seed, c)};
   }
-  std::vector<simd::Magnitudes> tiles(ceil_div(rows_, kTile) * outputs);
+  std::vector<simd::Magnitudes> tiles(tiles_ * outputs);
   for_blocks(2.0 * static_cast<double>(rows_ * outputs), [&](Block& block, Workspace& space) {
     const Range all{0, block.range.size()};
     for (Index t = 0; t < all.blocks(kTile); ++t) {
       differentiate_tile(block, all.block(t, kTile), roundings, given, space,
-                         &tiles[(block.range.begin / kTile + t) * outputs]);
+                         &tiles[(block.first_tile + t) * outputs]);
     }
   });
-  std::vector<simd::Magnitudes> totals(outputs);
+  std::vector<double> sums(3 * outputs);
   for (Index first = 0; first < std::ssize(tiles); first += outputs) {
     for (Index c = 0; c < outputs; ++c) {
-      totals[c].gradient += tiles[first + c].gradient;
-      totals[c].squared_gradient += tiles[first + c].squared_gradient;
-      totals[c].curvature += tiles[first + c].curvature;
+      sums[3 * c] += tiles[first + c].gradient;
+      sums[3 * c + 1] += tiles[first + c].squared_gradient;
+      sums[3 * c + 2] += tiles[first + c].curvature;
     }
   }
+  team_->sum(sums);
+  std::vector<simd::Magnitudes> totals(outputs);
+  for (Index c = 0; c < outputs; ++c) totals[c] = {sums[3 * c], sums[3 * c + 1], sums[3 * c + 2]};
   return totals;
 }
 
@@ -174,7 +187,7 @@ void Shard::plant(Index output, double share, std::uint64_t seed) {
     }
     RowId* drawn = space.spare.data();
     for (Index i = 0; i < size; ++i) {
-      drawn[i] = random_bits(seed, block.range.begin + i) >> 1U < limit ? 1 : 0;
+      drawn[i] = random_bits(seed, block.first_number + i) >> 1U < limit ? 1 : 0;
     }
     block.sampled.reset(size, [&](Index i) { return drawn[i] != 0; });
     block.others.reset(size, [&](Index i) { return drawn[i] == 0; });
@@ -188,7 +201,7 @@ void Shard::divide(const Division& division, Index rows) {
   });
 }
 
-Sums Shard::fill_panel(Index panel, std::span<const std::int32_t> listed, Index leaf, Range blocks,
+Sums Shard::fill_panel(Index panel, std::span<const std::int32_t> listed, Index part, Range blocks,
                        Workspace& space, CellWord* out) const {
   const Features& features = *features_;
   const auto [some, sparse] = features.panels()[panel];
@@ -206,7 +219,7 @@ Sums Shard::fill_panel(Index panel, std::span<const std::int32_t> listed, Index 
   std::array<CellWord, 2> total{};
   const simd::CellLoops& loops = simd::loops().tree.cells(words_);
   for (const Block& block : std::span(blocks_).subspan(blocks.begin, blocks.size())) {
-    const std::span<const RowId> rows = block.sampled.rows(leaf);
+    const std::span<const RowId> rows = block.sampled.rows(part);
     const CellWord* cells = &block.cells[output_ * padded(block) * words_];
     block.bins.add(panel, loops, {rows.data(), std::ssize(rows), cells}, bins, total.data());
   }
@@ -220,12 +233,12 @@ Sums Shard::fill_panel(Index panel, std::span<const std::int32_t> listed, Index 
 
 // A task fills one panel from one group of blocks. Where rows are the greater part of the work,
 // each thread takes its own blocks and their histograms are added. Otherwise they share the panels.
-Sums Shard::histogram(Index leaf, const FeatureList& listed, Histogram& out) {
+Sums Shard::own_histogram(Index part, const FeatureList& listed, Histogram& out) {
   const Features& features = *features_;
   const Index panels = std::ssize(features.panels());
   const Index blocks = std::ssize(blocks_);
   Index rows = 0;
-  for (const Block& block : blocks_) rows += std::ssize(block.sampled.rows(leaf));
+  for (const Block& block : blocks_) rows += std::ssize(block.sampled.rows(part));
   const double updates = static_cast<double>(rows) * (features.cells_per_row() + 2);
   const double cells = static_cast<double>(features.cells() * std::ssize(listed)) /
                        static_cast<double>(std::max<Index>(1, features.size()));
@@ -234,7 +247,7 @@ Sums Shard::histogram(Index leaf, const FeatureList& listed, Histogram& out) {
   // This many groups balance the rows that each fills against the histograms to be added.
   const auto balanced = static_cast<Index>(std::sqrt(updates / (2 * cells + 1)));
   const Index groups =
-      panels >= 4 * threads ? 1 : std::clamp<Index>(balanced, 1, std::min(threads, blocks));
+      panels >= 4 * threads ? 1 : std::max<Index>(1, std::min({balanced, threads, blocks}));
   if (std::ssize(partial_) < groups - 1) partial_.resize(groups - 1, Histogram(out.size()));
 
   std::vector<Sums> totals(groups);
@@ -247,7 +260,7 @@ Sums Shard::histogram(Index leaf, const FeatureList& listed, Histogram& out) {
     if (in_panel.empty() && panel > 0) return;
     const Range its_blocks{blocks * group / groups, blocks * (group + 1) / groups};
     CellWord* target = group == 0 ? out.data() : partial_[group - 1].data();
-    const Sums total = fill_panel(panel, in_panel, leaf, its_blocks, spaces_[thread], target);
+    const Sums total = fill_panel(panel, in_panel, part, its_blocks, spaces_[thread], target);
     if (panel == 0) totals[group] = total;
   };
   if (groups > 1) {
@@ -258,20 +271,51 @@ Sums Shard::histogram(Index leaf, const FeatureList& listed, Histogram& out) {
   for (Index group = 1; group < groups; ++group) {
     for (const Index f : listed) {
       CellWord* sum = out.data() + features[f].first_cell * words_;
-      const CellWord* part = partial_[group - 1].data() + features[f].first_cell * words_;
-      simd::loops().tree.add(sum, part, features[f].cells() * words_, sum);
+      const CellWord* more = partial_[group - 1].data() + features[f].first_cell * words_;
+      simd::loops().tree.add(sum, more, features[f].cells() * words_, sum);
     }
   }
   return std::accumulate(totals.begin(), totals.end(), Sums{});
 }
 
-std::vector<WeightedValue> Shard::residuals(Index leaf) const {
+void Shard::fill(std::span<HistogramOrder> orders) {
+  for (HistogramOrder& order : orders)
+    order.sums = own_histogram(order.part, *order.listed, *order.out);
+  if (team_->has_others() && !orders.empty()) sum_over_team(orders);
+}
+
+void Shard::sum_over_team(std::span<HistogramOrder> orders) {
+  const auto cells = [&](const HistogramOrder& order, Index f) {
+    const Feature& feature = (*features_)[f];
+    return std::span(*order.out).subspan(feature.first_cell * words_, feature.cells() * words_);
+  };
+  message_.clear();
+  for (const HistogramOrder& order : orders) {
+    const std::array<CellWord, 2> total = order.sums.wide_cell();
+    message_.insert(message_.end(), total.begin(), total.end());
+    for (const Index f : *order.listed) {
+      const std::span<const CellWord> own = cells(order, f);
+      message_.insert(message_.end(), own.begin(), own.end());
+    }
+  }
+  team_->sum(message_);
+  const CellWord* next = message_.data();
+  for (HistogramOrder& order : orders) {
+    order.sums = Sums::of_cell(std::exchange(next, next + 2), 2);
+    for (const Index f : *order.listed) {
+      const std::span<CellWord> summed = cells(order, f);
+      std::copy_n(std::exchange(next, next + summed.size()), summed.size(), summed.begin());
+    }
+  }
+}
+
+std::vector<WeightedValue> Shard::residuals(Index part) const {
   Index count = 0;
-  for (const Block& block : blocks_) count += std::ssize(block.sampled.rows(leaf));
+  for (const Block& block : blocks_) count += std::ssize(block.sampled.rows(part));
   std::vector<WeightedValue> found(count);
   WeightedValue* out = found.data();
   for (const Block& block : blocks_) {
-    for (const Index row : block.sampled.rows(leaf)) {
+    for (const Index row : block.sampled.rows(part)) {
       const Index at = row * loss_.outputs() + output_;
       *out++ = {block.targets[at] - block.scores[at],
                 block.weights.empty() ? 1 : block.weights[row]};
@@ -280,13 +324,14 @@ std::vector<WeightedValue> Shard::residuals(Index leaf) const {
   return found;
 }
 
-void Shard::add_tree(std::span<const Division> divisions, std::span<const double> values) {
+void Shard::add_tree(std::span<const Division> divisions, std::span<const Index> leaf_parts,
+                     std::span<const double> values) {
   const Index outputs = loss_.outputs();
   const auto add = [&](Block& block, const Partition& partition) {
     double* scores = block.scores.data() + output_;
     for (Index leaf = 0; leaf < std::ssize(values); ++leaf) {
       const double value = values[leaf];
-      for (const Index row : partition.rows(leaf)) scores[row * outputs] += value;
+      for (const Index row : partition.rows(leaf_parts[leaf])) scores[row * outputs] += value;
     }
   };
   for_blocks((5 - 4 * share_) * static_cast<double>(rows_), [&](Block& block, Workspace& space) {

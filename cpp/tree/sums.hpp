@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -42,6 +43,13 @@ struct Sums {
   static Sums of_cell(const CellWord* cell, Index words) {
     return {static_cast<std::int32_t>(cell[0]), static_cast<std::int32_t>(cell[0] >> 32U),
             static_cast<std::int32_t>(cell[words - 1])};
+  }
+
+  std::array<CellWord, 2> wide_cell() const {
+    const auto word = [](std::int32_t value) {
+      return CellWord{static_cast<std::uint32_t>(value)};
+    };
+    return {word(count) | word(gradient) << 32U, word(curvature)};
   }
 
   friend Sums operator+(Sums a, Sums b) {

@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from condex._estimators.kernel_pca import KernelPCA
     from condex._estimators.landmark_curve import landmark_curve
     from condex._estimators.nystroem import Nystroem
+    from condex._input.batches import Batches
 
 _LAZY_MODULES = {
+    "Batches": "_input.batches",
     "BoostingClassifier": "_estimators.boosting",
     "BoostingRegressor": "_estimators.boosting",
     "Classifier": "_estimators.blend",
@@ -37,9 +39,10 @@ _LAZY_MODULES = {
     "diagnose": "_diagnostics",
     "landmark_curve": "_estimators.landmark_curve",
 }
-_SUBMODULES = ("plot", "reference")
+_SUBMODULES = ("dask", "plot", "reference")
 
 __all__ = [
+    "Batches",
     "BoostingClassifier",
     "BoostingRegressor",
     "Classifier",

@@ -15,13 +15,14 @@ from sklearn.utils.validation import column_or_1d
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
-from condex._estimators.problem import Problem, Sample, user_folds
+from condex._estimators.problem import Given, Problem, Sample, mean_one, user_folds
 from condex._estimators.progress import Progress, progress_bar
 from condex._input import columns
-from condex._input.tables import TableReader, open_table, read_for_fit, to_array
+from condex._input.tables import InPieces, TableReader, read_for_fit, to_array
 from condex._input.vectors import read_numbers, read_offsets, read_weights
 from condex._model import Model
 from condex._paths import PathLike
+from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class Supervised(ModelEstimator, ABC):
     def fit(
         self,
         X: TableLike,
-        y: ColumnLike,
+        y: ColumnLike | None = None,
         sample_weight: ColumnLike | None = None,
         *,
         offset: ColumnLike | None = None,
@@ -96,9 +97,10 @@ class Supervised(ModelEstimator, ABC):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (rows, features)
+        X : array, sparse matrix, frame, pyarrow dataset or Batches, of shape (rows, features)
             Numbers, booleans, dates, text and categories, any of which may be missing.
         y : array of shape (rows,), or (rows, outputs) for regression
+            With a dataset or `Batches`, this and the other columns may be given by name.
         sample_weight : array of shape (rows,), optional
             Only the ratios matter. A row of weight zero is ignored.
         offset : array of shape (rows,) or (rows, outputs), optional
@@ -109,11 +111,7 @@ class Supervised(ModelEstimator, ABC):
         X_val, y_val, sample_weight_val, offset_val : optional
             Rows to hold out in place of `cv`. They are never trained on.
         """
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        if (X_val is None) != (y_val is None):
+        if (X_val is None) != (y_val is None) and not isinstance(X_val, InPieces):
             raise ValueError("X_val and y_val must be given together")
         if X_val is None and (sample_weight_val is not None or offset_val is not None):
             raise ValueError("sample_weight_val and offset_val need X_val")
@@ -122,48 +120,63 @@ class Supervised(ModelEstimator, ABC):
         if X_val is not None and (offset is None) != (offset_val is None):
             raise ValueError("with X_val, offset and offset_val must be given together")
         seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
-        source = open_table(X)
-        if (schema := self._fixed_schema()) is None:
-            table, schema = read_for_fit(source, self._setting("categorical_features"))
-        else:
-            table = TableReader(schema).read(X, type(self).__name__)
-        targets, classes = self._read_targets(y, "y", None)
-        loss = self._make_loss(targets, classes)
-
-        counted = targets
-        if sample_weight is not None and len(targets) == table.rows:
-            counted = targets[read_weights(sample_weight, table.rows, "sample_weight") > 0]
-
-        def sample(rows: _core.Table, values: Floats, weight: Any, shift: Any, tag: str) -> Sample:
-            if len(values) != rows.rows or rows.rows == 0:
-                raise ValueError(f"X{tag} has {rows.rows} rows, and y{tag} has {len(values)}")
-            if values.size * len(targets) != targets.size * len(values):
-                raise ValueError("y_val and y differ in their number of outputs")
-            name = f"sample_weight{tag}"
-            weights = None if weight is None else read_weights(weight, rows.rows, name)
-            weights = _mean_one(self._weigh(weights, values, classes, counted), name)
-            offsets = read_offsets(shift, rows.rows, loss.outputs, f"offset{tag}")
-            return Sample(rows, schema, loss, values, weights, offsets)
-
-        training = sample(table, targets, sample_weight, offset, "")
-        training.dataset()  # Checks the targets against the loss before anything else uses them.
-        head = _core.Head(loss, _labels(classes), targets.ndim == 2, offset is not None)
-        if X_val is None:
-            folds = user_folds(self._setting("cv"), groups, targets, classes is not None, seed)
-            problem = Problem(source, training, head, folds=folds)
-        else:
-            rows, values = (
-                TableReader(schema).read(X_val),
-                self._read_targets(y_val, "y_val", classes)[0],
-            )
-            validation = sample(rows, values, sample_weight_val, offset_val, "_val")
-            problem = Problem(source, training, head, validation)
+        validation = None if X_val is None else Given(X_val, y_val, sample_weight_val, offset_val)
+        training = Given(X, y, sample_weight, offset, groups)
+        problem, classes = self._read_problem(training, validation, self._fixed_schema(), seed)
         with progress_bar(self.verbose) as progress:
             core = self._learn(problem, seed, jobs, progress)
         self._set_model(core)
         if classes is not None:
             self.classes_ = classes
         return self
+
+    def _read_problem(
+        self, training: Given, validation: Given | None, schema: _core.Schema | None, seed: int
+    ) -> tuple[Problem, Array | None]:
+        """The problem and its classes. X must follow `schema`, or if that is None defines one."""
+        owner = type(self).__name__
+        training = training.opened("")
+        if training.y is None:
+            raise ValueError(f"{owner} requires y to be passed, but the target y is None")
+        source, team = training.X, training.X.team
+        if schema is None:
+            table, schema = read_for_fit(source, self._setting("categorical_features"))
+        else:
+            table = TableReader(schema).read(source, owner)
+        targets, classes = self._read_targets(training.y, "y", None, team)
+        loss = self._make_loss(targets, classes)
+
+        counted = targets
+        if training.weight is not None and len(targets) == table.rows:
+            counted = targets[read_weights(training.weight, table.rows, "sample_weight") > 0]
+        factors = self._class_factors(counted, classes, team)
+
+        def sample(rows: _core.Table, values: Floats, given: Given, tag: str) -> Sample:
+            if len(values) != rows.rows or rows.total_rows == 0:
+                raise ValueError(f"X{tag} has {rows.rows} rows, and y{tag} has {len(values)}")
+            if values.size * len(targets) != targets.size * len(values):
+                raise ValueError("y_val and y differ in their number of outputs")
+            name = f"sample_weight{tag}"
+            weights = None if given.weight is None else read_weights(given.weight, rows.rows, name)
+            if factors is not None:
+                weights = factors[values.astype(np.intp)] * (1 if weights is None else weights)
+            weights, unit = mean_one(weights, name, team)
+            offsets = read_offsets(given.offset, rows.rows, loss.outputs, f"offset{tag}")
+            return Sample(rows, schema, loss, values, weights, offsets, unit, team)
+
+        fitted = sample(table, targets, training, "")
+        fitted.dataset()  # Checks the targets against the loss before anything else uses them.
+        head = _core.Head(loss, _labels(classes), targets.ndim == 2, training.offset is not None)
+        if validation is None:
+            cv, classifies = self._setting("cv"), classes is not None
+            folds = user_folds(cv, training.groups, fitted, classifies, seed)
+            return Problem(source, fitted, head, folds=folds), classes
+        validation = validation.opened("_val")
+        if validation.y is None:
+            raise ValueError("X_val and y_val must be given together")
+        rows = TableReader(schema).read(validation.X)
+        values = self._read_targets(validation.y, "y_val", classes, team)[0]
+        return Problem(source, fitted, head, sample(rows, values, validation, "_val")), classes
 
     def _setting(self, name: str) -> Any:
         """A parameter that a wrapper may take from the estimator it wraps."""
@@ -176,15 +189,13 @@ class Supervised(ModelEstimator, ABC):
     def _loss_name(self) -> str:
         return str(self.loss)
 
-    def _weigh(
-        self, weights: Floats | None, targets: Floats, classes: Array | None, training: Floats
-    ) -> Floats | None:
-        """The weights of rows with these targets, given the `training` rows' targets."""
-        return weights
+    def _class_factors(self, targets: Floats, classes: Array | None, team: Team) -> Floats | None:
+        """What multiplies the weights of each class, given the training rows' targets."""
+        return None
 
     @abstractmethod
     def _read_targets(
-        self, y: ColumnLike, what: str, classes: Array | None
+        self, y: ColumnLike, what: str, classes: Array | None, team: Team
     ) -> tuple[Floats, Array | None]:
         """The targets as numbers, and the classes that they index: those given, or their own."""
 
@@ -196,15 +207,6 @@ class Supervised(ModelEstimator, ABC):
         self, problem: Problem, seed: int, jobs: int, progress: Progress | None
     ) -> _core.Model:
         """Fit, and only then set the learner's own fitted attributes."""
-
-
-def _mean_one(weights: Floats | None, what: str) -> Floats | None:
-    if weights is None:
-        return None
-    if not weights.any():
-        raise ValueError(f"{what} is zero in every row; at least one weight must be non-zero")
-    relative = weights / weights.max()
-    return None if (relative == 1).all() else relative / relative[relative > 0].mean()
 
 
 def _labels(classes: Array | None) -> _core.Labels:
@@ -221,7 +223,9 @@ class NumericTargets(RegressorMixin, Supervised):
         """Each row's prediction; shape (rows,), or (rows, outputs) if y had two axes."""
         return self._run(X, offset, _core.Output.prediction)
 
-    def _read_targets(self, y: ColumnLike, what: str, classes: Array | None) -> tuple[Floats, None]:
+    def _read_targets(
+        self, y: ColumnLike, what: str, classes: Array | None, team: Team
+    ) -> tuple[Floats, None]:
         targets = read_numbers(y, what)
         if targets.ndim not in (1, 2) or 0 in targets.shape[1:]:
             raise ValueError(f"{what} has shape {targets.shape}, not (rows,) or (rows, outputs)")
@@ -274,9 +278,11 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
         return self._run(X, offset, _core.Output.scores)
 
     def _read_targets(
-        self, y: ColumnLike, what: str, classes: Array | None
+        self, y: ColumnLike, what: str, classes: Array | None, team: Team
     ) -> tuple[Floats, Array]:
         labels = column_or_1d(to_array(y, what), warn=True)
+        if classes is not None and len(labels) == 0:
+            return np.empty(0), classes
         values = columns.from_numpy(labels, what)
         if isinstance(values, columns.Text):
             found, codes = np.unique(np.array(values.dictionary, dtype=object), return_inverse=True)
@@ -293,9 +299,12 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
             check_classification_targets(found[[0, -1]] if found.dtype.kind != "f" else values)
             columns.require_exact_labels(found.astype(np.float64), what)
         if classes is None:
-            if len(found) < 2:
+            parts = team.share(found)
+            if len({part.dtype == object for part in parts}) > 1:
+                raise ValueError(f"{what} holds text in some partitions and numbers in others")
+            classes = np.unique(np.concatenate(parts))
+            if len(classes) < 2:
                 raise ValueError(f"{what} has only one class; a classifier needs at least two")
-            return codes.astype(np.float64), found
         code_of = {label: code for code, label in enumerate(classes.tolist())}
         unknown = [label for label in found.tolist() if label not in code_of]
         if unknown:
@@ -306,13 +315,12 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
         assert classes is not None
         return _core.Loss.classification(self._loss_name(), len(classes))
 
-    def _weigh(
-        self, weights: Floats | None, targets: Floats, classes: Array | None, training: Floats
-    ) -> Floats | None:
+    def _class_factors(self, targets: Floats, classes: Array | None, team: Team) -> Floats | None:
         if self.class_weight is None:
-            return weights
+            return None
         assert classes is not None
-        labels = classes[training.astype(np.intp)]
-        factors = compute_class_weight(self.class_weight, classes=classes, y=labels)
-        factors = read_weights(factors, len(classes), "class_weight")[targets.astype(np.intp)]
-        return factors if weights is None else factors * weights
+        factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if isinstance(self.class_weight, str):
+            counts = team.sum(np.bincount(targets.astype(np.intp), minlength=len(classes)))
+            factors = counts.mean() / np.maximum(counts, 1)
+        return read_weights(factors, len(classes), "class_weight")

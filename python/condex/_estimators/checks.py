@@ -46,6 +46,15 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def not_fitted_whole(estimator: Any, sums: str) -> bool:
+    """For `available_if`: `partial_fit` can only start afresh, or go on from its own `sums`."""
+    if estimator.__sklearn_is_fitted__() and not hasattr(estimator, sums):
+        raise AttributeError(
+            "partial_fit cannot go on from fit, which keeps no sums; use it from the first batch"
+        )
+    return True
+
+
 def seed(random_state: Any) -> int:
     """The core's seed. An integer is used as it is; None or a RandomState gives a draw."""
     if isinstance(random_state, Integral):

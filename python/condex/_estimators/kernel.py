@@ -1,20 +1,23 @@
 """Nyström kernel models, solved by damped Newton steps."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
 
 from condex import _core
+from condex._config import native_jobs
 from condex._estimators import checks
 from condex._estimators.base import Supervised, SupervisedClassifier, SupervisedRegressor
-from condex._estimators.problem import Problem
-from condex._estimators.progress import Progress
+from condex._estimators.kernel_batches import RunningEquations
+from condex._estimators.problem import Given, Problem
+from condex._estimators.progress import Progress, progress_bar
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._input.tables import TableReader
 from condex._input.vectors import read_numbers
-from condex._typing import Array, Floats
+from condex._typing import Array, ColumnLike, Floats, TableLike
 
 _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         The smoothness of the fitted function. "auto" chooses it by leave-one-out error.
@@ -126,18 +129,33 @@ class _KernelLearner(Supervised):
     def _learn(
         self, problem: Problem, seed: int, jobs: int, progress: Progress | None
     ) -> _core.Model:
-        splits = problem.splits()
+        model = self._fit_kernel(problem, seed, jobs, progress).model
+        self.__dict__.pop("_equations", None)
+        return model
+
+    def _fixed_penalty(self) -> float | None:
+        return (
+            None if checks.is_auto(self.penalty) else checks.real("penalty", self.penalty, 0, 1e100)
+        )
+
+    def _fit_kernel(
+        self,
+        problem: Problem,
+        seed: int,
+        jobs: int,
+        progress: Progress | None,
+        keeps_equations: bool = False,
+    ) -> _core.KernelFit:
         fit = _core.fit_kernel(
             problem.training.dataset(),
-            splits,
+            problem.splits(),
             problem.head,
             self._design_options(problem.training.schema),
             self._newton_options(seed),
-            None
-            if checks.is_auto(self.penalty)
-            else checks.real("penalty", self.penalty, 0, 1e100),
+            self._fixed_penalty(),
             jobs,
             progress,
+            keeps_equations=keeps_equations,
         )
         assert fit is not None
         history = fit.history
@@ -149,7 +167,7 @@ class _KernelLearner(Supervised):
                 f"last moved by {history['prediction_change'][-1]:.2g} of the target's range "
                 f"(prediction_tol={self.prediction_tol}); raise max_iter or the penalty",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         self._describe(fit.expansion, fit.model.intercept)
         self.history_ = history
@@ -157,7 +175,7 @@ class _KernelLearner(Supervised):
         self.stop_reason_ = fit.stop_reason
         self.penalty_ = fit.penalty
         self.solver_ = "direct" if fit.direct else "sketched"
-        return fit.model
+        return fit
 
     def _describe(self, expansion: _core.KernelExpansion, intercept: Floats) -> None:
         metric = expansion.metric
@@ -252,6 +270,54 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         verbose: bool = False,
     ) -> None:
         store_parameters(self, locals())
+
+    def _takes_batches(self) -> bool:
+        if self.loss != "squared_error":
+            raise AttributeError("partial_fit needs loss='squared_error'")
+        return checks.not_fitted_whole(self, "_equations")
+
+    @available_if(_takes_batches)
+    def partial_fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        *,
+        offset: ColumnLike | None = None,
+    ) -> Self:
+        """Add a batch of rows. The model is then the exact solution on all the batches so far.
+
+        The first batch settles whatever the parameters leave to the data: categories, scaling,
+        metric, landmarks, and the penalty times the total weight. So make it large and typical. It
+        keeps landmarks² numbers, however many rows there have been.
+        """
+        seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
+        earlier: RunningEquations | None = self.__dict__.get("_equations")
+        schema = None if earlier is None else self.model_._core.schema
+        problem, _ = self._read_problem(Given(X, y, sample_weight, offset), None, schema, seed)
+        batch = problem.training
+        if earlier is None:
+            with progress_bar(self.verbose) as progress:
+                fit = self._fit_kernel(problem, seed, jobs, progress, keeps_equations=True)
+            model, penalty = fit.model, fit.penalty
+            equations = RunningEquations.of(batch, fit.equations)
+        else:
+            model = self.model_._core
+            if model.head.needs_offset != (offset is not None):
+                raise ValueError("either every batch has an offset, or none has")
+            equations = earlier.including(batch, model, jobs)
+            penalty = self.penalty_ * earlier.weight / equations.weight
+        if (fixed := self._fixed_penalty()) is not None:
+            penalty = fixed
+        precision = _core.Precision.__members__.get(self.precision)
+        model, expansion, gradient = _core.solve_normal_equations(
+            model, *equations[1:], penalty, self.fit_intercept, precision, batch.dataset(), jobs
+        )
+        self._describe(expansion, model.intercept)
+        self._equations = equations._replace(gradient=gradient)
+        self.penalty_, self.solver_ = penalty, "direct"
+        self._set_model(model)
+        return self
 
 
 @with_shared_doc(_SHARED_DOC)

@@ -83,6 +83,7 @@ class KernelCCA(KernelTransformer):
         if y is None:
             raise ValueError("KernelCCA requires y to be passed, but the target y is None")
         penalty = checks.real("penalty", self.penalty, 0, 1e100, bounds="()")
+        jobs = native_jobs(self.n_jobs)
         with self._steps(2) as done:
             space, y_space = self._space(X), self._space(_as_table(y), view=1)
             if space.rows != y_space.rows:
@@ -92,11 +93,12 @@ class KernelCCA(KernelTransformer):
             y_features = self._feature_map(y_space, "n_landmarks", view=1)
             done(1)
             x_side, y_side, correlations = _core.canonical_components(
-                features.features, y_features.features, count, penalty, native_jobs(self.n_jobs)
+                features.features, y_features.features, count, penalty, jobs
             )
             found, y_found = Components(*x_side), Components(*y_side)
-            signs = stable_signs(features.sample_scores(found, space.rows))
-            mapping, y_mapping = features.centred(found, signs), y_features.centred(y_found, signs)
+            signs = stable_signs(features.sample_scores(found, space.rows, jobs))
+            mapping = features.centred(found, jobs, signs)
+            y_mapping = y_features.centred(y_found, jobs, signs)
         self._set_fitted(space, features, mapping, count)
         self._y_mapping, self.y_model_ = y_mapping, y_mapping.model
         self.y_landmarks_, self.y_landmark_indices_ = y_features.landmarks, y_features.indices

@@ -2,11 +2,16 @@
 
 from typing import Any, Self
 
+from sklearn.utils.metaestimators import available_if
+
 from condex import _core
 from condex._config import native_jobs
+from condex._estimators import checks
 from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
-from condex._nystroem.space import Components, stable_signs
+from condex._input.tables import in_batches_if_on_disk
+from condex._nystroem.running import RunningFeatures
+from condex._nystroem.space import Components, FeatureMap, stable_signs
 from condex._transform import output_dtype
 from condex._typing import Array, Floats, TableLike
 
@@ -66,8 +71,37 @@ class KernelPCA(KernelTransformer):
 
     def fit_transform(self, X: TableLike, y: Any = None) -> Array:
         """The same as `fit(X).transform(X)`, with one pass fewer on a short table."""
+        X = in_batches_if_on_disk(X)
         scores = self._fit(X)
         return self.transform(X) if scores is None else scores.astype(output_dtype(X))
+
+    @available_if(lambda self: checks.not_fitted_whole(self, "_running"))
+    def partial_fit(self, X: TableLike, y: Any = None) -> Self:
+        """Add a batch of rows. The components are then those of all the batches so far.
+
+        The first batch settles the categories, and the landmarks and length scale unless they are
+        given. What is kept does not grow with the rows. `y` is ignored.
+        """
+        if isinstance(self.kernel, str) and self.kernel == "precomputed":
+            raise ValueError("partial_fit cannot take a precomputed kernel")
+        jobs, X = native_jobs(self.n_jobs), in_batches_if_on_disk(X)
+        space, features = self._space(X), None
+        if (running := self.__dict__.get("_running")) is None:
+            features = self._feature_map(space, "n_landmarks")
+            size, count = features.features.size, self._count(features)
+            running = RunningFeatures(features.mapping(size), size, features.landmarks.shape[0])
+        else:
+            count = running.size if self.n_components is None else self._n_features_out
+        running = running.including(X, space.kernel.mean_diagonal(jobs), jobs, type(self).__name__)
+        found = self._kept(running.moments.principal_components(count, jobs))
+        signs = stable_signs((running.sample - found.mean) @ found.directions.T)
+        mapping = found.of(running.features, jobs, signs)
+        if features is not None:
+            self._set_fitted(space, features, mapping, len(found.values))
+        self._set_mapping(mapping, len(found.values))
+        self._set_variances(found, running.rows, running.diagonal / running.rows)
+        self._running = running
+        return self
 
     def _fit(self, X: TableLike) -> Floats | None:
         """Returns the rows' components, if choosing the signs took them all."""
@@ -76,19 +110,28 @@ class KernelPCA(KernelTransformer):
             space = self._space(X)
             features = self._feature_map(space, "n_landmarks")
             done(1)
-            count = max(features.rank, 1)
-            if self.n_components is not None:
-                count = self._component_count(self.n_components, features)
-            found = Components(*_core.principal_components(features.features, count, jobs))
-            if self.n_components is None:
-                found = found.nonzero()
-            scores = features.sample_scores(found, space.rows)
+            found = self._kept(
+                _core.principal_components(features.features, self._count(features), jobs)
+            )
+            scores = features.sample_scores(found, space.rows, jobs)
             signs = stable_signs(scores)
-            mapping = features.centred(found, signs)
-            total = space.kernel.mean_diagonal(jobs) - (found.mean**2).sum()
-        variances = found.values
-        self._set_fitted(space, features, mapping, len(variances))
-        self.eigenvalues_ = variances * space.rows
-        self.explained_variance_ = self.eigenvalues_ / max(space.rows - 1, 1)
-        self.explained_variance_ratio_ = variances / (max(total, variances.sum()) or 1.0)
+            mapping = features.centred(found, jobs, signs)
+            diagonal = space.kernel.mean_diagonal(jobs)
+        self._set_fitted(space, features, mapping, len(found.values))
+        self._set_variances(found, space.rows, diagonal)
+        self.__dict__.pop("_running", None)
         return scores * signs if len(scores) == space.rows else None
+
+    def _count(self, features: FeatureMap) -> int:
+        if self.n_components is None:
+            return max(features.rank, 1)
+        return self._component_count(self.n_components, features)
+
+    def _kept(self, found: tuple[Floats, Floats, Floats]) -> Components:
+        return Components(*found).nonzero() if self.n_components is None else Components(*found)
+
+    def _set_variances(self, found: Components, rows: int, mean_diagonal: float) -> None:
+        total = max(mean_diagonal - (found.mean**2).sum(), found.values.sum())
+        self.eigenvalues_ = found.values * rows
+        self.explained_variance_ = self.eigenvalues_ / max(rows - 1, 1)
+        self.explained_variance_ratio_ = found.values / (total or 1.0)

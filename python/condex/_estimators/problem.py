@@ -3,17 +3,50 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 
 from condex import _core
 from condex._input import columns
+from condex._input.pieces import take_columns
 from condex._input.tables import Source
-from condex._typing import ColumnLike, Floats, Indices
+from condex._team import ALONE, Team
+from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
 
 _GROUP_FOLDS = 5
+
+
+class Given(NamedTuple):
+    """A table and what comes with its rows, as the user gave them."""
+
+    X: TableLike
+    y: ColumnLike | None
+    weight: ColumnLike | None = None
+    offset: ColumnLike | None = None
+    groups: ColumnLike | None = None
+
+    def opened(self, tag: str) -> "Given":
+        """With X as a `Source`, and values in place of columns' names."""
+        names = [f"y{tag}", f"sample_weight{tag}", f"offset{tag}", "groups"]
+        source, values = take_columns(self.X, dict(zip(names, self[1:], strict=True)))
+        return Given(source, *values)
+
+
+def mean_one(weights: Floats | None, what: str, team: Team) -> tuple[Floats | None, float]:
+    """The weights over the mean of the positive ones, or None if all are equal; and that mean."""
+    if weights is None:
+        return None, 1.0
+    extremes = np.array([weights.max(initial=0), -weights.min(initial=np.inf)])
+    largest, least = np.abs(team.maximum(extremes))
+    if largest == 0:
+        raise ValueError(f"{what} is zero in every row; at least one weight must be non-zero")
+    if least == largest:
+        return None, float(largest)
+    relative = weights / largest
+    total, count = team.sum(np.array([relative[relative > 0].sum(), np.count_nonzero(relative)]))
+    return relative / (total / count), float(largest * (total / count))
 
 
 @dataclass(frozen=True)
@@ -26,10 +59,14 @@ class Sample:
     targets: Floats
     weights: Floats | None = None
     offsets: Floats | None = None
+    # The user's weight that became one.
+    weight_unit: float = 1.0
+    # If the table is one member's share, so are the arrays, and rows are positions in it.
+    team: Team = ALONE
 
     def dataset(self, rows: Indices | None = None) -> _core.Dataset:
         """The given rows or all, less those without weight, which no learner should see."""
-        if self.weights is not None and not self.weights.all():
+        if self.weights is not None and self._has_weightless:
             rows = np.flatnonzero(self.weights) if rows is None else rows[self.weights[rows] > 0]
         return self._whole if rows is None else self._whole.select(rows)
 
@@ -37,7 +74,24 @@ class Sample:
         """Whether the rows have weight and, under a log link, a positive target in each output."""
         rows = rows if self.weights is None else rows[self.weights[rows] > 0]
         logarithmic = self.loss.link == _core.Link.log
-        return len(rows) > 0 and not (logarithmic and not self.targets[rows].any(axis=0).all())
+        positive = np.ravel(self.targets[rows].any(axis=0)) if logarithmic else []
+        return bool(self.team.sum(np.array([len(rows), *positive], np.int64)).all())
+
+    def whole(self, rows: Indices, values: Array) -> Array:
+        """From a value for each of these rows, those of all the members' such rows, in order."""
+        if not self.team.has_others:
+            return values
+        numbers, parts = zip(*self.team.share((self.numbers[rows], values)), strict=True)
+        return np.concatenate(parts)[np.argsort(np.concatenate(numbers))]
+
+    @cached_property
+    def numbers(self) -> Indices:
+        """Each row's place among those of the whole team."""
+        return self._whole.identities()
+
+    @cached_property
+    def _has_weightless(self) -> bool:
+        return any(self.team.share(self.weights is not None and not self.weights.all()))
 
     def with_offsets(self, offsets: Floats | None) -> "Sample":
         return replace(self, offsets=offsets)
@@ -76,15 +130,19 @@ class Problem:
 
 
 def user_folds(
-    cv: Any, groups: ColumnLike | None, targets: Floats, classifies: bool, seed: int
+    cv: Any, groups: ColumnLike | None, sample: Sample, classifies: bool, seed: int
 ) -> list[tuple[Indices, Indices]]:
     """The folds that `cv` and `groups` ask for. Groups are never split, with or without `cv`."""
     if cv is None and groups is None:
         return []
+    # A splitter has to see all the rows' targets and groups.
+    own = np.arange(sample.table.rows)
+    targets = sample.whole(own, sample.targets)
     if groups is not None:
         groups = np.asarray(groups)
-        if groups.shape != (len(targets),):
-            raise ValueError(f"groups has shape {groups.shape}, but there are {len(targets)} rows")
+        if groups.shape != own.shape:
+            raise ValueError(f"groups has shape {groups.shape}, but there are {len(own)} rows")
+        groups = sample.whole(own, groups)
         values = columns.from_numpy(groups, "groups")
         if (values.positions < 0 if isinstance(values, columns.Text) else np.isnan(values)).any():
             raise ValueError("groups contains a missing value")
@@ -98,6 +156,13 @@ def user_folds(
     rows = np.arange(len(targets))
     pairs = check_cv(cv).split(rows[:, None], targets, groups)
     folds = [(rows[train], rows[held_out]) for train, held_out in pairs]
+    # A splitter with no seed gives each member other folds, so all take the first member's.
+    folds = sample.team.share(folds if sample.team.is_first else [])[0]
     if not folds:
         raise ValueError("cv gave no splits; a generator can be used only once")
-    return folds
+    if not sample.team.has_others:
+        return folds
+    return [
+        (own[np.isin(sample.numbers, train)], own[np.isin(sample.numbers, held_out)])
+        for train, held_out in folds
+    ]

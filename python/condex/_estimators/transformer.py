@@ -13,6 +13,7 @@ from condex._config import native_jobs
 from condex._estimators import checks
 from condex._estimators.base import ModelEstimator
 from condex._estimators.progress import progress_bar
+from condex._input.tables import in_batches_if_on_disk
 from condex._model import Model
 from condex._nystroem.foreign import WIDEST_DENSIFIED
 from condex._nystroem.kernels import KernelParameters, is_built_in
@@ -75,7 +76,9 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
 
     def _space(self, X: TableLike, view: int = 0) -> Space:
         parameters = (self._parameter(name, view) for name in KernelParameters._fields)
-        return KernelParameters(*parameters).space(X, native_jobs(self.n_jobs))
+        return KernelParameters(*parameters).space(
+            in_batches_if_on_disk(X), native_jobs(self.n_jobs)
+        )
 
     def _feature_map(self, space: Space, size: str, view: int = 0) -> FeatureMap:
         """`size` names the parameter that gives the number of landmarks."""
@@ -107,14 +110,17 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         for name in ("model_", "feature_names_in_"):
             if hasattr(self, name):
                 delattr(self, name)
-        if mapping.model is not None:
-            self.model_ = mapping.model
         if space.schema.names is not None:
             self.feature_names_in_ = np.array(space.schema.names, dtype=object)
         self.n_features_in_ = space.schema.width
         self.landmarks_ = features.landmarks
         self.landmark_indices_ = features.indices
         self.rank_ = features.rank
+        self._set_mapping(mapping, outputs)
+
+    def _set_mapping(self, mapping: Mapping, outputs: int) -> None:
+        if mapping.model is not None:
+            self.model_ = mapping.model
         self._mapping = mapping
         self._n_features_out = outputs
 

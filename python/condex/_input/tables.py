@@ -2,6 +2,7 @@
 
 import re
 import sys
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from condex import _core
 from condex._input import columns
 from condex._input.columns import Text, Values
+from condex._team import ALONE, Team
 from condex._typing import Array, TableLike
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -30,9 +32,44 @@ class Source(NamedTuple):
     column: Callable[[int, str], tuple[Values, bool]]
     # The whole table, where it is one matrix of numbers.
     matrix: _core.Table | None = None
+    # If it is in pieces: those, what makes one table of their tables, and who holds the other rows.
+    pieces: tuple["Source", ...] = ()
+    join: Callable[[list[_core.Table]], _core.Table] = _core.joined_table
+    team: Team = ALONE
 
     def describe(self, position: int) -> str:
         return f"column {self.names[position]!r}" if self.names else f"column {position}"
+
+
+class Contents(NamedTuple):
+    source: Source
+    # The first piece as the user gave it, without its rows.
+    heading: TableLike
+    float32: bool
+    # If the pieces came with them.
+    targets: Array | None = None
+
+
+class InPieces(ABC):
+    """A table that is not one object of the user's."""
+
+    @property
+    @abstractmethod
+    def _contents(self) -> Contents: ...
+
+
+def is_arrow_dataset(X: TableLike) -> bool:
+    datasets = sys.modules.get("pyarrow.dataset")
+    return datasets is not None and isinstance(X, datasets.Dataset)
+
+
+def in_batches_if_on_disk(X: TableLike) -> TableLike:
+    """Call it first wherever X is opened more than once, so that a dataset is read only once."""
+    if not is_arrow_dataset(X):
+        return X
+    from condex._input.batches import Batches
+
+    return Batches(X)
 
 
 def open_table(X: TableLike) -> Source:
@@ -45,6 +82,12 @@ def open_table(X: TableLike) -> Source:
             return _open_polars(X)
         if sparse and sparse.issparse(X):
             return _open_sparse(X)
+        if isinstance(X, Source):
+            return X
+        if isinstance(pieces := in_batches_if_on_disk(X), InPieces):
+            return pieces._contents.source
+        if type(X).__module__.startswith("dask."):
+            raise TypeError("X is a Dask collection; use condex.dask.fit or condex.dask.predict")
         frame = columns.as_narwhals(X)
         if hasattr(frame, "get_column"):
             names = frame.columns
@@ -175,15 +218,15 @@ def column_positions(selection: Any, source: Source, parameter: str) -> list[int
     return positions
 
 
-def _refuse_unconverted_text(text: Text, what: str) -> None:
+def _refuse_unconverted_text(labels: Sequence[Any], what: str) -> None:
     """Whole numbers as text are commonly codes. Decimals and dates commonly await conversion."""
     example, others = None, []
-    for label in text.dictionary:
+    for label in labels:
         if _DECIMAL_AS_TEXT.fullmatch(label) or _DATE_AS_TEXT.fullmatch(label):
             example = label
         elif not (_WHOLE_AS_TEXT.fullmatch(label) or _MISSING_AS_TEXT.fullmatch(label)):
             others.append(label)
-            if len(others) > len(text.dictionary) // 10:
+            if len(others) > len(labels) // 10:
                 return
     if example is not None:
         beside = f" beside {others[0]!r}" if others else ""
@@ -204,21 +247,24 @@ def read_for_fit(source: Source, categorical_features: Any) -> tuple[_core.Table
     categorical = set()
     if categorical_features is not None:
         categorical = set(column_positions(categorical_features, source, "categorical_features"))
-    table = source.matrix
-    if table is None:
-        values = []
-        for j in range(source.width):
-            column, declared = source.column(j, source.describe(j))
-            if declared:
-                categorical.add(j)
-            elif isinstance(column, Text) and j not in categorical:
-                _refuse_unconverted_text(column, source.describe(j))
-            values.append(column)
-        table = _core.Table.frame(values, source.rows)
+
+    def read(piece: Source) -> _core.Table:
+        if piece.matrix is not None:
+            return piece.matrix
+        values, declared = zip(
+            *(piece.column(j, piece.describe(j)) for j in range(piece.width)), strict=True
+        )
+        categorical.update(j for j in range(piece.width) if declared[j])
+        return _core.Table.frame(list(values), piece.rows)
+
+    table = source.join(list(map(read, source.pieces))) if source.pieces else read(source)
+    categorical.update(*source.team.share(categorical))
     schema = _core.Schema(table, source.names or [], sorted(categorical))
     for j, levels in schema.levels.items():
         if not levels.is_text:
             columns.require_exact_labels(np.array(levels.tolist()), source.describe(j))
+        elif j not in categorical:
+            _refuse_unconverted_text(levels.tolist(), source.describe(j))
     return table, schema
 
 
@@ -235,7 +281,11 @@ class TableReader:
         floats = type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.aligned
         if floats and X.shape[1:] == (self._width,) and not self._text:
             return _core.Table.dense(X)
-        source = open_table(X)
+        return self._read(open_table(X), owner)
+
+    def _read(self, source: Source, owner: str) -> _core.Table:
+        if source.pieces:
+            return source.join([self._read(piece, owner) for piece in source.pieces])
         order = self._align(source, owner)
         if order is None and source.matrix is not None and not self._text:
             return source.matrix

@@ -3,6 +3,7 @@
 Their values reach the core's samplers and decompositions in blocks.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,6 +33,8 @@ def is_wide_sparse(X: TableLike) -> bool:
 def _read(X: TableLike, width: int, names: list[str] | None, owner: str) -> Any:
     """A float array or CSR matrix, with the training columns in their order."""
     source = open_table(X)
+    if source.pieces:
+        raise ValueError("a table in batches needs a built-in kernel")
     if names is not None and source.names is not None and source.names != names:
         require_columns(names, set(source.names))
         X = np.column_stack([X[name] for name in names])
@@ -111,6 +114,15 @@ class ForeignMapping:
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
         return self.evaluate(_read(X, self.width, self.names, owner), output_dtype(X))
 
+    def reader(
+        self, X: TableLike, jobs: int, owner: str
+    ) -> tuple[int, Callable[[Indices], Floats]]:
+        table = _read(X, self.width, self.names, owner)
+        return table.shape[0], lambda rows: self.evaluate(table[rows])
+
+    def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
+        return replace(self, coefficients=self.coefficients @ directions.T, intercept=intercept)
+
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
         features = aslinearoperator(self.evaluate(_read(X, self.width, self.names, owner)))
         return features @ features.T
@@ -186,10 +198,6 @@ class _ForeignMap(FeatureMap):
         coefficients = self._whole.coefficients
         padded = np.pad(coefficients, [(0, 0), (0, outputs - len(coefficients))])
         return replace(self._whole, coefficients=padded)
-
-    def project(self, directions: Floats, intercept: Floats) -> Mapping:
-        coefficients = self._whole.coefficients @ directions.T
-        return replace(self._whole, coefficients=coefficients, intercept=intercept)
 
     def apply(self, mapping: ForeignMapping, rows: Indices) -> Array:
         parts = gen_batches(len(rows), _BLOCK_ROWS)

@@ -1,6 +1,8 @@
 """Built-in kernels, which the core computes and a model file can hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +33,16 @@ class NativeMapping:
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
         return transform(self.model, X, jobs, owner)
 
+    def reader(
+        self, X: TableLike, jobs: int, owner: str
+    ) -> tuple[int, Callable[[Indices], Floats]]:
+        table = self.model._reader.read(X, owner)
+        return table.rows, partial(_core.transform, self.model._core, table, False, jobs)
+
+    def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
+        core = _core.project(self.model._core, directions, intercept, jobs)
+        return NativeMapping(Model(core, jobs or None))
+
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
         table = self.model._reader.read(X, owner)
 
@@ -48,7 +60,7 @@ class NativeMapping:
 class NativeSpace(Space):
     def __init__(self, X: TableLike, kernel: BuiltInKernel, jobs: int) -> None:
         self.table, self.schema = read_for_fit(open_table(X), None)
-        self.rows, self.jobs, self.float32 = self.table.rows, jobs, holds_float32(X)
+        self.rows, self.jobs, self.float32 = self.table.total_rows, jobs, holds_float32(X)
         self.core = _core.KernelSpace(self.table, self.schema, *kernel, jobs)
         self.kernel = self.core.kernel
 
@@ -84,15 +96,9 @@ class _NativeMap(FeatureMap):
         self.rank = self.features.rank
 
     def mapping(self, outputs: int) -> Mapping:
-        return self._wrap(self.features.feature_model(outputs))
-
-    def project(self, directions: Floats, intercept: Floats) -> Mapping:
-        return self._wrap(self.features.projection_model(directions, intercept, self._space.jobs))
+        return NativeMapping(Model(self.features.feature_model(outputs), self._space.jobs or None))
 
     def apply(self, mapping: NativeMapping, rows: Indices) -> Array:
         return _core.transform(
             mapping.model._core, self._space.table, False, self._space.jobs, rows
         )
-
-    def _wrap(self, core: _core.Model) -> Mapping:
-        return NativeMapping(Model(core, self._space.jobs or None))

@@ -5,6 +5,7 @@ features or components become a `Mapping`, the only part that outlives the fit.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -26,6 +27,11 @@ class Components(NamedTuple):
         count = max(1, int(np.count_nonzero(self.values)))
         return Components(self.mean, self.directions[:count], self.values[:count])
 
+    def of(self, features: "Mapping", jobs: int, signs: Floats | float = 1.0) -> "Mapping":
+        """The mapping from rows to these components, given that from rows to features."""
+        directions = self.directions * np.reshape(signs, (-1, 1))
+        return features.project(directions, -(directions * self.mean).sum(axis=1), jobs)
+
 
 class Mapping(Protocol):
     """A fitted function from rows to features. `owner` is named in error messages."""
@@ -35,6 +41,14 @@ class Mapping(Protocol):
         """None if the kernel is computed in Python."""
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array: ...
+
+    def reader(
+        self, X: TableLike, jobs: int, owner: str
+    ) -> tuple[int, Callable[[Indices], Floats]]:
+        """X's number of rows, and a function from some of them to their features in float64."""
+
+    def project(self, directions: Floats, intercept: Floats, jobs: int) -> "Mapping":
+        """features @ directions.T + intercept"""
 
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
         """The inner products between the rows' features, as a SciPy `LinearOperator`."""
@@ -54,21 +68,21 @@ class FeatureMap(ABC):
         """The features, followed by zeros up to `outputs`."""
 
     @abstractmethod
-    def project(self, directions: Floats, intercept: Floats) -> Mapping:
-        """features @ directions.T + intercept"""
-
-    @abstractmethod
     def apply(self, mapping: Any, rows: Indices) -> Array:
         """One of this map's mappings at some training rows, in float64."""
 
-    def centred(self, components: Components, signs: Floats | float = 1.0) -> Mapping:
-        directions = components.directions * np.reshape(signs, (-1, 1))
-        return self.project(directions, -(directions * components.mean).sum(axis=1))
+    def centred(self, components: Components, jobs: int, signs: Floats | float = 1.0) -> Mapping:
+        return components.of(self.mapping(self.features.size), jobs, signs)
 
-    def sample_scores(self, components: Components, rows: int) -> Floats:
+    def sample_scores(self, components: Components, rows: int, jobs: int) -> Floats:
         """The components of evenly spaced training rows, which are all of them if they are few."""
-        step = max(1, rows // max(4096, self.landmarks.shape[0]))
-        return self.apply(self.centred(components), np.arange(0, rows, step))
+        step = sign_step(rows, self.landmarks.shape[0])
+        return self.apply(self.centred(components, jobs), np.arange(0, rows, step))
+
+
+def sign_step(rows: int, landmarks: int) -> int:
+    """The spacing of the rows that choose signs. As a power of two, it can widen as rows arrive."""
+    return 1 << max(0, (rows // max(4096, landmarks)).bit_length() - 1)
 
 
 def stable_signs(scores: Floats) -> Floats:

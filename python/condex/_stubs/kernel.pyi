@@ -80,7 +80,21 @@ class KernelFit:
     def stop_reason(self) -> str: ...
     @property
     def scores(self) -> Floats: ...
+    @property
+    def equations(self) -> tuple[Floats, Floats]: ...
 
+def normal_equations(model: Model, data: Dataset, jobs: int, /) -> tuple[Floats, Floats]: ...
+def solve_normal_equations(
+    model: Model,
+    gram: Floats,
+    gradient: Floats,
+    penalty: float,
+    fit_intercept: bool,
+    precision: Precision | None,
+    probed: Dataset,
+    jobs: int,
+    /,
+) -> tuple[Model, KernelExpansion, Floats]: ...
 def random_folds(
     data: Dataset, folds: int, count: int, seed: int
 ) -> list[tuple[Indices, Indices]]: ...
@@ -95,6 +109,7 @@ def fit_kernel(
     jobs: int,
     progress: Callable[[str, int, int], None] | None,
     keeps_scores: bool = ...,
+    keeps_equations: bool = ...,
     shared_units: bool = ...,
     hopeless: float = ...,
 ) -> KernelFit | None: ...

@@ -1,0 +1,75 @@
+#include "kernel/normal_equations.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "kernel/probe.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/conjugate_gradients.hpp"
+
+namespace condex {
+namespace {
+
+Matrix coefficients_of(const Model& model) {
+  const KernelExpansion& expansion = expansion_of(model);
+  Matrix coefficients(expansion.size() + 1, model.outputs());
+  coefficients.topRows(expansion.size()) =
+      Matrix::Map(expansion.coefficients.data(), expansion.size(), model.outputs());
+  std::ranges::copy(model.intercept(), coefficients.row(expansion.size()).begin());
+  return coefficients;
+}
+
+}  // namespace
+
+NormalEquations normal_equations(const Basis& basis, const Matrix& coefficients,
+                                 const Dataset& data, const Executor& executor) {
+  std::vector<double> weights(data.size());
+  for (Index i = 0; i < data.size(); ++i) weights[i] = data.weight(i);
+  return {basis.gram(data.rows, weights, executor),
+          Sweep(basis, Precision::float64, executor).loss(data, coefficients).gradient};
+}
+
+NormalEquations normal_equations(const Model& model, const Dataset& data,
+                                 const Executor& executor) {
+  if (model.schema() != data.rows.schema() || model.outputs() != data.loss.outputs()) {
+    fail("the batch differs from the first in its columns or outputs");
+  }
+  const FeatureSpace features(data.rows, expansion_of(model).encoder);
+  return normal_equations({features, expansion_of(model)}, coefficients_of(model), data, executor);
+}
+
+Model solve_normal_equations(const Model& model, NormalEquations& equations,
+                             const RidgeOptions& options, const Dataset& probed,
+                             const Executor& executor) {
+  const FeatureSpace features(probed.rows, expansion_of(model).encoder);
+  const Basis basis(features, expansion_of(model));
+  const Index last = basis.size() - 1;
+  Matrix coefficients = coefficients_of(model);
+  if (equations.gram.rows() != basis.size() || equations.gram.cols() != basis.size() ||
+      equations.gradient.rows() != basis.size() || equations.gradient.cols() != model.outputs()) {
+    fail("the sums are not those of this model");
+  }
+  Matrix system = options.penalty * basis.norm_matrix(executor);
+  Matrix gradient = equations.gradient + multiply(system, coefficients, executor);
+  system += equations.gram;
+  if (!options.fit_intercept) {
+    system.bottomLeftCorner(1, last).setZero();
+    system.topRightCorner(last, 1).setZero();
+    gradient.bottomRows(1).setZero();
+  }
+  Cholesky factor;
+  factor.factor([&](Matrix& lower) { lower = system; }, executor);
+  // A factor with jitter overlooks some directions, which only more products can find.
+  const int products = factor.jitter() == 0 ? 1 : 8;
+  const CgState step = conjugate_gradients(
+      [&](const Matrix& direction) { return multiply(system, direction, executor); },
+      [&](const Matrix& residual) { return factor.solve(residual, executor); }, -gradient,
+      [&](const CgState& state) { return state.products >= products; });
+  coefficients += step.solution;
+  equations.gradient += multiply(equations.gram, step.solution, executor);
+  const Probe::Reading reading = Probe(basis, probed, probed, executor).read(coefficients);
+  return basis.model(probed.rows.schema(), model.head(), coefficients,
+                     options.precision.value_or(serving_precision(basis, reading)));
+}
+
+}  // namespace condex

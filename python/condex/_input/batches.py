@@ -1,0 +1,138 @@
+"""Tables that are too large for memory, and come in batches."""
+
+import mmap
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from condex._input.columns import Text, Values
+from condex._input.pieces import select_named, stack, without_rows
+from condex._input.tables import Contents, InPieces, Source, is_arrow_dataset, open_table, to_array
+from condex._paths import PathLike
+from condex._transform import holds_float32
+
+
+class Batches(InPieces):
+    """A table that comes in batches, to pass as X where it does not fit in memory.
+
+    A fit goes over its rows many times, and decoding a file each time would take longer than the
+    fit. So the first use reads the batches once, one at a time, into a scratch file that is mapped
+    into memory. It takes 4 or 8 bytes a value, has no name, and lasts as long as this object.
+
+    In `fit`, `y`, `sample_weight`, `offset` and `groups` may name columns of the batches, which are
+    then not features.
+
+    Parameters
+    ----------
+    batches : pyarrow dataset, or iterable
+        Of arrays or frames, or of pairs (X, y), in which case `fit` needs no `y`.
+    columns : list of str, optional
+        The only columns to read.
+    directory : path, optional
+        Where to put the scratch file. The default is TMPDIR or else /var/tmp, since /tmp is often
+        held in memory.
+
+    Examples
+    --------
+    >>> from condex import BoostingRegressor
+    >>> pairs = (([[x]] * 50, [x] * 50) for x in range(3))
+    >>> BoostingRegressor().fit(Batches(pairs)).predict([[2]]).round(1)
+    array([2.])
+    """
+
+    def __init__(
+        self,
+        batches: Iterable[Any],
+        *,
+        columns: Sequence[str] | None = None,
+        directory: PathLike | None = None,
+    ) -> None:
+        self._batches, self._directory = batches, directory
+        self._columns = None if columns is None else list(columns)
+        self._started = False
+
+    def _read(self) -> Iterator[Any]:
+        if is_arrow_dataset(self._batches):
+            dataset: Any = self._batches
+            # Arrow's default is to read ahead by 16 batches in each of 4 files.
+            return iter(dataset.to_batches(self._columns, batch_readahead=1, fragment_readahead=1))
+        if isinstance(self._batches, str | bytes | os.PathLike) or hasattr(self._batches, "shape"):
+            raise TypeError(
+                "Batches takes an iterable of tables, or a dataset such as "
+                f"pyarrow.dataset.dataset(path), not a {type(self._batches).__name__}"
+            )
+        if self._started and isinstance(self._batches, Iterator):
+            raise ValueError("an earlier use was cut short, and this iterator cannot start again")
+        self._started = True
+        return iter(self._batches)
+
+    @cached_property
+    def _contents(self) -> Contents:
+        directory = self._directory or os.environ.get("TMPDIR") or "/var/tmp"
+        stored, targets, float32, heading = [], [], True, None
+        with tempfile.TemporaryFile(dir=directory) as file:
+            for batch in self._read():
+                X, y = batch if isinstance(batch, tuple) and len(batch) == 2 else (batch, None)
+                source = _open_batch(X, self._columns)
+                if y is not None and len(y) != source.rows:
+                    raise ValueError(f"a batch's X has {source.rows} rows, and its y {len(y)}")
+                if source.rows > 0:
+                    heading = heading if stored else without_rows(X)
+                    stored.append(_Stored.write(source, file))
+                    targets += [] if y is None else [to_array(y, "y").copy()]
+                    float32 = float32 and holds_float32(X)
+            if not stored or file.tell() == 0:
+                raise ValueError("the batches have no rows or no columns")
+            if len(targets) not in (0, len(stored)):
+                raise ValueError("only some of the batches are pairs (X, y)")
+            file.flush()
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        source = stack([piece.open(mapped) for piece in stored])
+        return Contents(source, heading, float32, np.concatenate(targets) if targets else None)
+
+
+def _open_batch(X: Any, columns: list[str] | None) -> Source:
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(X):
+        raise TypeError("batches cannot be sparse; stack them into one sparse matrix")
+    source = open_table(X)
+    return source if columns is None else select_named(source, columns)
+
+
+class _StoredColumn(NamedTuple):
+    offset: int
+    dtype: np.dtype[Any]
+    dictionary: list[str] | None
+    declared: bool
+
+
+class _Stored(NamedTuple):
+    """Where one batch lies in the scratch file, column after column."""
+
+    rows: int
+    names: list[str] | None
+    columns: list[_StoredColumn]
+
+    @classmethod
+    def write(cls, source: Source, file: IO[bytes]) -> "_Stored":
+        columns = []
+        for j in range(source.width):
+            values, declared = source.column(j, source.describe(j))
+            array, dictionary = values if isinstance(values, Text) else (values, None)
+            file.write(bytes(-file.tell() % array.itemsize))
+            columns.append(_StoredColumn(file.tell(), array.dtype, dictionary, declared))
+            file.write(np.ascontiguousarray(array).data)
+        return cls(source.rows, source.names, columns)
+
+    def open(self, mapped: mmap.mmap) -> Source:
+        def column(j: int, what: str) -> tuple[Values, bool]:
+            offset, dtype, dictionary, declared = self.columns[j]
+            array = np.frombuffer(mapped, dtype, self.rows, offset)
+            return (array if dictionary is None else Text(array, dictionary)), declared
+
+        return Source(self.rows, len(self.columns), self.names, column)

@@ -1,0 +1,31 @@
+"""The processes that run one fit in step, each on its own share of the rows.
+
+This is the Python side of cpp/base/team.hpp. Every member must make the same calls in the same
+order, and all get the same answers.
+"""
+
+from typing import TypeVar
+
+from condex._typing import Array
+
+_Item = TypeVar("_Item")
+
+
+class Team:
+    """The team of one, which has nothing to exchange."""
+
+    has_others = False
+    is_first = True
+
+    def sum(self, values: Array) -> Array:
+        return values
+
+    def maximum(self, values: Array) -> Array:
+        return values
+
+    def share(self, item: _Item) -> list[_Item]:
+        """Every member's item, in the members' order."""
+        return [item]
+
+
+ALONE = Team()

@@ -1,0 +1,88 @@
+"""What each worker does in a fit: the ordinary fit, on its own partitions and in a team."""
+
+import copy
+import hashlib
+import warnings
+from functools import cached_property
+from typing import Any
+
+from distributed import get_worker, secede
+from threadpoolctl import threadpool_limits
+
+from condex import __version__, _core
+from condex._input.pieces import stack, without_rows
+from condex._input.tables import Contents, InPieces, open_table
+from condex._team import ALONE, Team
+from condex._transform import holds_float32
+from condex.dask._hub import HubTeam
+from condex.dask._partitions import Share, joined_column
+
+
+class _OwnRows(InPieces):
+    def __init__(self, share: Share, team: Team) -> None:
+        self._share, self._team = share, team
+
+    @cached_property
+    def _contents(self) -> Contents:
+        tables, team = self._share.tables, self._team
+        source = stack([open_table(table) for table in tables], team, self._join)
+        float32 = all(team.share(all(map(holds_float32, tables))))
+        return Contents(source, without_rows(tables[0]), float32)
+
+    def _join(self, tables: list[_core.Table]) -> _core.Table:
+        if not self._team.has_others:
+            return _core.joined_table(tables)
+        places, partitions = self._share.places, self._share.partitions
+        return _core.shared_table(tables, _core.Team(self._team), places, partitions)
+
+
+def _columns(share: Share) -> dict[str, Any]:
+    joined = {name: joined_column(name, p, share.tables) for name, p in share.columns.items()}
+    return share.constants | joined
+
+
+def _require_alike(team: Team) -> None:
+    """Members repeat the steps that read no rows, and must get the same bits."""
+    versions, instruction_sets = zip(
+        *team.share((__version__, _core.instruction_set())), strict=True
+    )
+    if len(set(versions)) > 1:
+        raise RuntimeError(f"the workers run different versions of condex: {sorted(set(versions))}")
+    if len(set(instruction_sets)) > 1:
+        raise RuntimeError(
+            f"the workers use different instruction sets, {sorted(set(instruction_sets))}; start "
+            "them all with CONDEX_ISA set to one that all have"
+        )
+
+
+def run_member(
+    estimator: Any, hub: Any, rank: int, training: Share, validation: Share | None
+) -> tuple[Any, list[Warning]] | None:
+    """The first member returns the fitted estimator and its warnings. `hub` is None if alone."""
+    threads = get_worker().state.nthreads
+    team = ALONE if hub is None else HubTeam(hub, rank)
+    if team.has_others:
+        # Otherwise two fits could each hold one worker's only thread, and wait for the other's.
+        secede()
+    _require_alike(team)
+    estimator = copy.deepcopy(estimator)
+    estimator.verbose = estimator.verbose and rank == 0
+    if estimator.n_jobs is not None and estimator.n_jobs > threads:
+        estimator.n_jobs = threads
+    X, arguments = _OwnRows(training, team), _columns(training)
+    if validation is not None:
+        arguments |= {"X_val": _OwnRows(validation, team), **_columns(validation)}
+
+    def fit() -> None:
+        with threadpool_limits(threads, "openmp"):
+            estimator.fit(X, **arguments)
+        if len(set(team.share(hashlib.sha256(estimator.model_.to_bytes()).digest()))) > 1:
+            raise RuntimeError("the workers' models differ; give them all the same build of condex")
+
+    if rank > 0:
+        fit()
+        return None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        fit()
+    return estimator, [w.message for w in caught if isinstance(w.message, UserWarning)]

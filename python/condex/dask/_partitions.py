@@ -1,0 +1,134 @@
+"""Decides which worker reads which partitions, and lines up y and its like with them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+from distributed import Client, Future
+
+from condex._input.pieces import names_columns, without_rows
+from condex._input.tables import to_array
+from condex._typing import Array
+
+
+class Share(NamedTuple):
+    """One worker's part of a table. Dask turns the futures in it into their values."""
+
+    # Which of the table's `partitions` it has.
+    places: list[int]
+    partitions: int
+    tables: list[Any]
+    # For each of y and its like: its part for each table, or else one value for all.
+    columns: dict[str, list[Any]]
+    constants: dict[str, Any]
+
+
+def whole_rows(X: Any, what: str) -> Any:
+    """A Dask frame as it is, and a Dask array with no row split between chunks."""
+    if hasattr(X, "chunks") and X.ndim > 1 and max(X.numblocks[1:]) > 1:
+        if np.isnan(X.shape[1:]).any():
+            raise ValueError(f"{what} has columns of unknown number; call compute_chunk_sizes")
+        return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+    return X
+
+
+def _length(partition: Any) -> int:
+    return int(partition.shape[0])
+
+
+class _Partitions:
+    """The partitions that have rows, in order, once they are computed."""
+
+    def __init__(self, client: Client, values: Any, what: str) -> None:
+        if dask.is_dask_collection(values):
+            futures = client.compute(list(np.ravel(whole_rows(values, what).to_delayed())))
+        else:
+            held = values if hasattr(values, "shape") else to_array(values, what)
+            futures = client.scatter([held], hash=False)
+        lengths = client.gather(client.map(_length, futures))
+        self.futures: list[Future] = [f for f, rows in zip(futures, lengths, strict=True) if rows]
+        self.starts = np.cumsum([0, *filter(None, lengths)])
+
+    def cut_like(self, client: Client, other: "_Partitions") -> list[Future]:
+        if np.array_equal(self.starts, other.starts):
+            return self.futures
+        parts = []
+        for begin, end in zip(other.starts[:-1], other.starts[1:], strict=True):
+            first = int(np.searchsorted(self.starts, begin, "right")) - 1
+            last = int(np.searchsorted(self.starts, end))
+            rows = slice(begin - self.starts[first], end - self.starts[first])
+            parts.append(client.submit(_cut, self.futures[first:last], rows))
+        return parts
+
+
+def _cut(partitions: Sequence[Any], rows: slice) -> Any:
+    if not hasattr(partitions[0], "iloc"):
+        return np.concatenate(partitions)[rows].copy()
+    import pandas as pd
+
+    return pd.concat(partitions).iloc[rows].copy()
+
+
+@dataclass
+class Spread:
+    """A table and what comes with its rows, on the cluster."""
+
+    tables: list[Future]
+    columns: dict[str, list[Future]] = field(default_factory=dict)
+    constants: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, client: Client, X: Any, what: str, columns: Mapping[str, Any]) -> "Spread":
+        table = _Partitions(client, X, what)
+        if not table.futures:
+            raise ValueError(f"{what} has no rows")
+        spread = cls(table.futures)
+        names = set(map(str, getattr(X, "columns", ())))
+        for name, values in columns.items():
+            if values is None or np.isscalar(values) or names_columns(values, names):
+                spread.constants[name] = values
+                continue
+            column = _Partitions(client, values, name)
+            if column.starts[-1] != table.starts[-1]:
+                raise ValueError(
+                    f"{what} has {table.starts[-1]} rows, and {name} has {column.starts[-1]}"
+                )
+            spread.columns[name] = column.cut_like(client, table)
+        return spread
+
+    def shares(self, client: Client, workers: Sequence[str] | None = None) -> dict[str, Share]:
+        """Each partition goes to a worker that holds it, or failing that to one of `workers`."""
+        holders = client.who_has(self.tables)
+        load: Counter[str] = Counter()
+        places: dict[str, list[int]] = {worker: [] for worker in workers or ()}
+        for place, table in enumerate(self.tables):
+            near = [w for w in sorted(holders[table.key]) if workers is None or w in workers]
+            if not (near or workers):
+                raise RuntimeError("a worker was lost before the fit began; fit again")
+            worker = min(near or workers or (), key=load.__getitem__)
+            load[worker] += 1
+            places.setdefault(worker, []).append(place)
+        return {worker: self._share(client, own) for worker, own in places.items()}
+
+    def _share(self, client: Client, places: list[int]) -> Share:
+        """A worker with no partition still takes part, with a table of no rows."""
+
+        def pick(parts: list[Future]) -> list[Future]:
+            return [parts[place] for place in places] or [client.submit(without_rows, parts[0])]
+
+        columns = {name: pick(parts) for name, parts in self.columns.items()}
+        return Share(places or [0], len(self.tables), pick(self.tables), columns, self.constants)
+
+
+def joined_column(name: str, parts: Sequence[Any], tables: Sequence[Any]) -> Array:
+    """Rows are matched by position, and where both sides have an index it must agree."""
+    for part, table in zip(parts, tables, strict=True):
+        if hasattr(part, "iloc") and hasattr(table, "iloc") and not part.index.equals(table.index):
+            raise ValueError(
+                f"{name} and its table differ in their index, so their rows may not match; make "
+                f"{name} a column of the table and pass its name, or pass arrays"
+            )
+    return np.concatenate([to_array(part, name) for part in parts])

@@ -1,0 +1,91 @@
+"""Lazy predictions, one task for each partition."""
+
+from typing import Any
+
+import dask
+import numpy as np
+
+from condex._estimators import checks
+from condex._input.tables import require_columns
+from condex._model import Model
+from condex._transform import output_dtype
+from condex._typing import Array
+from condex.dask._partitions import whole_rows
+
+_METHODS = ("predict", "predict_proba", "decision_function", "transform", "quantile", "interval")
+
+
+def predict(
+    estimator: Any, X: Any, *, method: str | None = None, offset: Any = None, **arguments: Any
+) -> Any:
+    """Predictions as a lazy Dask collection, partitioned like X. Those of a frame keep its index.
+
+    Parameters
+    ----------
+    estimator : fitted estimator or Model
+    X : Dask array or frame of shape (rows, features)
+    method : str, optional
+        The `Model`'s method to call: "predict", "predict_proba", "decision_function", "transform",
+        "quantile" or "interval". By default "transform" for a transformer, and else "predict".
+    offset : Dask collection or number, optional
+        For a frame, a series that comes from it or shares its divisions.
+    **arguments
+        The method's, such as `q` or `coverage`.
+    """
+    fitted = estimator if isinstance(estimator, Model) else estimator._fitted_model()
+    # Dask gives each task one thread.
+    model = Model(fitted._core, n_jobs=1)
+    if method is None:
+        method = "transform" if model._core.head.task.name == "transform" else "predict"
+    checks.option("method", method, _METHODS)
+    if not dask.is_dask_collection(X) or getattr(X, "ndim", 0) != 2:
+        raise TypeError("X must be a Dask frame, or a Dask array with two axes")
+    is_frame = hasattr(X, "columns")
+    if is_frame and model.feature_names is not None:
+        require_columns(model.feature_names, set(map(str, X.columns)))
+    if dask.is_dask_collection(offset):
+        if hasattr(offset, "divisions") != is_frame:
+            raise TypeError(
+                "offset must be a Dask array if X is, and a Dask series if X is a frame"
+            )
+    elif offset is not None and not np.isscalar(offset):
+        raise TypeError("offset must be a number or a Dask collection")
+
+    no_rows = np.empty((0, model.n_features), output_dtype(X._meta))
+    empty = _call(no_rows, None if offset is None else 0.0, model, method, arguments)
+    shipped = dask.delayed(model, traverse=False)
+    if is_frame:
+        labels = model.classes if method == "predict_proba" else None
+        meta = _labelled(empty, X._meta.index, labels)
+        return X.map_partitions(
+            _call_on_frame, offset, shipped, method, arguments, labels, meta=meta
+        )
+    X = whole_rows(X, "X")
+    if dask.is_dask_collection(offset):
+        offset = offset[:, None] if offset.ndim == 1 else offset
+        offset = offset.rechunk((X.chunks[0], -1))
+    chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
+    dropped = [1] if empty.ndim == 1 else []
+    return X.map_blocks(
+        _call, offset, shipped, method, arguments, meta=empty, chunks=chunks, drop_axis=dropped
+    )
+
+
+def _call(X: Any, offset: Any, model: Model, method: str, arguments: dict[str, Any]) -> Array:
+    more = {} if offset is None else {"offset": offset}
+    values: Array = getattr(model, method)(X, **arguments, **more)
+    return values
+
+
+def _call_on_frame(
+    X: Any, offset: Any, model: Model, method: str, arguments: dict[str, Any], labels: Array | None
+) -> Any:
+    if hasattr(offset, "iloc") and not offset.index.equals(X.index):
+        raise ValueError("offset and X differ in their index")
+    return _labelled(_call(X, offset, model, method, arguments), X.index, labels)
+
+
+def _labelled(values: Array, index: Any, labels: Array | None) -> Any:
+    import pandas as pd
+
+    return pd.Series(values, index) if values.ndim == 1 else pd.DataFrame(values, index, labels)

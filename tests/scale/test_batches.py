@@ -1,0 +1,126 @@
+"""Tables on disk give the model that they would in memory."""
+
+import itertools
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
+from sklearn.base import clone
+
+import condex
+from samples import run_python
+
+ESTIMATORS = [
+    condex.KernelRegressor(n_landmarks=50),
+    condex.BoostingRegressor(n_estimators=10, early_stopping=True),
+    condex.Nystroem(n_components=20, length_scale="median"),
+    condex.KernelPCA(n_landmarks=20, length_scale="median"),
+]
+
+
+def in_parts(values, ends=(0, 500, 500, 501, 1700, 2400)):
+    return [getattr(values, "iloc", values)[a:b] for a, b in itertools.pairwise(ends)]
+
+
+def model_bytes(estimator, *inputs, **more):
+    return clone(estimator).fit(*inputs, **more).model_.to_bytes()
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_a_parquet_dataset_gives_the_same_model(tmp_path, shop, estimator):
+    X, y = shop[0].astype({"size": int}), shop[1]
+    table = pa.Table.from_pandas(X.assign(sales=y), preserve_index=False)
+    for number, part in enumerate(in_parts(table)):
+        pq.write_table(part, tmp_path / f"{number}.parquet", row_group_size=700)
+    dataset = ds.dataset(tmp_path)
+    if hasattr(estimator, "transform"):
+        dataset = condex.Batches(dataset, columns=X.columns)
+    fitted = clone(estimator).fit(dataset, "sales")
+    assert fitted.model_.to_bytes() == model_bytes(estimator, X, y)
+    apply = getattr(fitted, "transform", None) or fitted.predict
+    assert_array_equal(apply(dataset), apply(X))
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_a_memory_map_and_a_generator_of_pairs_give_the_same_model(tmp_path, estimator):
+    X = np.random.default_rng(0).random((2400, 3), dtype=np.float32)
+    y = np.sin(5 * X[:, 0])
+    np.save(tmp_path / "X.npy", X)
+    expected = model_bytes(estimator, X, y)
+    assert model_bytes(estimator, np.load(tmp_path / "X.npy", mmap_mode="r"), y) == expected
+    batches = condex.Batches(zip(in_parts(X), in_parts(y), strict=True), directory=tmp_path)
+    assert model_bytes(estimator, batches) == model_bytes(estimator, batches, y) == expected
+    assert [path.name for path in tmp_path.iterdir()] == ["X.npy"]
+
+
+@pytest.mark.parametrize("labels", [[False, True], [3, 7], ["no", "yes"]])
+def test_named_columns_are_not_features_and_labels_keep_their_type(shop, labels):
+    X, y = shop[0].astype({"size": int}), np.array(labels)[(shop[1] > 1).to_numpy().astype(int)]
+    weights, estimator = np.arange(len(y)) % 3, condex.BoostingClassifier(n_estimators=5)
+    parts = in_parts(X.assign(label=y, weight=weights))
+    parts[3], parts[4] = parts[3].iloc[:, ::-1], pl.from_pandas(parts[4])
+    fitted = clone(estimator).fit(condex.Batches(parts), "label", "weight")
+    assert fitted.model_.to_bytes() == model_bytes(estimator, X, y, weights)
+    assert list(map(type, fitted.classes_.tolist())) == list(map(type, labels))
+
+
+def test_several_targets_and_validation_batches(shop):
+    X, Y = shop[0], np.column_stack([shop[1], -2 * shop[1]])
+    table = X.assign(a=Y[:, 0], b=Y[:, 1])
+    estimator = condex.BoostingRegressor(n_estimators=5)
+    held_out = {"X_val": condex.Batches([table.iloc[::7]]), "y_val": ["a", "b"]}
+    assert model_bytes(estimator, condex.Batches(in_parts(table)), ["a", "b"], **held_out) == (
+        model_bytes(estimator, X, Y, X_val=X.iloc[::7], y_val=Y[::7])
+    )
+
+
+@pytest.mark.parametrize(
+    ("batches", "y", "message"),
+    [
+        ([], [], "no rows"),
+        ([[[1.0, 2.0]], [[1.0]]], [1, 2], "differ in their columns"),
+        ([[[1.0]], [["a"]]], [1, 2], "text in some partitions and numbers in others"),
+        ([pa.table({"a": [1]}), pa.table({"b": [1]})], [1, 2], r"lacks 1 column.*'a'"),
+        ([pa.table({"a": [1]})], "b", "y names 'b', which is not a column"),
+        ([([[1.0]], [1, 2])], None, "X has 1 rows, and its y 2"),
+        ([([[1.0]], [1]), [[2.0]]], None, "only some of the batches"),
+        ([[[1.0]]], None, "requires y"),
+        ([csr_array(np.eye(2))], [1, 2], "cannot be sparse"),
+        ("rows.parquet", [1], r"pyarrow\.dataset\.dataset\(path\), not a str"),
+    ],
+)
+def test_bad_batches_are_refused(batches, y, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        condex.BoostingRegressor().fit(condex.Batches(batches), y)
+
+
+def test_a_generator_that_failed_midway_is_not_taken_for_the_whole_table():
+    def rows():
+        yield [[1.0]], [1.0]
+        yield [[2.0]], [1.0, 2.0]
+        yield [[3.0]], [3.0]
+
+    batches = condex.Batches(rows())
+    for message in ("its y 2", "cannot start again"):
+        with pytest.raises(ValueError, match=message):
+            condex.BoostingRegressor().fit(batches)
+
+
+def test_a_table_larger_than_the_memory_that_may_be_allocated(tmp_path):
+    code = f"""
+        import re, resource, numpy as np, condex
+        kernel = condex.KernelRegressor(n_landmarks=20, length_scale=9.0)
+        pca = condex.KernelPCA(n_landmarks=20)
+        batch = np.random.default_rng(0).random((4000, 200))
+        kernel.fit(batch, batch[:, 0])
+        used = int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+        resource.setrlimit(resource.RLIMIT_DATA, (used + (150 << 20),) * 2)
+        batches = condex.Batches([(batch, batch[:, 0])] * 50, directory={str(tmp_path)!r})  # 320 MB
+        print([estimator.fit(batches).n_features_in_ for estimator in (kernel, pca)])
+    """
+    assert run_python(code).strip() == "[200, 200]"

@@ -1,0 +1,244 @@
+"""A fit on a cluster gives what a local fit gives."""
+
+import itertools
+import pickle
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import TimeSeriesSplit
+
+import condex
+import condex.dask
+
+
+@pytest.fixture(scope="module")
+def client():
+    with Client(n_workers=3, threads_per_worker=1, dashboard_address=None) as started:
+        yield started
+
+
+@pytest.fixture
+def spread(client):
+    """Cuts values into partitions of the given sizes, which go round the workers."""
+
+    def spread(values, sizes):
+        ends = np.cumsum([0, *sizes])
+        assert ends[-1] == len(values)
+        parts = [getattr(values, "iloc", values)[a:b] for a, b in itertools.pairwise(ends)]
+        workers = itertools.cycle(sorted(client.nthreads()))
+        futures = [client.scatter([part], workers=[next(workers)], hash=False)[0] for part in parts]
+        if hasattr(values, "iloc"):
+            return dd.from_delayed(futures, meta=values.iloc[:0], verify_meta=False)
+        pairs = zip(futures, parts, strict=True)
+        return da.concatenate([da.from_delayed(f, part.shape, part.dtype) for f, part in pairs])
+
+    return spread
+
+
+def workers_in_last_fit(client):
+    return client.get_events("condex")[-1][1]["workers"]
+
+
+def smooth(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (rows, 3))
+    return X, np.sin(X[:, 0]) * X[:, 1] + rng.normal(0, 0.2, rows)
+
+
+SHOP_SIZES = [500, 0, 700, 1, 799, 400]
+TREES = {"n_estimators": 8, "max_leaf_nodes": 12}
+KERNEL = {"n_landmarks": 60, "length_scale": 3.0}
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        condex.BoostingRegressor(**TREES),
+        condex.BoostingRegressor(**TREES, early_stopping=True, monotonic_cst={"price": 1}),
+        condex.BoostingRegressor(**TREES, loss="quantile", quantile=0.8),
+        condex.BoostingRegressor(**TREES, loss="huber"),
+        condex.BoostingRegressor(**TREES, loss="poisson"),
+        condex.KernelRegressor(**KERNEL),
+        condex.KernelRegressor(**KERNEL, loss="huber", landmarks="uniform"),
+        condex.KernelRegressor(**KERNEL, loss="gamma", landmarks="rpcholesky"),
+        condex.KernelRegressor(n_landmarks=60),
+    ],
+    ids=repr,
+)
+def test_a_regressor_on_a_mixed_frame_equals_the_local_one(client, spread, shop, estimator):
+    X, y = shop[0], shop[1] + 5
+    weights = np.random.default_rng(1).integers(0, 3, len(y))
+    local = clone(estimator).fit(X, y, weights)
+    fitted = condex.dask.fit(
+        clone(estimator), spread(X, SHOP_SIZES), spread(y, SHOP_SIZES), sample_weight=weights
+    )
+    assert workers_in_last_fit(client) == 3
+    assert_allclose(fitted.predict(X), local.predict(X), atol=1e-4)
+    assert_array_equal(fitted.feature_names_in_, X.columns)
+    assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(X), fitted.predict(X))
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_a_sketched_solve_equals_the_local_one(client, spread, loss):
+    X, y = smooth(24_000)
+    y = np.exp(y)
+    estimator = condex.KernelRegressor(loss=loss, n_landmarks=500, length_scale=1.5, penalty=1e-6)
+    local = clone(estimator).fit(X, y)
+    sizes = [9000, 2000, 8000, 5000]
+    fitted = condex.dask.fit(estimator, spread(X, sizes), spread(y, sizes))
+    assert fitted.solver_ == "sketched"
+    assert_allclose(fitted.predict(X), local.predict(X), atol=2e-3 * y.std())
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        condex.BoostingClassifier(class_weight="balanced", max_leaf_nodes=4, n_estimators=10),
+        condex.KernelClassifier(length_scale=2.0),
+        condex.Classifier(max_trees=60),
+    ],
+    ids=repr,
+)
+def test_tiny_and_empty_partitions_sorted_by_label_give_the_local_fit(spread, estimator):
+    X, y = smooth(100)
+    order = np.argsort(y)
+    X, labels = X[order], np.repeat(["a", "b", "c"], [1 + 30, 20, 49]).astype(object)
+    sizes = [0, 1, 50, 49]
+    local = clone(estimator).fit(X, labels)
+    fitted = condex.dask.fit(estimator, spread(X, sizes), spread(labels, sizes))
+    assert fitted.classes_.tolist() == ["a", "b", "c"]
+    assert_allclose(fitted.predict_proba(X), local.predict_proba(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("held_out", ["random", "groups", "time", "validation"])
+def test_a_blend_equals_the_local_one(spread, shop, held_out):
+    X, y = (part.iloc[::4] for part in shop)
+    sizes = [100, 300, 200]
+    estimator = condex.Regressor(max_trees=20, n_landmarks=40)
+    estimator.set_params(cv=TimeSeriesSplit(2) if held_out == "time" else None)
+    more = {
+        "groups": {"groups": X.store.to_numpy()},
+        "validation": {"X_val": shop[0].iloc[1::8], "y_val": shop[1].iloc[1::8]},
+    }.get(held_out, {})
+    local = clone(estimator).fit(X, y, **more)
+    fitted = condex.dask.fit(estimator, spread(X, sizes), spread(y, sizes), **more)
+    assert fitted.components_.keys() == local.components_.keys()
+    assert_allclose(fitted.predict(X), local.predict(X), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "rows"),
+    [
+        (condex.Nystroem(n_components=30, landmarks="uniform"), 500),
+        (condex.KernelPCA(3, n_landmarks=40, length_scale="median"), 500),
+        (condex.KernelPCA(2, n_landmarks=20, kernel="poly"), 500),
+        (condex.KernelPCA(2, n_landmarks=300), 20_000),
+    ],
+    ids=repr,
+)
+def test_a_transformer_equals_the_local_one(spread, estimator, rows):
+    X = np.sort(smooth(rows)[0] * [1, 0.7, 0.4], axis=0)
+    X[::2, 1] *= -1
+    local = clone(estimator).fit(X)
+    lazy = spread(X, [rows // 5, rows // 2, 3 * rows // 10])
+    fitted = condex.dask.fit(estimator, lazy)
+    assert_allclose(condex.dask.predict(fitted, lazy).compute(), local.transform(X), atol=1e-6)
+    assert_array_equal(fitted.landmark_indices_, local.landmark_indices_)
+    if hasattr(local, "eigenvalues_"):
+        assert_allclose(fitted.explained_variance_ratio_, local.explained_variance_ratio_)
+
+
+def test_columns_may_be_named_and_keep_their_type(spread, shop):
+    X, y = shop
+    labels, exposure = (y > 1).astype(int) * 7, np.linspace(-1, 1, len(y))
+    table = spread(X.assign(label=labels, exposure=exposure), SHOP_SIZES)
+    fitted = condex.dask.fit(condex.BoostingClassifier(**TREES), table, "label", offset="exposure")
+    local = condex.BoostingClassifier(**TREES).fit(X, labels, offset=exposure)
+    lazy = condex.dask.predict(fitted, table, method="predict_proba", offset=table.exposure)
+    assert list(lazy.columns) == [0, 7]
+    assert fitted.classes_.dtype.kind == "i"
+    assert_allclose(lazy.compute(), local.predict_proba(X, offset=exposure), atol=1e-9)
+
+
+def test_x_and_y_in_different_partitions_are_aligned(client, spread, shop):
+    X, y = shop
+    local = condex.BoostingRegressor(**TREES).fit(X, y)
+    for other in (spread(y, [1, 1999, 0, 400]), da.from_array(y.to_numpy(), 333), y.tolist()):
+        fitted = condex.dask.fit(condex.BoostingRegressor(**TREES), spread(X, SHOP_SIZES), other)
+        assert_allclose(fitted.predict(X), local.predict(X), atol=1e-9)
+
+
+def test_an_array_cut_along_both_axes_and_several_outputs(client):
+    X, y = smooth(600)
+    Y = np.column_stack([y, 100 * X[:, 2]])
+    estimator = condex.KernelRegressor(**KERNEL, random_state=None, landmarks=X[:50], penalty=1e-4)
+    lazy = da.from_array(X, (170, 2))
+    fitted = condex.dask.fit(clone(estimator), lazy, da.from_array(Y, (250, 1)))
+    assert fitted.random_state is None
+    predictions = condex.dask.predict(fitted, lazy)
+    assert predictions.shape == Y.shape
+    assert_allclose(predictions.compute(), estimator.fit(X, Y).predict(X), atol=1e-6)
+
+
+def test_predictions_are_lazy_and_keep_the_index(client, shop):
+    X, y = shop
+    fitted = condex.BoostingRegressor(**TREES).fit(X, y)
+    lazy = condex.dask.predict(fitted, dd.from_pandas(X[X.columns[::-1]], npartitions=5))
+    pd.testing.assert_series_equal(lazy.compute(), pd.Series(fitted.predict(X), X.index))
+    failing = dd.from_delayed([dask.delayed(divmod)(1, 0)], meta=X.iloc[:0])
+    unread = condex.dask.predict(fitted.model_, failing)
+    with pytest.raises(ZeroDivisionError):
+        unread.compute()
+    with pytest.raises(ValueError, match=r"lacks 1 column.*price"):
+        condex.dask.predict(fitted, failing.drop(columns="price"))
+
+
+def test_a_round_trip_serves_several_leaves(client, spread):
+    X, y = smooth(6000)
+    trips = []
+    for rounds in (1, 6):
+        estimator = condex.BoostingRegressor(
+            n_estimators=rounds, max_leaf_nodes=63, learning_rate=0.1
+        )
+        condex.dask.fit(estimator, spread(X, [2000] * 3), y)
+        trips.append(client.get_events("condex")[-1][1]["round_trips"])
+    assert (trips[1] - trips[0]) / 5 < 63 / 2
+
+
+def test_a_warning_reaches_the_caller(spread):
+    X, y = smooth(300)
+    estimator = condex.KernelClassifier(**KERNEL, max_iter=1, penalty=1e-9)
+    with pytest.warns(ConvergenceWarning, match="max_iter=1"):
+        condex.dask.fit(estimator, spread(X, [100] * 3), y > 0)
+
+
+def test_bad_input_is_refused_and_leaves_the_estimator_and_cluster_usable(spread, shop):
+    X, y = shop
+    lazy, estimator = spread(X, SHOP_SIZES), condex.BoostingRegressor(**TREES)
+    with pytest.raises(ValueError, match="X has 2400 rows, and y has 2399"):
+        condex.dask.fit(estimator, lazy, spread(y.iloc[1:], [2399]))
+    with pytest.raises(ValueError, match="differ in their index"):
+        condex.dask.fit(estimator, lazy, spread(y.iloc[::-1], SHOP_SIZES))
+    with pytest.raises(ValueError, match="NaN"):
+        condex.dask.fit(estimator, lazy, np.r_[y[:-1], np.nan])
+    mixed = X.assign(store=np.array([*X.store[:2000], *range(400)], dtype=object))
+    with dask.config.set({"dataframe.convert-string": False}):
+        mixed = spread(mixed, SHOP_SIZES)
+    with pytest.raises(ValueError, match="'store' holds text in some partitions and numbers"):
+        condex.dask.fit(estimator, mixed, y)
+    with pytest.raises(TypeError, match="not ConditionalDistribution"):
+        condex.dask.fit(condex.ConditionalDistribution(), lazy, y)
+    with pytest.raises(TypeError, match="must be a Dask frame"):
+        condex.dask.fit(estimator, X, y)
+    with pytest.raises(TypeError, match=r"use condex\.dask\.fit"):
+        estimator.fit(lazy, y)
+    assert not hasattr(estimator, "model_")
+    assert condex.dask.fit(estimator, lazy, y).score(X, y) > 0.5

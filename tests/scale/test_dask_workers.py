@@ -1,0 +1,70 @@
+"""What a fit does to its workers, and what happens if one goes."""
+
+import os
+import signal
+import threading
+import time
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, get_worker
+
+import condex
+import condex.dask
+
+
+@pytest.fixture
+def client():
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as started:
+        yield started
+
+
+def on_both_workers(client, X):
+    halves = zip(np.array_split(X, 2), sorted(client.nthreads()), strict=True)
+    return da.concatenate(
+        [
+            da.from_delayed(client.scatter(half, workers=[worker], hash=False), half.shape, X.dtype)
+            for half, worker in halves
+        ]
+    )
+
+
+@pytest.mark.parametrize("victim", [0, 1], ids=["the hub's", "another"])
+def test_a_worker_lost_in_a_fit_gives_an_error_and_the_cluster_goes_on(client, victim):
+    X = np.random.default_rng(0).random((400, 2))
+    doomed = sorted(client.nthreads())[victim]
+
+    def fatal_loss(y, scores):
+        if scores.any() and get_worker().address == doomed:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return scores - y, np.ones_like(y)
+
+    estimator, start = condex.BoostingRegressor(loss=fatal_loss, n_estimators=5), time.monotonic()
+    with pytest.raises(RuntimeError, match="was lost during the fit"):
+        condex.dask.fit(estimator, on_both_workers(client, X), X[:, 0])
+    assert time.monotonic() - start < 60
+    assert not hasattr(estimator, "model_")
+
+    client.wait_for_workers(2)
+    estimator.set_params(loss="squared_error")
+    assert condex.dask.fit(estimator, on_both_workers(client, X), X[:, 0]).score(X, X[:, 0]) > 0.9
+
+
+def test_workers_use_only_the_threads_that_dask_gave_them(client):
+    X = np.random.default_rng(0).random((40_000, 10))
+
+    def loss_that_counts_threads(y, scores):
+        # A thread that Python did not start is one of OpenMP's.
+        native = len(os.listdir("/proc/self/task")) - threading.active_count()
+        assert native == idle[get_worker().address]
+        return scores - y, np.ones_like(y)
+
+    condex.dask.fit(
+        condex.BoostingRegressor(n_estimators=1), on_both_workers(client, X[:9]), X[:9, 0]
+    )
+    idle = client.run(lambda: len(os.listdir("/proc/self/task")) - threading.active_count())
+    estimator = condex.BoostingRegressor(loss=loss_that_counts_threads, n_estimators=3, n_jobs=8)
+    condex.dask.fit(estimator, on_both_workers(client, X), X[:, 0])
+    assert estimator.n_jobs == 8
+    assert estimator.n_estimators_ == 3

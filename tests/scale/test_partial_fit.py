@@ -1,0 +1,81 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+import condex
+
+
+def problem(rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 3)) * [1.5, 1, 0.5]
+    return X[np.argsort(X[:, 0])], rng
+
+
+def parts(rows):
+    return np.split(np.arange(rows), [rows // 10, rows // 10 + 1, rows // 2])
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_regression_equals_the_batch_result(fit_intercept):
+    X, rng = problem(900)
+    Y = np.column_stack([np.sin(X[:, 0]), 50 * X[:, 1] ** 2]) + rng.normal(size=(900, 2))
+    # The batches differ in their mean weight.
+    weights, offset = np.linspace(0, 5, 900), rng.normal(size=900)
+    estimator = condex.KernelRegressor(
+        landmarks=X[::20], length_scale=2.0, penalty=1e-4, standardize=False
+    ).set_params(fit_intercept=fit_intercept)
+    whole = clone(estimator).fit(X, Y, weights, offset=offset)
+    for rows in parts(900):
+        estimator.partial_fit(X[rows], Y[rows], weights[rows], offset=offset[rows])
+        estimator = pickle.loads(pickle.dumps(estimator))
+    assert_allclose(estimator.predict(X, offset=0), whole.predict(X, offset=0), atol=1e-6)
+    assert_allclose(estimator.coef_, whole.coef_, atol=1e-4)
+
+
+def test_with_defaults_more_batches_give_less_error_even_beside_a_large_mean():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (6000, 2))
+    mean = 1e9 + np.sin(2 * X[:, 0]) * X[:, 1]
+    y, estimator, errors = mean + rng.normal(0, 0.5, 6000), condex.KernelRegressor(), []
+    for rows in np.split(np.arange(6000), [300]):
+        errors.append(np.std(estimator.partial_fit(X[rows], y[rows]).predict(X) - mean))
+    assert errors[1] < errors[0] / 2
+
+
+@pytest.mark.parametrize(("kernel", "rows"), [("rbf", 20_000), ("poly", 500), ("cosine", 500)])
+def test_kernel_pca_equals_the_batch_result_signs_included(kernel, rows):
+    X, _ = problem(rows)
+    estimator = condex.KernelPCA(3, kernel=kernel, landmarks=X[:: rows // 40])
+    whole = clone(estimator).fit(X)
+    for batch in parts(rows):
+        estimator = pickle.loads(pickle.dumps(estimator.partial_fit(X[batch])))
+    assert_allclose(estimator.transform(X), whole.transform(X), atol=1e-6)
+    assert_allclose(estimator.eigenvalues_, whole.eigenvalues_)
+    assert_allclose(estimator.explained_variance_ratio_, whole.explained_variance_ratio_)
+
+
+@pytest.mark.parametrize("estimator", [condex.KernelRegressor(), condex.KernelPCA()], ids=repr)
+def test_a_bad_batch_changes_nothing_and_fit_starts_afresh(estimator):
+    X, _ = problem(60)
+    y = X[:, 1]
+    before = estimator.partial_fit(X, y).model_.to_bytes()
+    with pytest.raises(ValueError, match="expecting 3 features"):
+        estimator.partial_fit(X[:, :2], y)
+    with pytest.raises(ValueError, match="inf"):
+        estimator.partial_fit(np.where(X > 1, np.inf, X), y)
+    assert estimator.model_.to_bytes() == before
+    assert estimator.fit(X, y).model_.to_bytes() == clone(estimator).fit(X, y).model_.to_bytes()
+    with pytest.raises(AttributeError) as refusal:
+        estimator.partial_fit(X, y)
+    assert "cannot go on from fit" in str(refusal.value.__cause__)
+
+
+def test_only_squared_error_takes_batches_and_offsets_must_agree():
+    assert not hasattr(condex.KernelRegressor(loss="huber"), "partial_fit")
+    X, _ = problem(60)
+    estimator = condex.KernelRegressor().partial_fit(X, X[:, 1], offset=1.0)
+    with pytest.raises(ValueError, match="every batch has an offset"):
+        estimator.partial_fit(X, X[:, 1])
