@@ -85,6 +85,8 @@ void NewtonSolver::reevaluate() {
   const double decrease = start_loss_ - current_.loss;
   current_ = evaluate(std::move(current_.coefficients));
   start_loss_ = current_.loss + decrease;
+  // The first rows may have had nothing to learn, and so a residual that is only rounding.
+  start_residual_ = std::max(start_residual_, current_.loss_gradient.stableNorm());
 }
 
 void NewtonSolver::switch_rows(const Dataset& data, bool alike) {
