@@ -28,6 +28,7 @@ _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by
         Numeric columns to treat as categories. Text and categorical columns always are.
     max_trees, n_landmarks : int, optional
         Caps on the model's size, and so on the time to predict. Zero leaves that learner out.
+        With `max_trees`, no stumps are added to the kernel model at jumps.
     cv : int or splitter, optional
         How to hold rows out, for tuning and for blending. For time-ordered rows pass
         `TimeSeriesSplit`; for grouped rows pass `groups` to `fit`.
