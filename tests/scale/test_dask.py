@@ -21,7 +21,7 @@ import condex.dask
 
 @pytest.fixture(scope="module")
 def client():
-    with Client(n_workers=3, threads_per_worker=1, dashboard_address=None) as started:
+    with Client(n_workers=3, threads_per_worker=1, dashboard_address="127.0.0.1:0") as started:
         yield started
 
 

@@ -1,5 +1,6 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Core>
+#include <algorithm>
 
 #include "simd/loops/table.hpp"
 
@@ -18,22 +19,59 @@ Eigen::Map<Eigen::MatrixXd, 0, Stride> map(Out tile) {
   return {tile.data, tile.rows, tile.cols, Stride(tile.stride)};
 }
 
+// Eigen's own product allocates its packing buffers at each call. Where malloc hands large blocks
+// straight back to the system, as in Dask's workers, their page faults double the time.
+class KeptBuffers : public Eigen::internal::level3_blocking<double, double> {
+ public:
+  KeptBuffers(Index rows, Index cols, Index depth) {
+    m_mc = rows;
+    m_nc = cols;
+    m_kc = depth;
+    Eigen::internal::computeProductBlockingSizes<double, double>(m_kc, m_mc, m_nc, Index{1});
+    thread_local Eigen::VectorXd buffer;
+    const Index first = round_up(m_kc * m_mc, 8);
+    // A rank update packs all the columns at once.
+    if (buffer.size() < first + m_kc * cols) buffer.resize(first + m_kc * cols);
+    m_blockA = buffer.data();
+    m_blockB = buffer.data() + first;
+  }
+};
+
+template <class Left, class Right>
+void add_product(Out c, double alpha, const Left& a, const Right& b) {
+  if (std::min({c.rows, c.cols, a.cols()}) <= 1) {
+    map(c).noalias() += alpha * a * b;
+    return;
+  }
+  constexpr int kLeft = Left::IsRowMajor ? Eigen::RowMajor : Eigen::ColMajor;
+  constexpr int kRight = Right::IsRowMajor ? Eigen::RowMajor : Eigen::ColMajor;
+  KeptBuffers buffers(c.rows, c.cols, a.cols());
+  Eigen::internal::general_matrix_matrix_product<Index, double, kLeft, false, double, kRight, false,
+                                                 Eigen::ColMajor, 1>::run(c.rows, c.cols, a.cols(),
+                                                                          a.data(), a.outerStride(),
+                                                                          b.data(), b.outerStride(),
+                                                                          c.data, 1, c.stride,
+                                                                          alpha, buffers, nullptr);
+}
+
 void multiply_add(Out c, double alpha, In a, In b, Transposed transposed) {
   switch (transposed) {
     case Transposed::neither:
-      map(c).noalias() += alpha * map(a) * map(b);
-      break;
+      return add_product(c, alpha, map(a), map(b));
     case Transposed::left:
-      map(c).noalias() += alpha * map(a).transpose() * map(b);
-      break;
+      return add_product(c, alpha, map(a).transpose(), map(b));
     case Transposed::right:
-      map(c).noalias() += alpha * map(a) * map(b).transpose();
-      break;
+      return add_product(c, alpha, map(a), map(b).transpose());
   }
 }
 
 void rank_update(Out c, double alpha, In a) {
-  map(c).selfadjointView<Eigen::Lower>().rankUpdate(map(a), alpha);
+  if (a.rows == 0 || a.cols == 0) return;
+  KeptBuffers buffers(a.rows, a.rows, a.cols);
+  Eigen::internal::general_matrix_matrix_triangular_product<
+      Index, double, Eigen::ColMajor, false, double, Eigen::RowMajor, false, Eigen::ColMajor, 1,
+      Eigen::Lower>::run(a.rows, a.cols, a.data, a.stride, a.data, a.stride, c.data, 1, c.stride,
+                         alpha, buffers);
 }
 
 bool cholesky(Out a) {

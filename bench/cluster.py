@@ -1,0 +1,119 @@
+"""Fits on a local Dask cluster of one-thread worker processes.
+
+    ./run bench cluster [kernel boosting] [--repeats 3] [--peers xgboost lightgbm]
+
+The partitions are in the workers' memory before the clock starts, evenly shared out.
+"""
+
+import argparse
+import itertools
+from contextlib import ExitStack
+
+import dask.array as da
+import numpy as np
+from distributed import Client, wait
+
+import condex
+import condex.dask
+from condex.bench import Contender, compare, friedman, report, rmse
+
+PARTITION_ROWS = 250_000
+
+
+def start_cluster(workers):
+    client = Client(n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0")
+    client.run(lambda: __import__("condex.dask") and None)
+    return client
+
+
+def spread(client, values):
+    parts = np.array_split(values, len(values) // PARTITION_ROWS)
+    placed = zip(parts, itertools.cycle(sorted(client.nthreads())))
+    futures = [client.scatter(part, workers=[worker], hash=False) for part, worker in placed]
+    wait(futures)
+    pairs = zip(futures, parts, strict=True)
+    return da.concatenate([da.from_delayed(f, part.shape, part.dtype) for f, part in pairs])
+
+
+def describe(client, distributed, local, X_test):
+    traffic = client.get_events("condex")[-1][1]
+    sent = traffic["bytes_sent"] / traffic["workers"] / 1e6
+    print(f"  {traffic['round_trips']} round trips, and {sent:.1f} MB sent by each worker")
+    expected = local.predict(X_test)
+    difference = np.abs(distributed.predict(X_test) - expected).max() / expected.std()
+    print(f"  predictions differ from a local fit's by at most {difference:.1e} of their spread")
+
+
+def kernel(arguments):
+    X, y = friedman(1_000_000)
+    X_test, y_test = friedman(20_000, seed=1)
+    settings = {"landmarks": X[:2000].copy(), "length_scale": "median", "penalty": 1e-7}
+    model = condex.KernelRegressor(**settings)
+    with ExitStack() as stack:
+        clients, fits = [stack.enter_context(start_cluster(count)) for count in (1, 2)], []
+        for count, client in enumerate(clients, 1):
+            inputs = spread(client, X), spread(client, y)
+            fits.append(
+                Contender(
+                    f"{count} worker(s)",
+                    lambda c=client, inputs=inputs: condex.dask.fit(model, *inputs, client=c),
+                    lambda fitted: rmse(y_test, fitted.predict(X_test)),
+                )
+            )
+        results = compare(fits, arguments.repeats)
+        report("Kernel solve, 1,000,000 x 10, 2,000 landmarks", results[::-1])
+        describe(clients[1], model, condex.KernelRegressor(**settings).fit(X, y), X_test)
+
+
+def fit_xgboost(client, X, y):
+    from xgboost import dask as xgboost_dask
+
+    settings = {"grow_policy": "lossguide", "max_leaves": 63, "max_depth": 0, "max_bin": 255}
+    settings |= {"eta": 0.1, "min_child_weight": 20, "lambda": 0, "tree_method": "hist"}
+    matrix = xgboost_dask.DaskQuantileDMatrix(client, X, y, max_bin=255)
+    return xgboost_dask.train(client, settings, matrix, 100)["booster"].inplace_predict
+
+
+def fit_lightgbm(client, X, y, **more):
+    import lightgbm
+
+    model = lightgbm.DaskLGBMRegressor(client=client, num_leaves=63, verbose=-1, **more)
+    return model.fit(X, y).to_local().predict
+
+
+PEERS = {
+    "xgboost": fit_xgboost,
+    "lightgbm": fit_lightgbm,
+    "quantized": lambda *inputs: fit_lightgbm(*inputs, use_quantized_grad=True),
+}
+
+
+def boosting(arguments):
+    X, y = (values.astype(np.float32) for values in friedman(5_000_000, 28))
+    X_test, y_test = friedman(50_000, 28, seed=1)
+    settings = {"n_estimators": 100, "learning_rate": 0.1, "max_leaf_nodes": 63, "max_bins": 255}
+    settings |= {"min_samples_leaf": 20, "l2_regularization": 0, "subsample": 1, "max_features": 1}
+    model = condex.BoostingRegressor(**settings)
+    with start_cluster(2) as client:
+        client.run(lambda: [__import__(name) for name in ("xgboost.dask", "lightgbm")] and None)
+        inputs = spread(client, X), spread(client, y)
+        runs = {"condex": lambda: condex.dask.fit(model, *inputs).predict}
+        runs |= {name: lambda name=name: PEERS[name](client, *inputs) for name in arguments.peers}
+        fits = [
+            Contender(name, run, lambda predict: rmse(y_test, predict(X_test)))
+            for name, run in runs.items()
+        ]
+        report("Boosting, 5,000,000 x 28, two workers", compare(fits, arguments.repeats))
+        describe(client, model, condex.BoostingRegressor(**settings).fit(X, y), X_test)
+
+
+WORKLOADS = {"kernel": kernel, "boosting": boosting}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--peers", nargs="+", default=list(PEERS), choices=PEERS)
+    arguments = parser.parse_args()
+    for name in arguments.workloads:
+        WORKLOADS[name](arguments)
