@@ -36,10 +36,14 @@ function(condex_sources result)
   set(${result} ${found} PARENT_SCOPE)
 endfunction()
 
+# Parsing these is most of the time that a file takes to compile.
+set(condex_common_headers <Eigen/Core> <algorithm> <memory> <optional> <span> <sstream> <variant>)
+
 # The layers that serve a model.
 condex_sources(sources base simd linalg loss data model)
 add_library(condex_serving STATIC ${sources})
 target_link_libraries(condex_serving PUBLIC condex_options PRIVATE OpenMP::OpenMP_CXX)
+target_precompile_headers(condex_serving PRIVATE ${condex_common_headers})
 
 # The hot loops, once for each instruction set. Each copy is a shared object that exports one
 # function, so that the linker cannot merge templates that were compiled under different flags.
@@ -81,15 +85,13 @@ install(FILES cpp/bindings/c/condexConfig.cmake DESTINATION condex/lib/cmake/con
 
 condex_sources(sources kernel tree)
 add_library(condex_learners STATIC ${sources})
-target_link_libraries(condex_learners PUBLIC condex_serving)
+target_link_libraries(condex_learners PUBLIC condex_serving PRIVATE OpenMP::OpenMP_CXX)
+target_precompile_headers(condex_learners REUSE_FROM condex_serving)
 
 condex_sources(sources bindings)
 pybind11_add_module(_core MODULE NO_EXTRAS ${sources})
 target_link_libraries(_core PRIVATE condex_learners)
-target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h>)
+target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h> <Eigen/Core>)
 install(TARGETS _core LIBRARY DESTINATION condex)
 
-option(CONDEX_FUZZER "Add the target fuzz_reader, which fuzzes the model reader under sanitizers" OFF)
-if(CONDEX_FUZZER)
-  add_subdirectory(tests/native)
-endif()
+add_subdirectory(tests/native EXCLUDE_FROM_ALL)

@@ -9,16 +9,20 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+_GCC_ONLY = r" -Winvalid-pch -include \S+| --param=\S+"
+
 
 def output_of(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 def compile_commands(build):
-    """One command for each file, without GCC's precompiled header, which clang cannot read."""
+    """One command for each file, less GCC's precompiled header and parameters."""
     commands = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        entry["command"] = re.sub(r" -Winvalid-pch -include \S+", "", entry["command"])
+        if "-fsanitize" in entry["command"] and entry["file"] in commands:
+            continue
+        entry["command"] = re.sub(_GCC_ONLY, "", entry["command"])
         commands[entry["file"]] = entry
     return list(commands.values())
 

@@ -1,25 +1,34 @@
-# The model reader's fuzzer: the C library's sources under AddressSanitizer and
-# UndefinedBehaviorSanitizer. fuzz.py builds and runs it.
-add_library(condex_sanitized INTERFACE)
-set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-target_compile_options(condex_sanitized INTERFACE ${sanitizers} -g1 -fno-omit-frame-pointer)
-target_compile_definitions(condex_sanitized INTERFACE _GLIBCXX_ASSERTIONS)
-target_link_options(condex_sanitized INTERFACE ${sanitizers})
-target_link_libraries(condex_sanitized INTERFACE condex_options)
+# The target `sanitized`: the core under AddressSanitizer and UndefinedBehaviorSanitizer, linked into
+# the model reader's fuzzer and into a copy of the Python extension. sanitize.py builds and runs both.
+add_library(condex_sanitizers INTERFACE)
+# The checks left out, and inlined ones, would make Eigen several times as slow to compile.
+set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+  -fno-sanitize=alignment,null,object-size,pointer-overflow,vptr
+  -fno-sanitize-address-use-after-scope --param=asan-instrumentation-with-call-threshold=0)
+target_compile_options(condex_sanitizers INTERFACE
+  ${sanitizers} -O1 -g1 -fno-omit-frame-pointer -UNDEBUG -w)
+target_compile_definitions(condex_sanitizers INTERFACE _GLIBCXX_ASSERTIONS)
+target_link_options(condex_sanitizers INTERFACE ${sanitizers})
+target_link_libraries(condex_sanitizers INTERFACE condex_options)
 
-# What only training uses is left out, because it is slow to compile this way.
-condex_sources(sources base simd data model bindings/c)
-list(FILTER sources EXCLUDE REGEX "/data/(dataset|splits|target_statistics)\\.cpp$")
-add_library(sanitized_serving STATIC ${sources} ${PROJECT_SOURCE_DIR}/cpp/loss/link.cpp)
-target_link_libraries(sanitized_serving PUBLIC condex_sanitized PRIVATE OpenMP::OpenMP_CXX)
+condex_sources(sources base simd linalg loss data model kernel tree bindings/c)
+add_library(sanitized_core STATIC ${sources})
+target_link_libraries(sanitized_core PUBLIC condex_sanitizers PRIVATE OpenMP::OpenMP_CXX)
+target_precompile_headers(sanitized_core PRIVATE ${condex_common_headers})
 
 condex_sources(sources simd/loops)
-list(FILTER sources EXCLUDE REGEX "/loops/(matrix|tree)\\.cpp$")
 foreach(name IN LISTS condex_instruction_sets)
-  condex_loops(sanitized_${name} ${name} ${sources} training_loops.cpp)
-  target_link_libraries(sanitized_${name} PRIVATE condex_sanitized)
-  target_link_libraries(sanitized_serving PRIVATE sanitized_${name})
+  condex_loops(sanitized_${name} ${name} ${sources})
+  target_link_libraries(sanitized_${name} PRIVATE condex_sanitizers)
+  target_link_libraries(sanitized_core PRIVATE sanitized_${name})
 endforeach()
 
 add_executable(fuzz_reader fuzz_reader.cpp)
-target_link_libraries(fuzz_reader PRIVATE sanitized_serving)
+target_link_libraries(fuzz_reader PRIVATE sanitized_core)
+
+# The bindings take as long to compile as all the rest, so their ordinary objects are reused.
+add_library(sanitized_extension MODULE $<TARGET_OBJECTS:_core>)
+target_link_libraries(sanitized_extension PRIVATE sanitized_core)
+set_target_properties(sanitized_extension PROPERTIES PREFIX "" OUTPUT_NAME _core)
+
+add_custom_target(sanitized DEPENDS fuzz_reader sanitized_extension)

@@ -1,0 +1,115 @@
+"""Runs the C++ core under AddressSanitizer and UndefinedBehaviorSanitizer.
+
+    python tests/native/sanitize.py BUILD_FOLDER [--seed 0] [--rounds 10000] [TESTS]
+
+Under each instruction set it fuzzes the model reader, and then runs tests against a sanitized copy
+of the extension: test_learners.py, unless others are named. The folder is that of the installed
+condex's build.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import condex
+from condex import _core
+
+# Puts the extension named by the first argument in place of the installed one.
+PYTEST_WITH_EXTENSION = """
+import importlib.util, sys, pytest
+spec = importlib.util.spec_from_file_location("condex._core", sys.argv[1])
+sys.modules[spec.name] = extension = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(extension)
+import condex
+condex._core = extension
+sys.exit(pytest.main(["-q", "--capture=sys", "-p", "no:cacheprovider", *sys.argv[2:]]))
+"""
+
+
+def small_models():
+    """Models with every kind of field, but few numbers, so that mutations often hit structure."""
+    rng = np.random.default_rng(0)
+    rows = 1500
+    x, colour = rng.random(rows), rng.integers(3, size=rows)
+    frame = pd.DataFrame({"x": np.where(x < 0.1, np.nan, x), "colour": np.array([*"rgb"])[colour]})
+    frame["size"] = pd.Categorical(rng.integers(4, size=rows))
+    shop = np.arange(rows) % 260
+    many_levels = pd.DataFrame({"shop": pd.Categorical(shop)})
+    y = x + colour
+    trees = {"n_estimators": 2, "max_leaf_nodes": 5}
+    kernel = {"n_landmarks": 4, "length_scale": 1.0, "penalty": 1e-3}
+    fitted = [
+        condex.BoostingRegressor(**trees).fit(frame, y),
+        condex.KernelRegressor(n_landmarks=4).fit(frame, y),
+        condex.BoostingRegressor(**trees, loss="poisson").fit(many_levels, shop, offset=x),
+        condex.BoostingClassifier(**trees).fit(frame, frame["colour"]),
+        condex.BoostingClassifier(**trees).fit(x[:, None], y > 1.5),
+        condex.KernelClassifier(**kernel, precision="float64").fit(frame, colour),
+        condex.KernelRegressor(**kernel, kernel="rbf").fit(many_levels, np.c_[shop, y]),
+        condex.Nystroem(n_components=4, kernel="laplacian").fit(np.c_[x, y]),
+        condex.KernelPCA(n_components=2, n_landmarks=4, kernel="polynomial").fit(np.c_[x, y]),
+    ]
+    fitted.append(condex.ConditionalDistribution(fitted[0]).fit(frame[:40], y[:40]))
+    cores = [estimator.model_._core for estimator in fitted]
+    return [*cores, _core.Model.combine(cores[:2], [0.5, 0.5], cores[0].head)]
+
+
+def wide_model():
+    """One row of it does not fit in the working memory on the stack."""
+    X = np.random.default_rng(0).random((10, 7000))
+    return condex.BoostingRegressor(n_estimators=1, min_samples_leaf=1).fit(X, X[:, 0]).model_
+
+
+def runtime(name):
+    return subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rounds", type=int, default=10_000)
+    parser.add_argument("tests", nargs="*", default=[Path(__file__).with_name("test_learners.py")])
+    arguments = parser.parse_intermixed_args()
+    jobs = _core.threads(0)
+    subprocess.run(
+        ["cmake", "--build", arguments.build, "-t", "sanitized", f"-j{jobs}"], check=True
+    )
+    folder = arguments.build.resolve() / "tests" / "native"
+    paths = []
+    for number, model in enumerate([wide_model(), *small_models()]):
+        paths.append(folder / f"model{number}.cdx")
+        model.save(paths[-1])
+
+    def run(instruction_set, *command, **variables):
+        variables |= {"CONDEX_ISA": instruction_set, "UBSAN_OPTIONS": "print_stacktrace=1"}
+        subprocess.run(command, check=True, env=os.environ | variables)
+
+    def fuzz(name, seed):
+        for rounds, models in ((0, paths[:1]), (arguments.rounds, paths[1:])):
+            command = [folder / "fuzz_reader", str(seed), str(rounds), *models]
+            run(name, *command, ASAN_OPTIONS="max_allocation_size_mb=64")
+
+    def test(name):
+        command = [sys.executable, "-c", PYTEST_WITH_EXTENSION, folder / "_core.so"]
+        # Python frees little at exit, and links neither runtime.
+        preloaded = f"{runtime('libasan.so')} {runtime('libstdc++.so')}"
+        run(name, *command, *arguments.tests, ASAN_OPTIONS="detect_leaks=0", LD_PRELOAD=preloaded)
+
+    names = _core.supported_instruction_sets()
+    first_seed = len(names) * arguments.seed
+    with ThreadPoolExecutor(jobs) as pool:
+        runs = [pool.submit(test, name) for name in names]
+        runs += [pool.submit(fuzz, name, first_seed + i) for i, name in enumerate(names)]
+        for finished in runs:
+            finished.result()
+
+
+if __name__ == "__main__":
+    main()
