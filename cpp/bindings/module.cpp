@@ -10,7 +10,8 @@ PYBIND11_MODULE(_core, module) {
   using namespace condex::bindings;
 
   // InputError is a std::invalid_argument, which pybind11 raises as ValueError.
-  py::register_local_exception<FormatError>(module, "ModelFileError", PyExc_ValueError);
+  py::register_local_exception<FormatError>(module, "ModelFileError", PyExc_ValueError).doc() =
+      "A ValueError for a file that is not a model, or is truncated, damaged or too new.";
   py::register_local_exception<MemoryLimitError>(module, "MemoryLimitError", PyExc_MemoryError);
 
   simd::loops();  // A bad CONDEX_ISA fails the import, not some later call.
@@ -18,6 +19,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("supported_instruction_sets", simd::supported_instruction_sets);
   module.def("threads", [](int jobs) { return Executor(jobs).threads(); }, "jobs"_a);
   module.def("usable_cpus", [](const std::string& root) { return usable_cpus(root); }, "root"_a);
+  module.def("require_memory", require_memory, "bytes"_a, "job"_a, "remedy"_a);
   module.attr("compiler") = __VERSION__;
 
   bind_data(module);

@@ -119,5 +119,5 @@ def test_bad_input_is_refused_before_anything_is_drawn():
 
 def test_a_missing_matplotlib_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"condex\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         plot.intervals(BAND, np.eye(3))

@@ -1,6 +1,7 @@
 """Helpers for pairs of estimators whose parameters are mostly the same."""
 
 from collections.abc import Callable
+from inspect import cleandoc
 from typing import Any, TypeVar
 
 _Class = TypeVar("_Class", bound=type)
@@ -10,7 +11,8 @@ def with_shared_doc(text: str) -> Callable[[_Class], _Class]:
     """Puts `text` in place of `{shared}` in a class's docstring."""
 
     def document(estimator: _Class) -> _Class:
-        estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", text)
+        # From Python 3.13 on a docstring loses its indentation, and `text` does not.
+        estimator.__doc__ = cleandoc(estimator.__doc__ or "").replace("{shared}", cleandoc(text))
         return estimator
 
     return document

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from condex._config import native_jobs
-from condex._estimators import checks
+from condex._estimators import checks, signatures
 from condex._estimators.base import ModelEstimator
 from condex._estimators.progress import progress_bar
 from condex._input.tables import in_batches_if_on_disk
@@ -19,8 +19,6 @@ from condex._nystroem.foreign import WIDEST_DENSIFIED
 from condex._nystroem.kernels import KernelParameters, is_built_in
 from condex._nystroem.space import FeatureMap, Mapping, Space
 from condex._typing import Array, TableLike
-
-_Class = TypeVar("_Class", bound=type)
 
 _SHARED_DOC = """kernel : str or callable
         "rbf", "laplacian", "linear", "polynomial" ("poly"), "cosine" or "chi2", as scikit-learn
@@ -55,9 +53,7 @@ _SHARED_DOC = """kernel : str or callable
         The numerical rank of the landmarks' kernel matrix."""
 
 
-def with_shared_doc(estimator: _Class) -> _Class:
-    estimator.__doc__ = (estimator.__doc__ or "").replace("{shared}", _SHARED_DOC)
-    return estimator
+with_shared_doc = signatures.with_shared_doc(_SHARED_DOC)
 
 
 class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstimator):

@@ -8,7 +8,7 @@ import numpy as np
 try:
     import onnx
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("to_onnx needs onnx: pip install 'condex[onnx]'") from error
+    raise ModuleNotFoundError("to_onnx needs onnx: pip install onnx") from error
 
 from condex import _core
 from condex._config import __version__
