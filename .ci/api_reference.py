@@ -34,6 +34,10 @@ def cell(text):
     return " ".join(text.split()).replace("|", r"\|")
 
 
+def anchor(heading):
+    return heading.lower().replace(".", "")
+
+
 def first_seen(owner, title, entries, homes):
     """Those of the (name, ...) `entries` that are new, and for the others where they stand."""
     new, repeated = [], defaultdict(list)
@@ -41,7 +45,7 @@ def first_seen(owner, title, entries, homes):
         home = homes.setdefault(entry, owner)
         (new if home == owner else repeated[home]).append(entry)
     return new, [
-        f"{title} as in [`{home}`](#{home.lower()}): `{', '.join(entry[0] for entry in entries)}`."
+        f"{title} as in [`{home}`](#{anchor(home)}): `{', '.join(entry[0] for entry in entries)}`."
         for home, entries in repeated.items()
     ]
 

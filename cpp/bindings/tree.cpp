@@ -8,6 +8,7 @@
 #include "data/splits.hpp"
 #include "model/model.hpp"
 #include "tree/boosting.hpp"
+#include "tree/sums.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -102,6 +103,7 @@ py::list forest_nodes(const Model& model) {
 void bind_tree(py::module_& module) {
   using tree::Options;
   using tree::Summary;
+  module.attr("most_boosted_rows") = tree::kMostRows;
   py::class_<Options>(module, "BoostingOptions")
       .def(py::init<Index, Index, double, Index, Index, Index, Index, double, double, double,
                     std::vector<int>, std::uint64_t>(),

@@ -27,14 +27,6 @@ Index sufficient_count(Index largest, double freedom) {
   return std::min(largest, std::max(kFewestLandmarks, static_cast<Index>(kPerParameter * freedom)));
 }
 
-void require_solver_memory(Index landmarks, Index dims, Index outputs) {
-  const auto m = static_cast<double>(landmarks);
-  // K_mm, the Hessian and its factor; blocks of kernel values; sampled points; solver vectors.
-  const double values = m * (3 * m + 2560 + static_cast<double>(20 * dims + 24 * outputs));
-  require_memory(sizeof(double) * values, concat("a kernel model with ", landmarks, " landmarks"),
-                 "lower n_landmarks");
-}
-
 Metric starting_metric(const FeatureSpace& features, const DesignOptions& options) {
   Metric metric = features.metric(options.standardize);
   if (options.scale_rule != ScaleRule::given) return metric;
@@ -67,11 +59,21 @@ Landmarks place_landmarks(const FeatureSpace& features, const Rows& rows, const 
 
 }  // namespace
 
+void require_solver_memory(const Dataset& data, Index dims, const DesignOptions& options) {
+  const Index landmarks = largest_count(data, dims, options);
+  const auto m = static_cast<double>(landmarks);
+  // K_mm, the Hessian and its factor; blocks of kernel values; sampled points; solver vectors.
+  const double values =
+      m * (3 * m + 2560 + static_cast<double>(20 * dims + 24 * data.loss.outputs()));
+  require_memory(sizeof(double) * values, concat("a kernel model with ", landmarks, " landmarks"),
+                 "lower n_landmarks, or use fewer columns or classes");
+}
+
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
                      const WorkingResponse& response, std::span<const Split> splits,
                      const DesignOptions& options, std::uint64_t seed, const Executor& executor) {
   Index count = largest_count(data, features.size(), options);
-  require_solver_memory(count, features.size(), data.loss.outputs());
+  require_solver_memory(data, features.size(), options);
   Random random(seed);
   TunedKernel kernel{.metric = starting_metric(features, options),
                      .shape = options.shape.value_or(KernelShape::matern32)};

@@ -35,7 +35,9 @@ struct Design {
   std::optional<double> unexplained;  // As in TunedKernel.
 };
 
-// Throws MemoryLimitError, before any long work, if a solve with that many landmarks cannot fit.
+// Throws MemoryLimitError if a solve on this many features cannot fit.
+void require_solver_memory(const Dataset& data, Index dims, const DesignOptions& options);
+
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
                      const WorkingResponse& response, std::span<const Split> splits,
                      const DesignOptions& options, std::uint64_t seed, const Executor& executor);

@@ -141,6 +141,8 @@ class Learner {
 std::optional<KernelFit> fit_kernel(const Dataset& data, std::span<const Split> splits,
                                     const Head& head, const KernelOptions& options,
                                     const Audition& audition, const Executor& executor) {
+  // Before any pass over the rows. Encoding may add features, so the design checks again.
+  require_solver_memory(data, data.rows.width(), options.design);
   ScaledOutputs scaled(data, !options.penalty, audition.shared_units);
   const Dataset rows = scaled.apply(data);
   // Of time-ordered splits, the last are most like the final fit.

@@ -291,13 +291,13 @@ Boosted boost(const Job& job, const Options& options, const Executor& executor) 
   // Threads that a small job cannot keep busy would only wait.
   const Executor sized =
       executor.sized_for(static_cast<double>(data.size()) * static_cast<double>(data.rows.width()));
+  const Features features(data, options, sized);
+  require_room(job, features);
   std::vector<double> intercept(job.earlier_intercept.begin(), job.earlier_intercept.end());
   if (job.earlier == nullptr) {
     intercept =
         job.custom_loss ? std::vector<double>(data.loss.outputs()) : best_constant(data, sized);
   }
-  const Features features(data, options, sized);
-  require_room(job, features);
   return Booster(job, options, features, std::move(intercept), sized).run();
 }
 

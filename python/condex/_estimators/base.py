@@ -28,6 +28,8 @@ from condex._typing import Array, ColumnLike, Floats, TableLike
 if TYPE_CHECKING:
     import onnx
 
+_FEW_CLASSES = 1000
+
 
 class ModelEstimator(BaseEstimator):
     """An estimator whose fit ends in a `Model`."""
@@ -79,6 +81,7 @@ class Supervised(ModelEstimator, ABC):
     cv: Any
     random_state: Any
     verbose: bool
+    _most_rows: int | None = None
 
     def fit(
         self,
@@ -139,6 +142,8 @@ class Supervised(ModelEstimator, ABC):
         if training.y is None:
             raise ValueError(f"{owner} requires y to be passed, but the target y is None")
         source, team = training.X, training.X.team
+        if (most := self._setting("_most_rows")) is not None and source.rows > most:
+            raise ValueError(f"X has {source.rows:,} rows, and {owner} takes at most {most:,}")
         if schema is None:
             table, schema = read_for_fit(source, self._setting("categorical_features"))
         else:
@@ -305,6 +310,11 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
             classes = np.unique(np.concatenate(parts))
             if len(classes) < 2:
                 raise ValueError(f"{what} has only one class; a classifier needs at least two")
+            if len(classes) > max(_FEW_CLASSES, sum(team.share(len(labels))) // 2):
+                raise ValueError(
+                    f"{what} has {len(classes):,} classes, with under two rows each on average, "
+                    "like identifiers or measurements; merge classes, or use a regressor"
+                )
         code_of = {label: code for code, label in enumerate(classes.tolist())}
         unknown = [label for label in found.tolist() if label not in code_of]
         if unknown:

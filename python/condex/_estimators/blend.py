@@ -15,6 +15,9 @@ from condex._estimators.signatures import store_parameters, with_shared_doc
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
 _MOST_LANDMARKS = 3000
 _MOST_COORDINATES = 120_000
+# A kernel model reads every zero of a sparse table, so a large and wide one is left to the trees.
+_NARROW_COLUMNS = 4096
+_MOST_WIDE_VALUES = 2e7
 # A solve costs the square of the landmarks, so a table of modest size gets fewer.
 _LANDMARKS_PER_ROOT_ROW = 16
 _MODEST_LANDMARKS = 1500
@@ -50,8 +53,12 @@ class _Blend(Supervised):
     monotonic_cst: Any
     max_trees: int | None
     n_landmarks: int | None
+    _most_rows = _core.most_boosted_rows
 
-    def _kernel_options(self, rows: int) -> _core.DesignOptions | None:
+    def _kernel_options(self, rows: int, width: int) -> _core.DesignOptions | None:
+        too_wide = width > _NARROW_COLUMNS and rows * width > _MOST_WIDE_VALUES
+        if too_wide and self.n_landmarks is None and self.max_trees != 0:
+            return None
         options = _core.DesignOptions()
         options.shape = None
         affordable = max(_MODEST_LANDMARKS, round(_LANDMARKS_PER_ROOT_ROW * rows**0.5))
@@ -91,8 +98,9 @@ class _Blend(Supervised):
         folds: int,
         held_out_rows: int,
     ) -> BlendFit:
+        shape = len(problem.training.dataset()), problem.training.schema.width
         monotone = read_monotone(self.monotonic_cst, problem)
-        kernel = None if monotone else self._kernel_options(len(problem.training.dataset()))
+        kernel = None if monotone else self._kernel_options(*shape)
         outputs = problem.training.loss.outputs
         trees = self._tree_options(monotone, 1 if kernel is None else 2, outputs, seed)
         if trees is None and kernel is None:

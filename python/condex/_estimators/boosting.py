@@ -79,6 +79,7 @@ class _Boosting(Supervised):
     monotonic_cst: Any
     early_stopping: bool | str
     warm_start: bool
+    _most_rows = _core.most_boosted_rows
 
     n_estimators_: int
     learning_rate_: float

@@ -37,6 +37,9 @@ class Residuals(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, rows: Indices, model: _core.Model, scores: Floats) -> "Residuals":
+        # The rows are read into one array and copied into another.
+        needed = 16.0 * len(rows) * sample.schema.width
+        _core.require_memory(needed, "a distribution's dense rows", "use fewer columns")
         means = np.exp(scores) if model.head.link == _core.Link.log else scores
         return cls(
             np.column_stack([_core.coded_rows(sample.dataset(rows)), means]),

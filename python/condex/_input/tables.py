@@ -16,6 +16,8 @@ from condex._team import ALONE, Team
 from condex._typing import Array, TableLike
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+# What the schema and a learner keep for a column, even one that is empty.
+_BYTES_PER_COLUMN = 400
 _DECIMAL_AS_TEXT = re.compile(r"\s*[-+]?(\d{1,3}([.,]\d{3})+|\d*)[.,]\d+([eE][-+]?\d+)?\s*")
 _WHOLE_AS_TEXT = re.compile(r"\s*[-+]?\d+\s*")
 _DATE_AS_TEXT = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ].*)?")
@@ -243,6 +245,9 @@ def read_for_fit(source: Source, categorical_features: Any) -> tuple[_core.Table
     for size, unit in zip(shape, ("sample", "feature"), strict=True):
         if size == 0:
             raise ValueError(f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+    _core.require_memory(
+        _BYTES_PER_COLUMN * source.width, f"a fit on {source.width} columns", "use fewer columns"
+    )
     _require_distinct(source.names or ())
     categorical = set()
     if categorical_features is not None:

@@ -4,6 +4,8 @@ from condex._stubs.data import Dataset, Split
 from condex._stubs.model import Head, Model
 from condex._typing import Floats
 
+most_boosted_rows: int
+
 class BoostingOptions:
     def __init__(
         self,
