@@ -149,6 +149,16 @@ def test_bad_input_is_refused(normal_model, call, message):
         call(normal_model)
 
 
+def test_infinity_is_refused_by_name_even_if_the_mean_could_take_it():
+    frame = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["a", "b"])
+    spoilt = frame.assign(b=np.r_[frame.b[1:], np.inf])
+    model = ConditionalDistribution(condex.BoostingRegressor())
+    with pytest.raises(ValueError, match="column 'b' contains infinity, which a distribution"):
+        model.fit(spoilt, frame.a)
+    with pytest.raises(ValueError, match="column 'b' contains infinity"):
+        model.fit(frame, frame.a).interval(spoilt)
+
+
 def covered(model, X, y):
     low, high = model.interval(X).T
     return np.mean((low <= y) & (y <= high))

@@ -13,7 +13,7 @@ from condex._config import native_jobs
 from condex._distribution import RowDistributions
 from condex._estimators.base import NumericTargets, SupervisedRegressor
 from condex._estimators.blend import Regressor
-from condex._estimators.distribution_fit import Residuals, SecondStage
+from condex._estimators.distribution_fit import Residuals, SecondStage, refuse_infinity
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters
@@ -129,6 +129,8 @@ class ConditionalDistribution(NumericTargets):
             raise ValueError(
                 f"a distribution needs {_FEWEST_ROWS} rows, but X has {rows} sample(s)"
             )
+        for sample in filter(None, (problem.training, problem.validation)):
+            refuse_infinity(sample)
         # A validation set only calibrates, which it could not do if the mean were tuned on it.
         validation, problem = problem.validation, replace(problem, validation=None)
         estimator = self._mean_estimator()

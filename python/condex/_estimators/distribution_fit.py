@@ -15,7 +15,9 @@ from condex._typing import Floats, Indices
 # The knots are the residuals' quantiles at these levels, which crowd towards the tails.
 _KNOT_LEVELS = [NormalDist().cdf(t) for t in np.linspace(-2.6, 2.6, 80)]
 _MOST_LANDMARKS = 400
-# With fewer rows for each column, a learnt metric would fit the noise and narrow the distribution.
+# With fewer rows, in all or for each column, a learnt metric would fit the noise and narrow the
+# distribution.
+_ROWS_TO_LEARN_METRIC = 1500
 _ROWS_PER_LEARNT_SCALE = 20
 _FOLDS = 3
 _ENOUGH_CALIBRATION_ROWS = 1200
@@ -25,6 +27,7 @@ _SCALE_FLOOR = 0.03
 # In units of the mean absolute residual.
 _LEAST_TAIL = 1e-9
 _LONGEST_TAIL = 10.0
+_BLOCK_CELLS = 2**20
 
 
 class Residuals(NamedTuple):
@@ -72,12 +75,14 @@ class SecondStage:
         """`groups` numbers the rows that must be held out together, if there are such."""
         design = _core.DesignOptions()
         design.most_landmarks = _MOST_LANDMARKS
-        if len(residuals.targets) < _ROWS_PER_LEARNT_SCALE * residuals.inputs.shape[1]:
+        rows, width = residuals.inputs.shape
+        if rows < max(_ROWS_TO_LEARN_METRIC, _ROWS_PER_LEARNT_SCALE * width):
             design.use_median_scale()
         self.kernels = KernelParts(design, seed, jobs, progress, shared_units=True)
         self.residuals = residuals
         self.table = _core.Table.dense(residuals.inputs)
-        self.schema = _core.Schema(self.table, [], list(sample.schema.levels))
+        names = [*sample.schema.names, "predicted mean"] if sample.schema.names else []
+        self.schema = _core.Schema(self.table, names, list(sample.schema.levels))
         self.support = _support(sample.targets[sample.dataset().positions()])
         self.grouped = groups is not None
         if groups is None:
@@ -137,6 +142,18 @@ class SecondStage:
         scales = stage.scale.predict(table, None, _core.Output.prediction, jobs)
         levels = stage.cdf.predict(table, None, _core.Output.prediction, jobs)
         return stage.shape.outlyingness(rows.inputs[:, -1], scales, levels, rows.targets)
+
+
+def refuse_infinity(sample: Sample) -> None:
+    """Trees take infinite inputs, so without this a fit could fail only after its first stage."""
+    rows, names = sample.dataset().positions(), sample.schema.names
+    for block in np.array_split(rows, math.ceil(len(rows) * sample.schema.width / _BLOCK_CELLS)):
+        if infinite := np.nonzero(np.isinf(_core.coded_rows(sample.dataset(block))))[1].tolist():
+            column = names[infinite[0]] if names else infinite[0]
+            raise ValueError(
+                f"column {column!r} contains infinity, which a distribution cannot use; "
+                "replace it with a finite number, or with NaN for missing"
+            )
 
 
 def _tail_length(distances: Floats) -> float:
