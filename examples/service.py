@@ -10,9 +10,13 @@ import os
 from typing import Any
 
 import numpy as np
-from fastapi import FastAPI, HTTPException
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
 
 import condex
+
+# By column name, with null for a missing value and UTC seconds for a date.
+Row = dict[str, float | str | None]
 
 model = condex.load(os.environ["CONDEX_MODEL"], n_jobs=1)
 app = FastAPI(title="condex")
@@ -23,15 +27,19 @@ async def inputs() -> list[str] | None:
     return model.feature_names
 
 
+@app.exception_handler(ValueError)
+async def refuse(_: Request, error: ValueError) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, status_code=422)
+
+
 # A row takes microseconds, so it is predicted on the event loop: handing it to a thread, as FastAPI
 # does for a plain `def`, would take far longer.
 @app.post("/predict")
-async def predict(
-    row: dict[str, float | str | None], offset: float | None = None
-) -> dict[str, Any]:
-    """One row by column name, with null for a missing value."""
-    try:
-        prediction = model.predict_one(row, offset=offset)
-    except ValueError as error:
-        raise HTTPException(status_code=422, detail=str(error)) from None
-    return {"prediction": np.asarray(prediction).tolist()}
+async def predict(row: Row, offset: float | None = None) -> dict[str, Any]:
+    return {"prediction": np.asarray(model.predict_one(row, offset=offset)).tolist()}
+
+
+@app.post("/interval")
+async def interval(row: Row, coverage: float = 0.9, offset: float | None = None) -> dict[str, Any]:
+    """For a model that a ConditionalDistribution saved."""
+    return {"interval": model.interval([row], coverage, offset=offset)[0].tolist()}

@@ -111,6 +111,10 @@ class Model(_core.RowPredictor):
         """The model that `to_bytes` wrote. Raises `ModelFileError` if the bytes are not one."""
         return cls(_core.Model.from_bytes(bytes(data)), n_jobs)
 
+    def __repr__(self) -> str:
+        task = self._core.head.task.name
+        return f"<condex.Model: {task}, {self.n_features} column(s), {self._outputs} output(s)>"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.from_bytes, (self.to_bytes(), self._n_jobs)
 

@@ -28,6 +28,7 @@ STORES = {
     "polars": pl.from_pandas,
     "arrow": pa.Table.from_pandas,
     "lists": lambda frame: frame.astype(object).to_numpy().tolist(),
+    "records": lambda frame: frame.to_dict("records"),
     "strided": lambda frame: frame.iloc[np.arange(2 * len(frame)) // 2].iloc[::2],
 }
 

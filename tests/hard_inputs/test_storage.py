@@ -181,6 +181,19 @@ def test_columns_are_aligned_by_name(fit):
 
 
 @every_estimator
+def test_dicts_are_read_by_name_and_never_by_order(fit):
+    frame, y = shop(50)
+    model, records = reloaded(fit(frame, y)), frame[["city", "size"]].to_dict("records")
+    assert_array_equal(answers(model, records), answers(model, frame))
+    with pytest.raises(ValueError, match="row 1 lacks column 'size'"):
+        answers(model, [records[0], {"city": "a"}])
+    with pytest.raises(TypeError, match="one dict for each row"):
+        answers(model, records[0])
+    with pytest.raises(ValueError, match="fitted without column names"):
+        answers(fit(frame.to_numpy(), y), records)
+
+
+@every_estimator
 @pytest.mark.parametrize("text", ["1.5", "1,5", " 2"])
 def test_numbers_as_text_are_refused_by_column(fit, text):
     frame, y = shop(60)

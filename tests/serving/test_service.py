@@ -7,14 +7,20 @@ from pathlib import Path
 import httpx
 import pytest
 
-from serving_models import ROWS, fitted
+from estimators import distribution
+from serving_models import ROWS, SIGNAL, TRAINING
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory):
+def model():
+    return distribution().fit(TRAINING[:80], SIGNAL[:80]).model_
+
+
+@pytest.fixture(scope="module")
+def client(model, tmp_path_factory):
     """A client of the example service, which uvicorn serves on a loopback port that we hold."""
     path = tmp_path_factory.mktemp("service") / "model.cdx"
-    fitted("blend mean").save(path)
+    model.save(path)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = [sys.executable, "-m", "uvicorn", "service:app", "--fd", str(listener.fileno())]
         command += ["--app-dir", Path(__file__).parents[2] / "examples"]
@@ -26,10 +32,12 @@ def client(tmp_path_factory):
         server.terminate()
 
 
-def test_the_service_gives_the_model_s_answers(client):
+def test_the_service_gives_the_model_s_answers(client, model):
     rows = ROWS[:20].astype(object).where(ROWS.notna(), None).to_dict("records")
     answers = [client.post("/predict", json=row).json()["prediction"] for row in rows]
-    assert answers == fitted("blend mean").predict(ROWS[:20]).tolist()
+    assert answers == model.predict(ROWS[:20]).tolist()
+    interval = client.post("/interval?coverage=0.8", json=rows[0]).json()["interval"]
+    assert interval == model.interval(ROWS[:1], 0.8)[0].tolist()
     assert client.get("/inputs").json() == ROWS.columns.tolist()
 
 

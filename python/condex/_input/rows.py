@@ -6,7 +6,7 @@ from typing import Any
 
 from condex import _core
 from condex._input import columns
-from condex._input.tables import require_columns, to_array
+from condex._input.tables import require_columns, require_names, to_array
 from condex._input.vectors import read_offsets
 from condex._typing import Floats
 
@@ -52,10 +52,6 @@ class RowReader:
         return read_offsets([offset], 1, self._outputs, "offset")
 
     def _by_name(self, row: dict[str, Any]) -> list[Any]:
-        if self._names is None:
-            raise ValueError(
-                "the model was fitted without column names, so it cannot read a dict; "
-                "pass the values in order"
-            )
-        require_columns(self._names, row)
-        return [row[name] for name in self._names]
+        names = require_names(self._names)
+        require_columns(names, row)
+        return [row[name] for name in names]

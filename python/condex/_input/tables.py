@@ -4,7 +4,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,6 +84,10 @@ def open_table(X: TableLike) -> Source:
             return _open_polars(X)
         if sparse and sparse.issparse(X):
             return _open_sparse(X)
+        if _is_records(X):
+            return _open_records(X)
+        if isinstance(X, Mapping):
+            raise TypeError("X is a dict; pass a frame, or a list with one dict for each row")
         if isinstance(X, Source):
             return X
         if isinstance(pieces := in_batches_if_on_disk(X), InPieces):
@@ -135,6 +139,34 @@ def _open_array(array: Array) -> Source:
     return Source(
         rows, width, None, lambda j, what: (columns.from_numpy(array[:, j], what), False), matrix
     )
+
+
+def _is_records(X: TableLike) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+
+
+def _open_records(records: Sequence[Any]) -> Source:
+    """Rows as dicts, such as a service gets from JSON. The first one names the columns."""
+    keys = list(records[0])
+
+    def column(j: int, what: str) -> tuple[Values, bool]:
+        for number, record in enumerate(records):
+            if not isinstance(record, Mapping) or keys[j] not in record:
+                raise ValueError(f"row {number} lacks {what}; give None for a missing value")
+        values = np.fromiter((record[keys[j]] for record in records), object, len(records))
+        return columns.from_numpy(values, what), False
+
+    return Source(len(records), len(keys), list(map(str, keys)), column)
+
+
+def require_names(names: list[str] | None) -> list[str]:
+    """A dict's order says nothing, so only a model with names reads one."""
+    if names is None:
+        raise ValueError(
+            "the model was fitted without column names, so it cannot read a dict; "
+            "pass the values in order"
+        )
+    return names
 
 
 def _open_sparse(X: Any) -> Source:
@@ -232,10 +264,12 @@ def _refuse_unconverted_text(labels: Sequence[Any], what: str) -> None:
                 return
     if example is not None:
         beside = f" beside {others[0]!r}" if others else ""
-        kind = "dates" if _DATE_AS_TEXT.fullmatch(example) else "numbers"
+        is_date = _DATE_AS_TEXT.fullmatch(example)
+        kind, tool = ("dates", "to_datetime") if is_date else ("numbers", "to_numeric")
         raise ValueError(
-            f"{what} holds {kind} as text, such as {example!r}{beside}; convert it to {kind} or, "
-            "if they are labels, give it a categorical type or list it in categorical_features"
+            f"{what} holds {kind} as text, such as {example!r}{beside}; convert it, for example "
+            f"with pandas.{tool}. If they are labels, give it a categorical type or list it in "
+            "categorical_features"
         )
 
 
@@ -286,6 +320,8 @@ class TableReader:
         floats = type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.aligned
         if floats and X.shape[1:] == (self._width,) and not self._text:
             return _core.Table.dense(X)
+        if _is_records(X):
+            require_names(self._names)
         return self._read(open_table(X), owner)
 
     def _read(self, source: Source, owner: str) -> _core.Table:
