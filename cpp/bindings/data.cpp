@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "bindings/bindings.hpp"
@@ -87,6 +88,16 @@ Array<Index> for_each_row(const Rows& rows, Index (Rows::*method)(Index) const) 
   Array<Index> values(rows.size());
   for (Index i = 0; i < rows.size(); ++i) values.mutable_data()[i] = (rows.*method)(i);
   return values;
+}
+
+// The targets less the offsets, one row after another.
+Array<double> residuals_of(const Dataset& data) {
+  Outcomes outcomes;
+  data.read(data.rows.all(), outcomes);
+  require_size(outcomes.targets, std::ssize(outcomes.offsets), "y");
+  std::ranges::transform(outcomes.targets, outcomes.offsets, outcomes.targets.begin(),
+                         std::minus());
+  return to_array(outcomes.targets);
 }
 
 void bind_labels(py::module_& module) {
@@ -188,6 +199,13 @@ void bind_dataset(py::module_& module) {
            py::keep_alive<1, 3>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>(),
            py::keep_alive<1, 7>())
       .def("__len__", &Dataset::total)
+      .def("residuals", residuals_of)
+      .def(
+          "gather",
+          [](const Dataset& data, const Array<Index>& numbers) {
+            return data.gather({view(numbers).begin(), view(numbers).end()});
+          },
+          "numbers"_a, py::keep_alive<0, 1>())
       .def("identities",
            [](const Dataset& data) { return for_each_row(data.rows, &Rows::identity); })
       .def("positions",

@@ -159,14 +159,16 @@ Dataset Dataset::select(std::vector<Index> indices) const {
 Dataset Dataset::gather(std::vector<Index> numbers) const {
   if (!team().has_others()) return select(std::move(numbers));
   const auto collect = [&](std::span<const double> source, Index width, double fallback) {
-    std::vector<double> values;
-    return rows.collect(numbers, width, [&](Index row, double* out) {
-      copy_rows(rows, {row, row + 1}, source, width, fallback, values);
-      std::ranges::copy(values, out);
+    std::vector<double> own;
+    std::vector<double> all = rows.collect(numbers, width, [&](Index row, double* out) {
+      copy_rows(rows, {row, row + 1}, source, width, fallback, own);
+      std::ranges::copy(own, out);
     });
+    if (std::ranges::count(all, fallback) == std::ssize(all)) all.clear();
+    return all;
   };
   const auto copy = std::make_shared<const Outcomes>(
-      Outcomes{collect(targets, loss.targets_per_row(), 0), collect(weights, 1, 1),
+      Outcomes{collect(targets, loss.targets_per_row(), kMissing), collect(weights, 1, 1),
                collect(offsets, loss.outputs(), 0)});
   return {rows.gather(std::move(numbers)), loss, copy->targets, copy->weights, copy->offsets, copy};
 }

@@ -276,9 +276,13 @@ Boosted Booster::run() && {
   return finish(best);
 }
 
-}  // namespace
+// Binning would gather all of so few rows anyway, and a tree on them costs less than its exchanges.
+bool is_better_gathered(const Job& job) {
+  return job.train.team().has_others() && !job.custom_loss && job.train.total() <= kSampleRows &&
+         (job.held_out == nullptr || job.held_out->total() <= kSampleRows);
+}
 
-Boosted boost(const Job& job, const Options& options, const Executor& executor) {
+Boosted boost_in_place(const Job& job, const Options& options, const Executor& executor) {
   const Dataset& data = job.train;
   if (data.total() == 0 || data.total() > kMostRows) {
     fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.total());
@@ -299,6 +303,18 @@ Boosted boost(const Job& job, const Options& options, const Executor& executor) 
         job.custom_loss ? std::vector<double>(data.loss.outputs()) : best_constant(data, sized);
   }
   return Booster(job, options, features, std::move(intercept), sized).run();
+}
+
+}  // namespace
+
+Boosted boost(const Job& job, const Options& options, const Executor& executor) {
+  if (!is_better_gathered(job)) return boost_in_place(job, options, executor);
+  Job gathered = job;
+  gathered.train = job.train.sample(kSampleRows);
+  std::optional<Dataset> held_out;
+  if (job.held_out != nullptr)
+    gathered.held_out = &held_out.emplace(job.held_out->sample(kSampleRows));
+  return boost_in_place(gathered, options, executor);
 }
 
 }  // namespace condex::tree

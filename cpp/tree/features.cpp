@@ -13,8 +13,6 @@
 namespace condex::tree {
 namespace {
 
-constexpr Index kSampleRows = 1U << 17U;
-
 bool is_plain_number(const Feature& feature) { return !feature.has_levels && !feature.statistics; }
 
 // The sample of every column of numbers, in one pass over a sparse table.

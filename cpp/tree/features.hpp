@@ -13,6 +13,9 @@
 
 namespace condex::tree {
 
+// The rows from which bins are chosen.
+inline constexpr Index kSampleRows = 1U << 17U;
+
 // Training rows see target statistics of the other folds, and held-out rows those of all.
 enum class Role : std::uint8_t { training, held_out };
 

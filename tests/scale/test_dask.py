@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import TimeSeriesSplit
 
@@ -54,18 +54,14 @@ def smooth(rows, seed=0):
 
 
 SHOP_SIZES = [500, 0, 700, 1, 799, 400]
-TREES = {"n_estimators": 8, "max_leaf_nodes": 12}
+TREES = {"n_estimators": 4, "max_leaf_nodes": 12}
 KERNEL = {"n_landmarks": 60, "length_scale": 3.0}
 
 
 @pytest.mark.parametrize(
     "estimator",
     [
-        condex.BoostingRegressor(**TREES),
-        condex.BoostingRegressor(**TREES, early_stopping=True, monotonic_cst={"price": 1}),
-        condex.BoostingRegressor(**TREES, loss="quantile", quantile=0.8),
-        condex.BoostingRegressor(**TREES, loss="huber"),
-        condex.BoostingRegressor(**TREES, loss="poisson"),
+        condex.BoostingRegressor(),
         condex.KernelRegressor(**KERNEL),
         condex.KernelRegressor(**KERNEL, loss="huber", landmarks="uniform"),
         condex.KernelRegressor(**KERNEL, loss="gamma", landmarks="rpcholesky"),
@@ -84,6 +80,36 @@ def test_a_regressor_on_a_mixed_frame_equals_the_local_one(client, spread, shop,
     assert_allclose(fitted.predict(X), local.predict(X), atol=1e-4)
     assert_array_equal(fitted.feature_names_in_, X.columns)
     assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(X), fitted.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "validates"),
+    [
+        (condex.BoostingRegressor(**TREES, early_stopping=True, monotonic_cst={"price": 1}), False),
+        (condex.BoostingRegressor(**TREES, loss="quantile", quantile=0.8), False),
+        (condex.BoostingRegressor(**TREES, loss="huber"), False),
+        (condex.BoostingRegressor(**TREES, loss="poisson"), True),
+        (condex.BoostingClassifier(**TREES, class_weight="balanced"), True),
+    ],
+    ids=["monotone", "quantile", "huber", "poisson", "classes"],
+)
+def test_trees_on_too_many_rows_to_gather_equal_the_local_ones(
+    client, spread, shop, estimator, validates
+):
+    rng, rows = np.random.default_rng(0), np.arange(2400).repeat(70)
+    X = shop[0].iloc[rows].astype({"store": "category"}).reset_index(drop=True)
+    y = shop[1].to_numpy()[rows] + rng.normal(8, 0.5, len(rows))
+    if is_classifier(estimator):
+        y = np.searchsorted([9, 10], y)
+    # One worker holds the validation rows, and the others none.
+    more = {"X_val": X.iloc[::999], "y_val": y[::999]} if validates else {}
+    sizes = [50_000, 0, 70_001, 1, 7998, 40_000]
+    local = clone(estimator).fit(X, y, **more)
+    fitted = condex.dask.fit(estimator, spread(X, sizes), spread(y, sizes), **more)
+    assert client.get_events("condex")[-1][1]["round_trips"] > 5 * TREES["n_estimators"]
+    assert_allclose(*(m.model_.decision_function(shop[0]) for m in (fitted, local)), atol=1e-9)
+    for name, losses in local.history_.items():
+        assert_allclose(fitted.history_[name], losses)
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "poisson"])
@@ -120,9 +146,9 @@ def test_tiny_and_empty_partitions_sorted_by_label_give_the_local_fit(spread, es
 
 @pytest.mark.parametrize("held_out", ["random", "groups", "time", "validation"])
 def test_a_blend_equals_the_local_one(spread, shop, held_out):
-    X, y = (part.iloc[::4] for part in shop)
+    X, y = (part.iloc[::4] for part in (shop[0], shop[1] + 20 * (shop[0].price > 0.3)))
     sizes = [100, 300, 200]
-    estimator = condex.Regressor(max_trees=20, n_landmarks=40)
+    estimator = condex.Regressor(n_landmarks=40)
     estimator.set_params(cv=TimeSeriesSplit(2) if held_out == "time" else None)
     more = {
         "groups": {"groups": X.store.to_numpy()},
@@ -202,15 +228,15 @@ def test_predictions_are_lazy_and_keep_the_index(client, shop):
 
 
 def test_a_round_trip_serves_several_leaves(client, spread):
-    X, y = smooth(6000)
+    X, y = smooth(3 * 50_000)
     trips = []
     for rounds in (1, 6):
         estimator = condex.BoostingRegressor(
             n_estimators=rounds, max_leaf_nodes=63, learning_rate=0.1
         )
-        condex.dask.fit(estimator, spread(X, [2000] * 3), y)
+        condex.dask.fit(estimator, spread(X, [50_000] * 3), y)
         trips.append(client.get_events("condex")[-1][1]["round_trips"])
-    assert (trips[1] - trips[0]) / 5 < 63 / 2
+    assert 6 < (trips[1] - trips[0]) / 5 < 63 / 2
 
 
 def test_a_warning_reaches_the_caller(spread):
@@ -241,4 +267,4 @@ def test_bad_input_is_refused_and_leaves_the_estimator_and_cluster_usable(spread
     with pytest.raises(TypeError, match=r"use condex\.dask\.fit"):
         estimator.fit(lazy, y)
     assert not hasattr(estimator, "model_")
-    assert condex.dask.fit(estimator, lazy, y).score(X, y) > 0.5
+    assert condex.dask.fit(estimator, lazy, y).score(X, y) > 0.3

@@ -69,6 +69,8 @@ class _Fold(NamedTuple):
 
     train: Indices
     held_out: Indices
+    # The share of the training sample that it trains on.
+    share: float
 
 
 class _Kernel(NamedTuple):
@@ -103,7 +105,10 @@ class _Blender:
         self.problem, self.options, self.jobs, self.progress = problem, options, jobs, progress
         self.data = problem.training.dataset()
         self.source = problem.validation or problem.training
-        self.folds = self._folds()
+        self.folds = [
+            _Fold(train, held_out, problem.training.count(train) / len(self.data))
+            for train, held_out in self._folds()
+        ]
         design = options.kernel
         self.most_landmarks = 0 if design is None else design.most_landmarks
         self.kernels = None if design is None else KernelParts(design, options.seed, jobs, progress)
@@ -119,7 +124,7 @@ class _Blender:
             hopeless = self._hopeless(scores["trees"])
         kernels = self._audition_kernel(hopeless)
         if kernels:
-            scores["kernel"] = np.concatenate([audition.scores for audition in kernels])
+            scores["kernel"] = self._held_out([audition.scores for audition in kernels])
         judge = self._judge(next(iter(scores.values())))
         if kernels and trees is not None:
             behind = judge.typical_loss(scores["kernel"]) / _CLEARLY_LOSING
@@ -146,19 +151,19 @@ class _Blender:
             np.sum([weight * scores[name] for name, weight in weights.items()], axis=0),
         )
 
-    def _folds(self) -> list[_Fold]:
+    def _folds(self) -> list[tuple[Indices, Indices]]:
         if splits := self.problem.splits():
             # The last few serve, or more if they hold out too few rows.
             held_out = np.cumsum([len(split.held_out) for split in reversed(splits)])
             count = max(_USER_FOLDS, int(np.searchsorted(held_out, self.options.held_out_rows)) + 1)
-            return [_Fold(s.train.positions(), s.held_out.positions()) for s in splits[-count:]]
+            return [(s.train.positions(), s.held_out.positions()) for s in splits[-count:]]
         rows = len(self.data)
         if rows < _FEWEST_ROWS_TO_BLEND:
             return []
         folds = max(self.options.folds, rows // _MOST_HELD_OUT_ROWS)
         count = math.ceil(self.options.held_out_rows * folds / rows)
         pairs = _core.random_folds(self.data, folds, count, self.options.seed)
-        return [_Fold(*pair) for pair in pairs if self.problem.training.can_fit(pair[0])]
+        return [pair for pair in pairs if self.problem.training.can_fit(pair[0])]
 
     def _fit_unjudged(self) -> BlendFit:
         """A handful of rows supports a smooth model at most."""
@@ -169,18 +174,25 @@ class _Blender:
             name, model = "trees", self._boost(self.data, None, self.options.trees).model
         return BlendFit(model, {name: Component(1.0, math.nan)}, [], np.empty((0, model.outputs)))
 
+    def _held_out(self, values: Sequence[Floats]) -> Floats:
+        """From values for each fold's held-out rows here, those of the whole team, fold by fold."""
+        pairs = zip(self.folds, values, strict=True)
+        return np.concatenate([self.source.whole(fold.held_out, own) for fold, own in pairs])
+
     def _judge(self, scores: Floats) -> Judge:
-        rows = np.concatenate([fold.held_out for fold in self.folds])
-        targets, weights, loss = self.source.targets[rows], self.source.weights, self.source.loss
+        weights, loss = self.source.weights, self.source.loss
+        targets = self._held_out([self.source.targets[fold.held_out] for fold in self.folds])
         if self.options.needs_huber_delta:
             deviations = np.abs(targets.reshape(scores.shape) - scores)
             spread = np.median(deviations) / _NORMAL_MEDIAN_DEVIATION or deviations.mean()
             loss = _core.Loss.regression("huber", loss.outputs, width=1.345 * float(spread))
         # A fold of more rows is more like the final fit.
-        trust = np.concatenate(
-            [np.full(len(f.held_out), len(f.train) / len(self.data)) for f in self.folds]
-        )
-        return Judge(loss, targets, trust if weights is None else trust * weights[rows])
+        trust = [
+            fold.share
+            * (np.ones(len(fold.held_out)) if weights is None else weights[fold.held_out])
+            for fold in self.folds
+        ]
+        return Judge(loss, targets, self._held_out(trust))
 
     def _hopeless(self, tree_scores: Floats) -> float:
         """The kernel's tuning estimates squared error, which compares only under these losses."""
@@ -200,7 +212,7 @@ class _Blender:
             validation = problem.validation and self._after(steps, problem.validation)
             training = self._after(steps, problem.training)
             problem, hopeless = replace(problem, training=training, validation=validation), math.inf
-        whole = len(rows) == len(self.data)
+        whole = problem.training.count(rows) == len(self.data)
         splits = problem.splits() if whole else splits_within(problem.training, rows, problem.folds)
         most = self.most_landmarks
         if problem.folds and not whole:
@@ -229,9 +241,9 @@ class _Blender:
         fold = self.folds[0]
         if self.problem.validation:
             return first.kernel
-        if self.problem.folds or len(fold.train) < _NEARLY_ALL * len(self.data):
+        if self.problem.folds or fold.share < _NEARLY_ALL:
             return self._whole_kernel()
-        order = np.argsort(np.concatenate(fold))
+        order = np.argsort(np.concatenate([fold.train, fold.held_out]))
         return first.kernel._replace(scores=np.vstack([first.kernel.scores, first.scores])[order])
 
     def _audition_kernel(self, hopeless: float) -> list[_KernelAudition]:
@@ -275,7 +287,7 @@ class _Blender:
             rounds.append((fit.options.rounds or 0) * min(len(self.data) / len(train), 1.15))
         count = min(round(float(np.mean(rounds))), options.rounds or UNLIMITED)
         finished = fit.model if len(train) == len(self.data) else None
-        return _TreeAudition(np.concatenate(scores), replace(fit.options, rounds=count), finished)
+        return _TreeAudition(self._held_out(scores), replace(fit.options, rounds=count), finished)
 
     def _refit_trees(self, audition: _TreeAudition, base: Floats | None) -> _core.Model:
         if audition.model is not None:

@@ -37,14 +37,13 @@ def fit_steps(sample: Sample, rows: Indices, head: _core.Head, seed: int) -> _co
     loss, most_rows = sample.loss, _MOST_CELLS // sample.schema.width
     if loss.link != _core.Link.identity or loss.outputs > 1:
         return None
-    if min(len(rows), most_rows) < 4 * _NARROWEST_SIDE:
+    data = sample.dataset(rows)
+    if min(len(data), most_rows) < 4 * _NARROWEST_SIDE:
         return None
-    if len(rows) > most_rows:
-        rows = np.sort(np.random.default_rng(seed).choice(rows, most_rows, replace=False))
-    inputs, y = _core.coded_rows(sample.dataset(rows)), sample.targets.ravel()[rows]
-    if sample.offsets is not None:
-        y = y - sample.offsets.ravel()[rows]
-    side = int(np.clip(len(rows) // 200, _NARROWEST_SIDE, _WIDEST_SIDE))
+    drawn = np.random.default_rng(seed).choice(len(data), min(len(data), most_rows), replace=False)
+    data = data.gather(np.sort(drawn))
+    inputs, y = _core.coded_rows(data), data.residuals()
+    side = int(np.clip(len(data) // 200, _NARROWEST_SIDE, _WIDEST_SIDE))
     windows = [
         window
         for column in sorted(set(range(sample.schema.width)) - set(sample.schema.levels))
@@ -52,7 +51,7 @@ def fit_steps(sample: Sample, rows: Indices, head: _core.Head, seed: int) -> _co
         if not _is_confounded(np.delete(inputs[window], column, axis=1))
     ]
     stumps = [
-        fit_boosting(sample.dataset(np.sort(rows[window])), None, head, _STUMP, jobs=1).model
+        fit_boosting(data.select(np.sort(window)), None, head, _STUMP, jobs=1).model
         for window in windows[:_MOST_STEPS]
     ]
     return _core.Model.combine(stumps, [1.0] * len(stumps), head) if stumps else None

@@ -60,10 +60,13 @@ def splits_within(
     if not folds:
         return []
     parts = [(np.intersect1d(train, rows), np.intersect1d(held, rows)) for train, held in folds]
-    cut = len(rows) * 3 // 4
-    for candidates in (parts, [(rows[:cut], rows[cut:])]):
+    numbers = sample.whole(rows, sample.numbers[rows])
+    late = np.isin(sample.numbers[rows], numbers[len(numbers) * 3 // 4 :])
+    for candidates in (parts, [(rows[~late], rows[late])]):
         if usable := [
-            (train, held) for train, held in candidates if len(held) and sample.can_fit(train)
+            (train, held)
+            for train, held in candidates
+            if sample.count(held) and sample.can_fit(train)
         ]:
             return [_core.Split(*map(sample.dataset, pair)) for pair in usable]
     return []

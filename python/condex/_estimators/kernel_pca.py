@@ -10,7 +10,7 @@ from condex._estimators import checks
 from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
 from condex._input.tables import in_batches_if_on_disk
-from condex._nystroem.running import RunningFeatures
+from condex._nystroem.running import Batch, RunningFeatures
 from condex._nystroem.space import Components, FeatureMap, stable_signs
 from condex._transform import output_dtype
 from condex._typing import Array, Floats, TableLike
@@ -86,13 +86,16 @@ class KernelPCA(KernelTransformer):
             raise ValueError("partial_fit cannot take a precomputed kernel")
         jobs, X = native_jobs(self.n_jobs), in_batches_if_on_disk(X)
         space, features = self._space(X), None
+        batch = Batch(X, space.kernel.mean_diagonal(jobs), jobs, type(self).__name__)
         if (running := self.__dict__.get("_running")) is None:
             features = self._feature_map(space, "n_landmarks")
             size, count = features.features.size, self._count(features)
-            running = RunningFeatures(features.mapping(size), size, features.landmarks.shape[0])
+            running = RunningFeatures.of(
+                batch, features.mapping(size), size, features.landmarks.shape[0]
+            )
         else:
             count = running.size if self.n_components is None else self._n_features_out
-        running = running.including(X, space.kernel.mean_diagonal(jobs), jobs, type(self).__name__)
+            running = running.including(batch)
         found = self._kept(running.moments.principal_components(count, jobs))
         signs = stable_signs((running.sample - found.mean) @ found.directions.T)
         mapping = found.of(running.features, jobs, signs)

@@ -74,8 +74,12 @@ class Sample:
         """Whether the rows have weight and, under a log link, a positive target in each output."""
         rows = rows if self.weights is None else rows[self.weights[rows] > 0]
         logarithmic = self.loss.link == _core.Link.log
-        positive = np.ravel(self.targets[rows].any(axis=0)) if logarithmic else []
-        return bool(self.team.sum(np.array([len(rows), *positive], np.int64)).all())
+        positive = self.targets[rows].any(axis=0) if logarithmic else True
+        return bool(self.team.sum(np.r_[len(rows), positive]).all())
+
+    def count(self, rows: Indices) -> int:
+        """The number of these rows and of the other members' such rows."""
+        return int(self.team.sum(np.array([len(rows)]))[0])
 
     def whole(self, rows: Indices, values: Array) -> Array:
         """From a value for each of these rows, those of all the members' such rows, in order."""

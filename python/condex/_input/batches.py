@@ -58,9 +58,7 @@ class Batches(InPieces):
 
     def _read(self) -> Iterator[Any]:
         if is_arrow_dataset(self._batches):
-            dataset: Any = self._batches
-            # Arrow's default is to read ahead by 16 batches in each of 4 files.
-            return iter(dataset.to_batches(self._columns, batch_readahead=1, fragment_readahead=1))
+            return _scan(self._batches, self._columns)
         if isinstance(self._batches, str | bytes | os.PathLike) or hasattr(self._batches, "shape"):
             raise TypeError(
                 "Batches takes an iterable of tables, or a dataset such as "
@@ -74,7 +72,8 @@ class Batches(InPieces):
     @cached_property
     def _contents(self) -> Contents:
         directory = self._directory or os.environ.get("TMPDIR") or "/var/tmp"
-        stored, targets, float32, heading = [], [], True, None
+        stored: list[_Stored] = []
+        targets, float32, heading = [], True, None
         with tempfile.TemporaryFile(dir=directory) as file:
             for batch in self._read():
                 X, y = batch if isinstance(batch, tuple) and len(batch) == 2 else (batch, None)
@@ -94,6 +93,24 @@ class Batches(InPieces):
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         source = stack([piece.open(mapped) for piece in stored])
         return Contents(source, heading, float32, np.concatenate(targets) if targets else None)
+
+
+def _scan(dataset: Any, columns: list[str] | None) -> Iterator[Any]:
+    """By default, Arrow reads far ahead and holds on to all that it has read of a Parquet file."""
+    import pyarrow as pa
+    import pyarrow.dataset as ds
+
+    options = None
+    if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
+        options = ds.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
+    yield from dataset.to_batches(
+        columns,
+        batch_readahead=0,
+        fragment_readahead=0,
+        use_threads=False,
+        fragment_scan_options=options,
+    )
+    pa.default_memory_pool().release_unused()
 
 
 def _open_batch(X: Any, columns: list[str] | None) -> Source:

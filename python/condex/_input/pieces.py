@@ -59,8 +59,9 @@ def _select(source: Source, kept: list[int]) -> Source:
 
 
 def _concatenate(parts: Sequence[Values], what: str) -> Values:
-    if not any(isinstance(part, Text) for part in parts):
-        return np.concatenate(parts)
+    numbers = [part for part in parts if not isinstance(part, Text)]
+    if len(numbers) == len(parts):
+        return np.concatenate(numbers)
     position_of: dict[str, int] = {}
     positions = []
     for part in parts:
@@ -79,7 +80,7 @@ def select_named(source: Source, names: list[str]) -> Source:
 
 
 def without_rows(table: TableLike) -> TableLike:
-    return getattr(table, "iloc", table)[:0]
+    return table.iloc[:0] if hasattr(table, "iloc") else table[:0]
 
 
 def names_columns(value: Any, names: Container[Any]) -> bool:

@@ -1,12 +1,21 @@
 """What kernel PCA keeps of the batches that it has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from condex import _core
 from condex._nystroem.space import Mapping, sign_step
 from condex._typing import Floats, TableLike
+
+
+class Batch(NamedTuple):
+    X: TableLike
+    # The mean of k(x, x).
+    mean_diagonal: float
+    jobs: int
+    owner: str
 
 
 @dataclass(frozen=True)
@@ -16,25 +25,32 @@ class RunningFeatures:
     features: Mapping
     size: int
     landmarks: int
-    rows: int = 0
-    moments: _core.FeatureMoments | None = None
+    rows: int
+    moments: _core.FeatureMoments
     # The sum of k(x, x), and the features of the rows that choose the signs.
-    diagonal: float = 0.0
-    sample: Floats | None = None
+    diagonal: float
+    sample: Floats
 
-    def including(self, X: TableLike, diagonal: float, jobs: int, owner: str) -> "RunningFeatures":
-        """`diagonal` is the mean of k(x, x) over X."""
-        count, features_at = self.features.reader(X, jobs, owner)
-        blocks = _core.FeatureRows(lambda *ends: features_at(np.arange(*ends)), count, self.size)
-        moments = _core.FeatureMoments(blocks, jobs)
-        rows = self.rows + count
-        step = sign_step(rows, self.landmarks)
-        sample = features_at(np.arange(-self.rows % step, count, step))
-        if self.moments is not None and self.sample is not None:
-            moments = self.moments.merged(moments, jobs)
-            kept = self.sample[:: step // sign_step(self.rows, self.landmarks)]
-            sample = np.concatenate([kept, sample])
-        diagonal = self.diagonal + count * diagonal
-        return RunningFeatures(
-            self.features, self.size, self.landmarks, rows, moments, diagonal, sample
+    @classmethod
+    def of(
+        cls, batch: Batch, features: Mapping, size: int, landmarks: int, before: int = 0
+    ) -> Self:
+        """The sums of one batch, which follows `before` rows."""
+        rows, features_at = features.reader(batch.X, batch.jobs, batch.owner)
+        blocks = _core.FeatureRows(lambda *ends: features_at(np.arange(*ends)), rows, size)
+        moments = _core.FeatureMoments(blocks, batch.jobs)
+        step = sign_step(before + rows, landmarks)
+        sample = features_at(np.arange(-before % step, rows, step))
+        return cls(features, size, landmarks, rows, moments, rows * batch.mean_diagonal, sample)
+
+    def including(self, batch: Batch) -> Self:
+        more = self.of(batch, self.features, self.size, self.landmarks, self.rows)
+        rows = self.rows + more.rows
+        thinning = sign_step(rows, self.landmarks) // sign_step(self.rows, self.landmarks)
+        return replace(
+            self,
+            rows=rows,
+            moments=self.moments.merged(more.moments, batch.jobs),
+            diagonal=self.diagonal + more.diagonal,
+            sample=np.concatenate([self.sample[::thinning], more.sample]),
         )

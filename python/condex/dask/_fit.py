@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import dask
+from dask.base import is_dask_collection
 from distributed import Client, Future, get_client, wait
 
 from condex._estimators import checks
@@ -109,7 +109,7 @@ def _check(estimator: Any, X: Any, fit_params: dict[str, Any]) -> None:
     if not isinstance(estimator, _ESTIMATORS):
         names = ", ".join(kind.__name__ for kind in _ESTIMATORS)
         raise TypeError(f"condex.dask.fit takes one of {names}; not {type(estimator).__name__}")
-    if not dask.is_dask_collection(X) or getattr(X, "ndim", 0) != 2:
+    if not is_dask_collection(X) or getattr(X, "ndim", 0) != 2:
         raise TypeError("X must be a Dask frame, or a Dask array with two axes")
     known: tuple[str, ...] = (*_COLUMNS, "X_val", *_VALIDATION_COLUMNS)
     if isinstance(estimator, _TRANSFORMERS):
@@ -123,7 +123,7 @@ def _check(estimator: Any, X: Any, fit_params: dict[str, Any]) -> None:
         raise ValueError(f"{given[0]} needs X_val")
 
 
-def _results(client: Client, futures: Sequence[Future], workers: Collection[str]) -> list[Any]:
+def _results(client: Client, futures: Sequence[Future[Any]], workers: Collection[str]) -> list[Any]:
     """Raises the first error of any, and does not wait for a worker that is gone."""
     pending = set(futures)
     heartbeats: dict[str, tuple[float, float]] = {}

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import dask
 import numpy as np
+from dask.base import is_dask_collection
 from distributed import Client, Future
 
 from condex._input.pieces import names_columns, without_rows
@@ -43,16 +43,18 @@ class _Partitions:
     """The partitions that have rows, in order, once they are computed."""
 
     def __init__(self, client: Client, values: Any, what: str) -> None:
-        if dask.is_dask_collection(values):
+        if is_dask_collection(values):
             futures = client.compute(list(np.ravel(whole_rows(values, what).to_delayed())))
         else:
             held = values if hasattr(values, "shape") else to_array(values, what)
             futures = client.scatter([held], hash=False)
         lengths = client.gather(client.map(_length, futures))
-        self.futures: list[Future] = [f for f, rows in zip(futures, lengths, strict=True) if rows]
+        self.futures: list[Future[Any]] = [
+            f for f, rows in zip(futures, lengths, strict=True) if rows
+        ]
         self.starts = np.cumsum([0, *filter(None, lengths)])
 
-    def cut_like(self, client: Client, other: "_Partitions") -> list[Future]:
+    def cut_like(self, client: Client, other: "_Partitions") -> list[Future[Any]]:
         if np.array_equal(self.starts, other.starts):
             return self.futures
         parts = []
@@ -76,8 +78,8 @@ def _cut(partitions: Sequence[Any], rows: slice) -> Any:
 class Spread:
     """A table and what comes with its rows, on the cluster."""
 
-    tables: list[Future]
-    columns: dict[str, list[Future]] = field(default_factory=dict)
+    tables: list[Future[Any]]
+    columns: dict[str, list[Future[Any]]] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -116,7 +118,7 @@ class Spread:
     def _share(self, client: Client, places: list[int]) -> Share:
         """A worker with no partition still takes part, with a table of no rows."""
 
-        def pick(parts: list[Future]) -> list[Future]:
+        def pick(parts: list[Future[Any]]) -> list[Future[Any]]:
             return [parts[place] for place in places] or [client.submit(without_rows, parts[0])]
 
         columns = {name: pick(parts) for name, parts in self.columns.items()}

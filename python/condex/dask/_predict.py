@@ -2,9 +2,11 @@
 
 from typing import Any
 
-import dask
 import numpy as np
+from dask.base import is_dask_collection
+from dask.delayed import delayed
 
+from condex import _core
 from condex._estimators import checks
 from condex._input.tables import require_columns
 from condex._model import Model
@@ -36,14 +38,14 @@ def predict(
     # Dask gives each task one thread.
     model = Model(fitted._core, n_jobs=1)
     if method is None:
-        method = "transform" if model._core.head.task.name == "transform" else "predict"
+        method = "transform" if model._core.head.task == _core.Task.transform else "predict"
     checks.option("method", method, _METHODS)
-    if not dask.is_dask_collection(X) or getattr(X, "ndim", 0) != 2:
+    if not is_dask_collection(X) or getattr(X, "ndim", 0) != 2:
         raise TypeError("X must be a Dask frame, or a Dask array with two axes")
     is_frame = hasattr(X, "columns")
     if is_frame and model.feature_names is not None:
         require_columns(model.feature_names, set(map(str, X.columns)))
-    if dask.is_dask_collection(offset):
+    if is_dask_collection(offset):
         if hasattr(offset, "divisions") != is_frame:
             raise TypeError(
                 "offset must be a Dask array if X is, and a Dask series if X is a frame"
@@ -53,7 +55,7 @@ def predict(
 
     no_rows = np.empty((0, model.n_features), output_dtype(X._meta))
     empty = _call(no_rows, None if offset is None else 0.0, model, method, arguments)
-    shipped = dask.delayed(model, traverse=False)
+    shipped = delayed(model, traverse=False)
     if is_frame:
         labels = model.classes if method == "predict_proba" else None
         meta = _labelled(empty, X._meta.index, labels)
@@ -61,7 +63,7 @@ def predict(
             _call_on_frame, offset, shipped, method, arguments, labels, meta=meta
         )
     X = whole_rows(X, "X")
-    if dask.is_dask_collection(offset):
+    if is_dask_collection(offset):
         offset = offset[:, None] if offset.ndim == 1 else offset
         offset = offset.rechunk((X.chunks[0], -1))
     chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
