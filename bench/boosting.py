@@ -8,12 +8,9 @@ error is the test RMSE, or the log loss for classes.
 """
 
 import argparse
-import ctypes
 import multiprocessing
-import re
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -29,6 +26,7 @@ import condex
 import tables
 from condex import _core
 from condex.bench import Contender, compare, friedman, report, rmse
+from memory import peak_megabytes
 
 THREADS = _core.threads(0)
 
@@ -179,18 +177,8 @@ def time_workload(name, peers, repeats):
 
 
 def fit_megabytes(name, who):
-    """How far a fit raises the peak resident memory of this process. Linux only."""
-
-    def status(field):
-        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
     X, y, _, _ = WORKLOADS[name].load()
-    model = MAKERS[who](WORKLOADS[name])
-    ctypes.CDLL(None).malloc_trim(0)  # Or the fit would reuse what loading freed, unseen.
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = status("VmRSS")
-    model.fit(X, y)
-    return status("VmHWM") - before
+    return peak_megabytes(partial(MAKERS[who](WORKLOADS[name]).fit, X, y))
 
 
 def main():

@@ -1,16 +1,12 @@
 """The kernel learner's speed and memory.
 
-python bench/kernel.py [solve large small predict threads memory peers interfaces real]
+python bench/kernel.py [solve large small predict threads memory peers real]
 """
 
 import argparse
 import multiprocessing
-import re
-from pathlib import Path
+from functools import partial
 
-import numpy as np
-import pandas as pd
-import polars as pl
 from sklearn.base import clone
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
@@ -20,6 +16,7 @@ import condex
 import tables
 from condex import reference
 from condex.bench import Contender, compare, friedman, kernel, report, rmse
+from memory import peak_megabytes
 
 
 def fixed(landmarks, **settings):
@@ -52,17 +49,9 @@ def threads(repeats):
     report("Kernel solve on two threads and on one", compare(fits, repeats))
 
 
-def _megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
-
-
 def _peak_of_large_solve():
     X, y = friedman(1_000_000)
-    model = fixed(X[:2000])
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
-    before = _megabytes("VmRSS")
-    model.fit(X, y)
-    return _megabytes("VmHWM") - before
+    return peak_megabytes(partial(fixed(X[:2000]).fit, X, y))
 
 
 def memory(repeats):
@@ -82,20 +71,6 @@ def peers(repeats):
         for name, m in (("condex", ours), ("Nystroem + Ridge", theirs))
     ]
     report("RBF ridge, 50,000 x 10, 1,000 uniform landmarks", compare(fits, repeats))
-
-
-def interfaces(repeats):
-    X, y = friedman(100_000, 28)
-    model = fixed(X[:1000]).fit(X[:10_000], y[:10_000])
-    forms = {
-        "C-ordered float64": X,
-        "float32": X.astype(np.float32),
-        "Fortran-ordered": np.asfortranarray(X),
-        "pandas": pd.DataFrame(X),
-        "polars": pl.DataFrame(X),
-    }
-    timed = [Contender(name, lambda form=form: model.predict(form)) for name, form in forms.items()]
-    report("Kernel predict, 100,000 x 28, by input type", compare(timed, repeats))
 
 
 def real_table(repeats):
@@ -122,7 +97,6 @@ WORKLOADS = {
     "threads": threads,
     "memory": memory,
     "peers": peers,
-    "interfaces": interfaces,
     "real": real_table,
 }
 

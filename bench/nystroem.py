@@ -1,11 +1,9 @@
 """The Nyström toolkit beside scikit-learn: python bench/nystroem.py features|pca|samplers|memory"""
 
 import argparse
-import re
 import statistics
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +18,7 @@ import condex
 import tables
 from condex.bench import Contender, compare, friedman, report
 from condex.bench.nystroem import kernel_error, unexplained
+from memory import peak_megabytes
 
 METHODS = ("uniform", "kmeans", "kmeans++", "kernel_kmeans++", "leverage", "rpcholesky")
 
@@ -94,17 +93,12 @@ def samplers(arguments):
 def memory(arguments):
     """The growth of the peak resident size, less the output."""
 
-    def megabytes(field):
-        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
-
     X = np.random.default_rng(0).random((1_000_000, 20))
     estimator = condex.KernelPCA(10, n_landmarks=arguments.landmarks)
-    before, start = megabytes("VmRSS"), time.perf_counter()
-    estimator.fit(X)
-    fit_peak = megabytes("VmHWM") - before
-    scores = estimator.transform(X)
-    peak = max(fit_peak, megabytes("VmHWM") - before - scores.nbytes / 1e6)
-    seconds = time.perf_counter() - start
+    start = time.perf_counter()
+    fitting = peak_megabytes(partial(estimator.fit, X))
+    transforming = peak_megabytes(partial(estimator.transform, X)) - 10 * 8 * len(X) / 1e6
+    seconds, peak = time.perf_counter() - start, max(fitting, transforming)
     print(f"Kernel PCA of 1,000,000 x 20: {seconds:.1f} s, {peak:.0f} MB beyond input and output")
 
 

@@ -1,0 +1,129 @@
+"""Every feature through every interface, beside its fastest peer.
+
+    python bench/interfaces.py [FEATURE ...] [--rows 1000 100000] [--widths 8] [--repeats 1]
+
+Each line gives the fastest peer's time, and condex's speed-up over it through each interface. The
+peers get the layout that they take fastest. interface_features.py has the work, peers and errors.
+"""
+
+import argparse
+import ctypes
+import gc
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.sparse
+
+import condex
+from condex.bench import Contender, compare
+from interface_features import FEATURES, Problem
+
+ONE_ROW_CALLS = 1000
+
+
+def strided(X):
+    spread = np.empty((len(X), 2 * X.shape[1]))[:, ::2]
+    spread[...] = X
+    return spread
+
+
+LAYOUTS = {
+    "C order": np.ascontiguousarray,
+    "Fortran": np.asfortranarray,
+    "strided": strided,
+    "pandas": pd.DataFrame,
+    "polars": partial(pl.DataFrame, orient="row"),
+    "sparse": scipy.sparse.csr_matrix,
+}
+
+
+def through_c(model):
+    """A function that predicts rows with the C library."""
+    library = ctypes.CDLL(f"{condex.c_api_prefix()}/lib/libcondex.so")
+    handle, data, size = ctypes.c_void_p(), model.to_bytes(), ctypes.c_size_t
+    if library.condex_load_memory(data, size(len(data)), ctypes.byref(handle)):
+        raise RuntimeError("the C library could not load the model")
+
+    def predict(X):
+        out, prediction, threads = np.empty(len(X)), 1, 1
+        shape = map(size, X.shape)
+        if library.condex_predict(
+            handle, X.ctypes, *shape, None, prediction, out.ctypes, size(len(out)), threads
+        ):
+            raise RuntimeError("the C library could not predict")
+        return out
+
+    return predict
+
+
+def line(title, race, ours, theirs, calls, repeats):
+    """`ours` and `theirs` map names to a function and its argument."""
+
+    def contender(name, function, argument):
+        def run():
+            for _ in range(calls - 1):
+                function(argument)
+            return function(argument)
+
+        return Contender(name, run, race.error)
+
+    results = compare([contender(name, *work) for name, work in (ours | theirs).items()], repeats)
+    own, best = results[: len(ours)], min(results[len(ours) :], key=lambda result: result.seconds)
+    seconds = best.seconds / race.peer_share
+    speedups = "  ".join(f"{result.name} {seconds / result.seconds:.1f}x" for result in own)
+    errors = f"error {max(result.error for result in own):.4g} against {best.error:.4g}"
+    print(f"{title}: {best.name} {seconds / calls:.3g} s | {speedups} | {errors}", flush=True)
+
+
+def one_row_line(title, race, X, repeats):
+    def each(function):
+        return lambda rows: list(map(function, rows))
+
+    X = X[:ONE_ROW_CALLS]
+    ours = {"one row": (each(race.served.predict_one), list(X))}
+    theirs = {p.name: (each(p.predict), [p.prepare(row[None]) for row in X]) for p in race.peers}
+    line(f"{title}, row by row", race, ours, theirs, 1, repeats)
+
+
+def run_shape(problem, arguments):
+    X = problem.X
+    in_layout = cache(lambda name: LAYOUTS[name](X))
+    for name in arguments.features:
+        feature = FEATURES[name]
+        if len(X) > feature.most_rows:
+            continue
+        race = feature.prepare(problem)
+        title = f"{name}, {len(X):,} x {X.shape[1]}"
+        layouts = arguments.layouts if race.reads_rows else ["C order"]
+        ours = {layout: (race.ours, in_layout(layout)) for layout in layouts}
+        if race.served:
+            ours["C"] = through_c(race.served), X
+        some = X[: round(race.peer_share * len(X))]
+        theirs = {peer.name: (peer.predict, peer.prepare(some)) for peer in race.peers}
+        calls = 1 if feature.slow else max(1, 10_000 // len(X))
+        gc.freeze()  # The harness collects garbage before each run.
+        line(title, race, ours, theirs, calls, arguments.repeats)
+        if race.served and len(X) <= ONE_ROW_CALLS:
+            one_row_line(title, race, X, arguments.repeats)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("features", nargs="*", default=FEATURES, help=", ".join(FEATURES))
+    parser.add_argument("--rows", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
+    parser.add_argument("--widths", type=int, nargs="+", default=[8, 100])
+    parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--cache", type=Path, default="build/interfaces", help="for peers' models")
+    arguments = parser.parse_args()
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    for rows in arguments.rows:
+        for width in arguments.widths:
+            run_shape(Problem(rows, width, arguments.cache.resolve()), arguments)
+
+
+if __name__ == "__main__":
+    main()
