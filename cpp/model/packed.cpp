@@ -43,7 +43,7 @@ PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
     : count_(std::ssize(points) / dims), dims_(dims) {
   constexpr T kPadding = 1e30F;
   const Index panel = simd::real_loops<T>().kernel.panel;
-  padded_ = round_up(count_, simd::real_loops<T>().kernel.padding);
+  padded_ = round_up(count_, panel);
   panels_.assign(padded_ * dims, kPadding);
   for (Index j = 0; j < count_; ++j) {
     for (Index f = 0; f < dims; ++f) {

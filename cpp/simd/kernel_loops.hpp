@@ -23,7 +23,7 @@ enum class KernelShape : std::uint8_t {
 };
 
 // Landmarks in panels of KernelLoops::panel: the first coordinate of a panel's landmarks, then the
-// second, and so on. `count` is padded to a multiple of KernelLoops::padding.
+// second, and so on. `count` is padded to whole panels.
 template <class T>
 struct PackedPoints {
   const T* data;
@@ -42,7 +42,6 @@ struct KernelTile {
 template <class T>
 struct KernelLoops {
   Index panel;
-  Index padding;  // A whole number of panels.
 
   // Fills the tile from its points, which lie one after another. It subtracts before it squares:
   // expanding the square would lose small distances to rounding.

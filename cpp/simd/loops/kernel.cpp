@@ -13,13 +13,8 @@ namespace condex::simd {
 namespace {
 
 constexpr int kPacketsPerPanel = 2;
-// AVX-512 has twice the registers, for blocks of sums that are twice as large.
-constexpr int kRoom = kVectorBytes == 64 ? 2 : 1;
 template <class T>
 constexpr Index kPanel = kPacketsPerPanel * Packet<T>::kSize;
-
-template <class T>
-using Interleaved = Packet<T, 2 * kPacketsPerPanel>;
 
 // A block of sums that the compiler keeps in registers.
 template <class T, int kRows, int kColumns>
@@ -61,7 +56,7 @@ template <class T, Summand kSummand>
 [[gnu::flatten, gnu::noinline]] void sum_coordinates(const T* points, PackedPoints<T> landmarks,
                                                      KernelTile<T> tile) {
   const Index dims = landmarks.dims;
-  in_register_blocks<4 * kRoom>(tile.points, [&](Index i, auto height) {
+  in_register_blocks<4 * kRegisterRoom>(tile.points, [&](Index i, auto height) {
     // Eight independent sums hide the latency of a multiply-add.
     in_register_blocks<std::max(1, 4 / height)>(
         landmarks.count / kPanel<T>, [&](Index panel, auto width) {
@@ -140,24 +135,29 @@ template <class T, template <class> class Shape, bool kSlope,
           Summand kSummand = Summand::squared_difference>
 [[gnu::flatten]] void evaluate(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile) {
   sum_coordinates<T, kSummand>(points, landmarks, tile);
-  using P = Interleaved<T>;
-  const auto argument = [](const T* at) {
-    return Shape<P>::kTakesRoot ? sqrt(P::load(at)) : P::load(at);
-  };
-  const auto formula = [](P x) {
+  using One = Packet<T, kPacketsPerPanel>;
+  using Two = Packet<T, 2 * kPacketsPerPanel>;
+  const auto argument = []<class P>(P sums) { return Shape<P>::kTakesRoot ? sqrt(sums) : sums; };
+  const auto formula = []<class P>(P x) {
     if constexpr (kSlope) {
       return Shape<P>::slope(x);
     } else {
       return Shape<P>::kernel(x);
     }
   };
-  // Square roots are slow but have their own execution unit, so each is started one step early.
-  T* const last = tile.values + tile.points * tile.landmarks - P::kSize;
-  P next = argument(tile.values);
-  for (T* at = tile.values; at < last; at += P::kSize) {
-    formula(std::exchange(next, argument(at + P::kSize))).store(at);
+  T* at = tile.values;
+  T* const end = at + tile.points * tile.landmarks;
+  if ((end - at) % Two::kSize != 0) {
+    formula(argument(One::load(at))).store(at);
+    at += One::kSize;
   }
-  formula(next).store(last);
+  if (at == end) return;
+  // Square roots are slow but have their own execution unit, so each is started one step early.
+  Two next = argument(Two::load(at));
+  for (; at + Two::kSize < end; at += Two::kSize) {
+    formula(std::exchange(next, argument(Two::load(at + Two::kSize)))).store(at);
+  }
+  formula(next).store(at);
 }
 
 template <class T, bool kSlope>
@@ -223,7 +223,7 @@ template <class T>
 [[gnu::flatten]] void combine(KernelTile<T> tile, const T* coefficients, Index outputs,
                               double* scores) {
   in_register_blocks<4>(tile.points, [&](Index i, auto height) {
-    in_register_blocks<2 * kRoom>(outputs, [&](Index c, auto width) {
+    in_register_blocks<2 * kRegisterRoom>(outputs, [&](Index c, auto width) {
       combine_block<T, decltype(height)::value, width>(
           tile.values + i * tile.landmarks, coefficients + c * tile.landmarks, tile.landmarks,
           outputs, scores + i * outputs + c);
@@ -310,7 +310,7 @@ template <class T>
   constexpr Index kSize = Packet<T>::kSize;
   in_register_blocks<4>(tile.landmarks / kSize, [&](Index packet, auto height) {
     const KernelTile<T> columns{tile.values + packet * kSize, tile.points, tile.landmarks};
-    in_register_blocks<2 * kRoom>(outputs, [&](Index c, auto width) {
+    in_register_blocks<2 * kRegisterRoom>(outputs, [&](Index c, auto width) {
       scatter_block<T, decltype(height)::value, width>(columns, weights + c, scale, outputs,
                                                        sums + c * tile.landmarks + packet * kSize);
     });
@@ -346,7 +346,6 @@ void smallest(KernelTile<T> tile, Index* positions) {
 template <class T>
 KernelLoops<T> kernel_loops() {
   return {kPanel<T>,
-          Interleaved<T>::kSize,
           sum_coordinates<T, Summand::squared_difference>,
           evaluate_shape<T, false>,
           evaluate_shape<T, true>,

@@ -2,6 +2,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 
+#include "simd/loops/outer_product.hpp"
 #include "simd/loops/table.hpp"
 
 namespace condex::simd {
@@ -19,8 +20,7 @@ Eigen::Map<Eigen::MatrixXd, 0, Stride> map(Out tile) {
   return {tile.data, tile.rows, tile.cols, Stride(tile.stride)};
 }
 
-// Eigen's own product allocates its packing buffers at each call. Where malloc hands large blocks
-// straight back to the system, as in Dask's workers, their page faults double the time.
+// Eigen's own product allocates its packing buffers at each call.
 class KeptBuffers : public Eigen::internal::level3_blocking<double, double> {
  public:
   KeptBuffers(Index rows, Index cols, Index depth) {
@@ -28,12 +28,9 @@ class KeptBuffers : public Eigen::internal::level3_blocking<double, double> {
     m_nc = cols;
     m_kc = depth;
     Eigen::internal::computeProductBlockingSizes<double, double>(m_kc, m_mc, m_nc, Index{1});
-    thread_local Eigen::VectorXd buffer;
     const Index first = round_up(m_kc * m_mc, 8);
-    // A rank update packs all the columns at once.
-    if (buffer.size() < first + m_kc * cols) buffer.resize(first + m_kc * cols);
-    m_blockA = buffer.data();
-    m_blockB = buffer.data() + first;
+    m_blockA = packing_buffer(first + m_kc * m_nc);
+    m_blockB = m_blockA + first;
   }
 };
 
@@ -61,18 +58,11 @@ void multiply_add(Out c, double alpha, In a, In b, Transposed transposed) {
     case Transposed::left:
       return add_product(c, alpha, map(a).transpose(), map(b));
     case Transposed::right:
-      return add_product(c, alpha, map(a), map(b).transpose());
+      return OuterProduct::add(c, alpha, a, b, /*lower=*/false);
   }
 }
 
-void rank_update(Out c, double alpha, In a) {
-  if (a.rows == 0 || a.cols == 0) return;
-  KeptBuffers buffers(a.rows, a.rows, a.cols);
-  Eigen::internal::general_matrix_matrix_triangular_product<
-      Index, double, Eigen::ColMajor, false, double, Eigen::RowMajor, false, Eigen::ColMajor, 1,
-      Eigen::Lower>::run(a.rows, a.cols, a.data, a.stride, a.data, a.stride, c.data, 1, c.stride,
-                         alpha, buffers);
-}
+void rank_update(Out c, double alpha, In a) { OuterProduct::add(c, alpha, a, a, /*lower=*/true); }
 
 bool cholesky(Out a) {
   auto matrix = map(a);

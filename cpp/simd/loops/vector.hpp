@@ -16,6 +16,9 @@ inline constexpr Index kVectorBytes = 32;
 inline constexpr Index kVectorBytes = 16;
 #endif
 
+// AVX-512 has twice the registers, for blocks of sums that are twice as large.
+inline constexpr int kRegisterRoom = kVectorBytes == 64 ? 2 : 1;
+
 template <class T, Index kBytes>
 struct VectorOf {
   using Type [[gnu::vector_size(kBytes)]] = T;
