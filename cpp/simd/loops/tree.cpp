@@ -74,15 +74,22 @@ Magnitudes round_cells(const double* gradients, const double* curvatures, Index 
 template <int kWords, int kWidth>
 void add_panel(RowList list, const std::uint8_t* bins, Index stride, CellWord* histogram,
                CellWord* total) {
+  // Whole words, which leave the load units to the histogram.
+  using Bins = std::array<std::uint32_t, kPanelWidth / 4>;
+  // The rows of a small leaf lie far apart, and a row's bins may straddle two cache lines.
+  constexpr Index kAhead = 48;
+  const auto prefetch = [&](Index row) __attribute__((always_inline)) {
+    __builtin_prefetch(bins + row * stride);
+    __builtin_prefetch(bins + row * stride + sizeof(Bins) - 1);
+    __builtin_prefetch(list.cells + row * kWords);
+  };
+  for (Index i = 0; i < std::min(kAhead, list.size); ++i) prefetch(list.rows[i]);
   Cell<kWords> sum{};
   for (Index i = 0; i < list.size; ++i) {
-    const Index ahead = list.rows[i + kReadAhead];
-    __builtin_prefetch(bins + ahead * stride);
-    __builtin_prefetch(list.cells + ahead * kWords);
+    prefetch(list.rows[std::min(i + kAhead, list.size)]);
     const Index row = list.rows[i];
     const auto cell = load<Cell<kWords>>(list.cells + row * kWords);
-    // Whole words, which leave the load units to the histogram.
-    const auto words = load<std::array<std::uint32_t, kPanelWidth / 4>>(bins + row * stride);
+    const auto words = load<Bins>(bins + row * stride);
     sum += cell;
 #pragma GCC unroll 32
     for (Index j = 0; j < kWidth; ++j) {
