@@ -28,24 +28,30 @@ struct Moments {
   bool has_missing = false;
 
   static Moments of(std::span<const double> values, std::span<const double> weights) {
-    Moments moments;
+    // Sums in the result itself would each go through memory.
+    double total = 0;
+    double sum = 0;
+    double least = Moments{}.lowest;
+    double most = Moments{}.highest;
+    bool missing = false;
     for (std::size_t i = 0; i < weights.size(); ++i) {
-      if (std::isnan(values[i])) {
-        moments.has_missing = true;
+      const double value = values[i];
+      if (std::isnan(value)) {
+        missing = true;
         continue;
       }
-      moments.weight += weights[i];
-      moments.mean += weights[i] * values[i];
-      moments.lowest = std::min(moments.lowest, values[i]);
-      moments.highest = std::max(moments.highest, values[i]);
+      total += weights[i];
+      sum += weights[i] * value;
+      least = std::min(least, value);
+      most = std::max(most, value);
     }
-    if (moments.weight == 0) return moments;
-    moments.mean /= moments.weight;
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const double deviation = values[i] - moments.mean;
-      if (!std::isnan(deviation)) moments.squares += weights[i] * deviation * deviation;
+    const double centre = total > 0 ? sum / total : 0;
+    double deviations = 0;
+    for (std::size_t i = 0; total > 0 && i < weights.size(); ++i) {
+      const double deviation = values[i] - centre;
+      if (!std::isnan(deviation)) deviations += weights[i] * deviation * deviation;
     }
-    return moments;
+    return {total, centre, deviations, least, most, missing};
   }
 
   void merge(const Moments& other) {

@@ -226,8 +226,14 @@ NewtonSolver::Trial NewtonSolver::try_step(const CgState& step, double penalty,
   };
   // Shortening a step costs one pass, where discarding it costs a factorization and many.
   constexpr int kMostShortenings = 6;
-  Trial trial{quadratic() && !direct() ? extrapolate(step, penalty, damping)
-                                       : evaluate(current_.coefficients + step.solution),
+  // The exact Gram foretells J to within this. Where that matters, a pass refines the solution.
+  const double rounding = 1e-16 * hessian_.matrix().trace() * step.solution.squaredNorm();
+  const bool foreseen =
+      !direct() ||
+      (!damping.classic() && factor_.jitter() == 0 &&
+       rounding < 1e-4 * negligible_decrease(current_.objective(penalty) - step.decrease));
+  Trial trial{quadratic() && foreseen ? extrapolate(step, penalty, damping)
+                                      : evaluate(current_.coefficients + step.solution),
               1};
   for (int shortenings = 0; !helps(trial.point); ++shortenings) {
     if (!may_shorten || shortenings == kMostShortenings) return {std::move(trial.point), 0};

@@ -83,7 +83,9 @@ double Probe::residual_scale(const Matrix& scores) const {
 
 Precision serving_precision(const Basis& basis, const Probe::Reading& reading) {
   constexpr Index kFewLandmarks = 400;
-  const bool narrow = basis.size() > kFewLandmarks && reading.float32_error <= 1;
+  constexpr Index kFewCoordinates = 16000;
+  const bool small = basis.size() <= kFewLandmarks && basis.landmarks().size() <= kFewCoordinates;
+  const bool narrow = !small && reading.float32_error <= 1;
   return narrow ? Precision::float32 : Precision::float64;
 }
 
