@@ -5,14 +5,19 @@
 #include <limits>
 #include <utility>
 
+#include "simd/loops.hpp"
+
 namespace condex {
 
 Cuts::Cuts(std::vector<double> points)
     : points_(std::move(points)),
       tree_(std::bit_ceil(points_.size() + 1), std::numeric_limits<std::uint64_t>::max()),
+      rounded_tree_(tree_.size(), INFINITY),
       depth_(std::countr_zero(tree_.size())) {
   for (std::size_t i = 1; i <= points_.size(); ++i) {
-    tree_[(tree_.size() + i) >> (std::countr_zero(i) + 1)] = ordered_key(points_[i - 1]);
+    const std::size_t at = (tree_.size() + i) >> (std::countr_zero(i) + 1);
+    tree_[at] = ordered_key(points_[i - 1]);
+    rounded_tree_[at] = static_cast<float>(points_[i - 1]);
   }
 }
 
@@ -39,6 +44,11 @@ void Cuts::rank_together(const double* values, std::uint8_t missing, std::uint8_
 void Cuts::rank(const double* values, Index count, std::uint8_t missing,
                 std::uint8_t* ranks) const {
   constexpr int kTogether = 8;
+  // Rounding keeps the order of numbers that it does not make equal.
+  const auto rough_ranks = count >= kTogether ? simd::loops().forest.rough_ranks : nullptr;
+  if (rough_ranks != nullptr &&
+      rough_ranks(rounded_tree_.data(), depth_, values, count, missing, ranks))
+    return;
   Index i = 0;
   for (; i + kTogether <= count; i += kTogether) {
     rank_together<kTogether>(values + i, missing, ranks + i);

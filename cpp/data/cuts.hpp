@@ -45,6 +45,7 @@ class Cuts {
   std::vector<double> points_;
   // A complete search tree: the children of entry i are 2i and 2i + 1, and the root is entry 1.
   std::vector<std::uint64_t> tree_;
+  std::vector<float> rounded_tree_;  // The same points, for the vector loop.
   int depth_ = 0;
 };
 

@@ -79,7 +79,7 @@ void ForestBundles::add_set(const simd::ByteSet& set, Index lane, Index slot) {
 }
 
 double ForestBundles::nanoseconds() const {
-  const double per_bundle = 3 + 0.2 * static_cast<double>(categories_.size());
+  const double per_bundle = 2 + 0.2 * static_cast<double>(categories_.size());
   return 20 + per_bundle * static_cast<double>(size()) + static_cast<double>(trees_);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "simd/loops.hpp"
@@ -25,6 +26,15 @@ ByteSet byte_set(const LevelSet& members) {
     set.masks[ByteSet::slot(byte)] |= members[byte] ? ByteSet::bit(byte) : 0;
   }
   return set;
+}
+
+simd::Ladder ladder_of(const Cuts& cuts) {
+  constexpr Index kRun = simd::Ladder::kRun;
+  simd::Ladder ladder;
+  ladder.points.fill(INFINITY);
+  std::ranges::copy(cuts.points(), ladder.points.begin());
+  for (Index run = 0; run < kRun; ++run) ladder.run_ends[run] = ladder.points[(run + 1) * kRun - 1];
+  return ladder;
 }
 
 // From ranks or levels in the first lane of a pair to both lanes, as a Ruler describes them.
@@ -55,6 +65,7 @@ ForestSweep::ForestSweep(const ForestDescription& forest, const ForestInputs& in
   std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
   if (ForestBundles::suits(trees(), output_starts_.back(), 2 * std::ssize(rulers_))) {
     bundles_.emplace(trees(), output_starts_.back());
+    for (const Ruler& ruler : rulers_) ladders_.push_back(ladder_of(ruler.cuts));
   }
 }
 
@@ -146,32 +157,46 @@ void ForestSweep::measure(const Ruler& ruler, const double* values, Index count,
   for (Index i = 0; i < count; ++i) lane[i] = level_slot(values[i], kMissingByte);
 }
 
+// Sorts what a sparse table stores by input, since values are ranked much faster together.
+void ForestSweep::measure_entries(const Rows& rows, Range tile, Index stride,
+                                  std::uint8_t* lanes) const {
+  Scratch scratch;
+  // Counted two places on, so that filling turns the ends into the starts.
+  const std::span starts(scratch.take<Index>(inputs_->size() + 2), inputs_->size() + 2);
+  std::ranges::fill(starts, 0);
+  inputs_->for_entries(rows, tile, [&](Index, Index input, double) { ++starts[input + 2]; });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  auto* values = scratch.take<double>(starts.back());
+  auto* places = scratch.take<std::uint16_t>(starts.back());
+  inputs_->for_entries(rows, tile, [&](Index i, Index input, double value) {
+    const Index at = starts[input + 1]++;
+    values[at] = value;
+    places[at] = i;
+  });
+  std::array<std::uint8_t, SweepTile::kMostRows> bytes;
+  for (const Ruler& ruler : rulers_) {
+    const Range own{starts[ruler.input], starts[ruler.input + 1]};
+    const double absent = inputs_->absent(ruler.input, rows);
+    measure(ruler, &absent, 1, bytes.data());
+    std::fill_n(lanes, stride, bytes[0]);
+    measure(ruler, values + own.begin, own.size(), bytes.data());
+    for (Index i = 0; i < own.size(); ++i) lanes[places[own.begin + i]] = bytes[i];
+    lanes += 2 * stride;
+  }
+}
+
 void ForestSweep::fill_lanes(const Rows& rows, Range tile, Index stride,
                              std::uint8_t* lanes) const {
-  const auto pair = [&](Index ruler) { return lanes + 2 * ruler * stride; };
+  if (rows.is_sparse()) measure_entries(rows, tile, stride, lanes);
   std::array<double, SweepTile::kMostRows> values;
-  for (Index r = 0; r < std::ssize(rulers_); ++r) {
-    const Ruler& ruler = rulers_[r];
-    if (rows.is_sparse()) {
-      const double absent = inputs_->absent(ruler.input, rows);
-      measure(ruler, &absent, 1, pair(r));
-      const std::uint8_t first = *pair(r);
-      std::fill_n(pair(r), stride, first);
-    } else {
+  for (const Ruler& ruler : rulers_) {
+    if (!rows.is_sparse()) {
       inputs_->read(ruler.input, rows, tile, values.data());
-      measure(ruler, values.data(), tile.size(), pair(r));
-      std::fill(pair(r) + tile.size(), pair(r) + stride, 0);
+      measure(ruler, values.data(), tile.size(), lanes);
+      std::fill(lanes + tile.size(), lanes + stride, 0);
     }
-  }
-  if (rows.is_sparse()) {
-    inputs_->for_entries(rows, tile, [&](Index i, Index input, double value) {
-      for (Index r = ruler_starts_[input]; r < ruler_starts_[input + 1]; ++r) {
-        measure(rulers_[r], &value, 1, pair(r) + i);
-      }
-    });
-  }
-  for (Index r = 0; r < std::ssize(rulers_); ++r) {
-    complete_pair((*inputs_)[rulers_[r].input].has_levels, stride, pair(r));
+    complete_pair((*inputs_)[ruler.input].has_levels, stride, lanes);
+    lanes += 2 * stride;
   }
 }
 
@@ -187,14 +212,20 @@ void ForestSweep::add_leaves(const std::uint8_t* leaves, double* scores) const {
 
 void ForestSweep::add_row(const double* row, double* scores, Scratch& scratch) const {
   ForestBundles::Work work = bundles_->work(scratch);
-  std::uint8_t* pair = work.lanes.data();
-  for (const Ruler& ruler : rulers_) {
-    const ForestInput& input = (*inputs_)[ruler.input];
-    const double value = input(row[input.column]);
-    *pair =
-        input.has_levels ? level_slot(value, kMissingByte) : ruler.cuts.rank(value, kMissingByte);
-    complete_pair(input.has_levels, 1, pair);
-    pair += 2;
+  constexpr Index kMost = simd::SplitBundle::kMostLanes / 2;
+  const Index count = std::ssize(rulers_);
+  std::array<double, kMost> values;
+  std::array<std::uint8_t, kMost> ranks;
+  for (Index r = 0; r < count; ++r) {
+    const ForestInput& input = (*inputs_)[rulers_[r].input];
+    values[r] = input(row[input.column]);
+  }
+  simd::loops().forest.climb(ladders_.data(), values.data(), count, ranks.data());
+  for (Index r = 0; r < count; ++r) {
+    const bool has_levels = (*inputs_)[rulers_[r].input].has_levels;
+    const std::uint8_t rank = std::isnan(values[r]) ? kMissingByte : ranks[r];
+    work.lanes[2 * r] = has_levels ? level_slot(values[r], kMissingByte) : rank;
+    complete_pair(has_levels, 1, &work.lanes[2 * r]);
   }
   add_leaves(bundles_->find_leaves(work), scores);
 }

@@ -52,6 +52,7 @@ class ForestSweep {
   void add_tree(const Tree& tree);
   simd::SweepStep step_for(const Tree& tree, const TreeNode& node);
   void measure(const Ruler& ruler, const double* values, Index count, std::uint8_t* lane) const;
+  void measure_entries(const Rows& rows, Range tile, Index stride, std::uint8_t* lanes) const;
   void fill_lanes(const Rows& rows, Range tile, Index stride, std::uint8_t* lanes) const;
   void add_leaves(const std::uint8_t* leaves, double* scores) const;
   void add_row_by_row(const Rows& rows, Range block, double* scores) const;
@@ -65,7 +66,9 @@ class ForestSweep {
   std::vector<simd::SweepStep> steps_;
   std::vector<simd::ByteSet> sets_;
   std::vector<double> values_;
+  // For one row. With the bundles, each ruler has a ladder of its cuts.
   std::optional<ForestBundles> bundles_;
+  std::vector<simd::Ladder> ladders_;
 };
 
 }  // namespace condex

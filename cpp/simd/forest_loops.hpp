@@ -68,6 +68,14 @@ struct BundledTrees {
   int doublings;  // No tree is deeper than two to this power.
 };
 
+// Up to 255 increasing points, padded with infinity, for a search in two steps.
+struct alignas(64) Ladder {
+  static constexpr Index kRun = 16;
+
+  std::array<double, kRun> run_ends;  // The last point of each run.
+  std::array<double, kRun * kRun> points;
+};
+
 struct ForestLoops {
   // Adds the trees of a range, in order, to one score for each row.
   void (*sweep)(const SweepTrees& trees, Range range, SweepTile tile, double* scores);
@@ -80,6 +88,8 @@ struct ForestLoops {
   // kMostLanes lanes, and also goes right at each bundle's slots that have a bit in `sent_right`.
   void (*descend)(const BundledTrees& trees, const std::uint8_t* row,
                   const std::uint64_t* sent_right, std::uint8_t* leaves);
+  // Writes the number of points below each value, in a ladder of its own. NaN has none below it.
+  void (*climb)(const Ladder* ladders, const double* values, Index count, std::uint8_t* ranks);
   // Writes the number of points below each value, or `missing` for NaN. The points are rounded, in
   // a search tree of at most eight levels as in data/cuts.hpp. False if a value rounds to one of
   // them, so that its rank is in doubt.

@@ -24,13 +24,27 @@ def in_batches(predict, X, size):
     return np.concatenate([predict(X[i : i + size]) for i in range(0, X.shape[0], size)])
 
 
-@pytest.mark.parametrize("leaves", [2, 31, 256, 257])
+@pytest.mark.parametrize("leaves", [2, 31, 64, 65, 256, 257])
 @pytest.mark.parametrize("size", [1, 5, 33, 700])
 def test_every_batch_size_gives_the_bits_of_a_plain_walk(leaves, size):
     X, y = coarse_problem(missing=0.1)
     model = regressor(max_leaf_nodes=leaves, min_samples_leaf=1).fit(X, y)
     X = X[:700]
     np.testing.assert_array_equal(in_batches(model.predict, X, size), walked_in_numpy(model, X))
+
+
+@pytest.mark.parametrize("width", [70, 128, 140])
+def test_a_wide_row_gives_the_bits_of_a_plain_walk(width):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1500, width)) * (rng.random((1500, width)) < 0.6)
+    X[rng.random(X.shape) < 0.05] = np.nan
+    model = regressor(n_estimators=40, max_leaf_nodes=40).fit(X, np.nansum(X, axis=1))
+    X = X[:600]
+    expected = walked_in_numpy(model, X)
+    np.testing.assert_array_equal(list(map(model.model_.predict_one, X)), expected)
+    for rows in (X, scipy.sparse.csr_matrix(X)):
+        for size in (9, 600):
+            np.testing.assert_array_equal(in_batches(model.predict, rows, size), expected)
 
 
 @pytest.mark.parametrize("size", [1, 7, 100])

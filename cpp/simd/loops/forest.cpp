@@ -134,8 +134,8 @@ void sweep(const SweepTrees& trees, Range range, SweepTile tile, double* scores)
 
 // Every slot points to the child that the row would take from there. Following all the pointers at
 // once doubles the distance that each covers (Wyllie, 1979), and leaves point to themselves.
-void descend(const BundledTrees& trees, const std::uint8_t* row, const std::uint64_t* sent_right,
-             std::uint8_t* leaves) {
+[[gnu::flatten]] void descend(const BundledTrees& trees, const std::uint8_t* row,
+                              const std::uint64_t* sent_right, std::uint8_t* leaves) {
   constexpr Index kSlots = SplitBundle::kSlots;
   static constexpr auto kLeaves = [] {
     SplitBundle::Bytes bytes{};
@@ -145,24 +145,44 @@ void descend(const BundledTrees& trees, const std::uint8_t* row, const std::uint
   const auto bytes = [](const std::uint8_t* at) { return load<__m512i>(at); };
   const std::array quarters{bytes(row), bytes(row + kSlots), bytes(row + 2 * kSlots),
                             bytes(row + 3 * kSlots)};
-  const auto [bundles, roots, count, doublings] = trees;
-  for (Index b = 0; b < count; ++b) {
+  const SplitBundle* bundles = trees.bundles;
+  const std::uint64_t* roots = trees.roots;
+  const auto children = [&](Index b) {
     const SplitBundle& bundle = bundles[b];
     const __m512i lanes = bytes(bundle.lanes.data());
     const __m512i values = _mm512_mask_mov_epi8(
         _mm512_permutex2var_epi8(quarters[0], lanes, quarters[1]), _mm512_movepi8_mask(lanes),
         _mm512_permutex2var_epi8(quarters[2], lanes, quarters[3]));
-    const Lanes right =
-        _mm512_cmpgt_epi8_mask(values, bytes(bundle.thresholds.data())) | sent_right[b];
-    __m512i next =
-        _mm512_mask_mov_epi8(bytes(bundle.left.data()), right, bytes(bundle.right.data()));
-    for (int i = 0; i < doublings; ++i) {
-      next = _mm512_permutex2var_epi8(next, next, bytes(kLeaves.data()));
+    const __m512i right = bytes(bundle.right.data());
+    return _mm512_mask_mov_epi8(
+        _mm512_mask_mov_epi8(bytes(bundle.left.data()), sent_right[b], right),
+        _mm512_cmpgt_epi8_mask(values, bytes(bundle.thresholds.data())), right);
+  };
+  in_register_blocks<8>(trees.count, [&](Index first, auto size) {
+    std::array<__m512i, size> next;
+    unrolled<size>([&](int b) { next[b] = children(first + b); });
+    for (int i = 0; i < trees.doublings; ++i) {
+      unrolled<size>([&](int b) {
+        next[b] = _mm512_permutex2var_epi8(next[b], next[b], bytes(kLeaves.data()));
+      });
     }
-    store(leaves,
-          std::bit_cast<Bytes>(_mm512_maskz_compress_epi8(roots[b], next)) - std::int8_t{kSlots});
-    leaves += std::popcount(roots[b]);
-  }
+    unrolled<size>([&](int b) {
+      const __m512i reached = _mm512_maskz_compress_epi8(roots[first + b], next[b]);
+      store(leaves, std::bit_cast<Bytes>(reached) - std::int8_t{kSlots});
+      leaves += std::popcount(roots[first + b]);
+    });
+  });
+}
+
+void climb(const Ladder* ladders, const double* values, Index count, std::uint8_t* ranks) {
+  const auto below = [&](const double* run, Index i) {
+    const auto half = [&](int first) {
+      return _mm512_cmp_pd_mask(load<__m512d>(run + first), _mm512_set1_pd(values[i]), _CMP_LT_OQ);
+    };
+    return std::popcount(_mm512_kunpackb(half(8), half(0)));
+  };
+  for (Index i = 0; i < count; ++i) ranks[i] = Ladder::kRun * below(ladders[i].run_ends.data(), i);
+  for (Index i = 0; i < count; ++i) ranks[i] += below(&ladders[i].points[ranks[i]], i);
 }
 
 // table[at % kSize] in each lane.
@@ -182,8 +202,8 @@ template <int kSize>
 
 // Several vectors of values search in step, since each level waits for the one before.
 template <int kDepth>
-bool rough_ranks_in(const float* tree, const double* values, Index count, std::uint8_t missing,
-                    std::uint8_t* ranks) {
+[[gnu::flatten]] bool rough_ranks_in(const float* tree, const double* values, Index count,
+                                     std::uint8_t missing, std::uint8_t* ranks) {
   constexpr int kTogether = 4;
   using Ints = Vector<std::int32_t>;
   __mmask16 tied = 0;
@@ -232,6 +252,7 @@ bool rough_ranks(const float* tree, int depth, const double* values, Index count
 
 #else
 constexpr std::nullptr_t descend = nullptr;
+constexpr std::nullptr_t climb = nullptr;
 constexpr std::nullptr_t rough_ranks = nullptr;
 #endif
 
@@ -241,6 +262,7 @@ ForestLoops forest_loops() {
   return {.sweep = sweep,
           .nanoseconds_per_step = 0.45 / kVectorBytes,
           .descend = descend,
+          .climb = climb,
           .rough_ranks = rough_ranks};
 }
 
