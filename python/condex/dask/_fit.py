@@ -55,7 +55,8 @@ def fit(
         A kernel estimator, a booster, `Regressor`, `Classifier`, `Nystroem` or `KernelPCA`.
     X : Dask array or frame of shape (rows, features)
     y : Dask collection, array, or the name or names of columns of X
-        It may be partitioned in another way than X.
+        It may be partitioned in another way than X. Rows are matched by position, so a name is
+        safest: `dask.dataframe.from_pandas` sorts a frame by its index.
     client : distributed.Client, optional
         By default the current one.
     **fit_params

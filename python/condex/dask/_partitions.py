@@ -35,7 +35,9 @@ def whole_rows(X: Any, what: str) -> Any:
     return X
 
 
-def _length(partition: Any) -> int:
+def _length(partition: Any, what: str) -> int:
+    if not getattr(partition, "shape", ()):
+        raise TypeError(f"{what} must be a Dask collection with rows, or be in memory")
     return int(partition.shape[0])
 
 
@@ -48,7 +50,7 @@ class _Partitions:
         else:
             held = values if hasattr(values, "shape") else to_array(values, what)
             futures = client.scatter([held], hash=False)
-        lengths = client.gather(client.map(_length, futures))
+        lengths = client.gather(client.map(_length, futures, what=what))
         self.futures: list[Future[Any]] = [
             f for f, rows in zip(futures, lengths, strict=True) if rows
         ]
@@ -131,6 +133,6 @@ def joined_column(name: str, parts: Sequence[Any], tables: Sequence[Any]) -> Arr
         if hasattr(part, "iloc") and hasattr(table, "iloc") and not part.index.equals(table.index):
             raise ValueError(
                 f"{name} and its table differ in their index, so their rows may not match; make "
-                f"{name} a column of the table and pass its name, or pass arrays"
+                f"{name} a column of the table and pass its name"
             )
     return np.concatenate([to_array(part, name) for part in parts])
