@@ -76,8 +76,8 @@ def try_c_library(python, scratch):
 
 def try_wheel(wheel, scratch):
     python = fresh_environment(sys.executable, scratch / "wheel")
-    install(python, "--no-deps", wheel, cwd=scratch)
     install(python, "numpy", "pytest", cwd=scratch)
+    install(python, "--no-deps", wheel, cwd=scratch)
     frozen = shutil.copytree(ROOT / "tests/frozen", scratch / "frozen")
     run(python, "-m", "pytest", "-q", frozen, cwd=scratch)
     try_c_library(python, scratch)
@@ -86,7 +86,9 @@ def try_wheel(wheel, scratch):
     for imports in ("condex, sklearn.ensemble", "sklearn.ensemble, condex"):
         run(python, "-c", BESIDE_SCIKIT_LEARN.format(imports=imports), cwd=scratch)
     for cpu, expected in OLD_CPUS.items() if platform.machine() == "x86_64" else ():
-        run("qemu-x86_64", "-cpu", cpu, python, "-c", SMOKE_TEST, expected, cwd=scratch)
+        # A choice of NumPy's BLAS loops that suits the host would not run there.
+        emulator = ["qemu-x86_64", "-cpu", cpu, "-U", "OPENBLAS_CORETYPE"]
+        run(*emulator, python, "-c", SMOKE_TEST, expected, cwd=scratch)
 
 
 def try_git_url(base_python, scratch):

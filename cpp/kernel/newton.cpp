@@ -276,7 +276,10 @@ NewtonSummary NewtonSolver::run(double penalty, bool rough) {
     // With nothing to learn, the first residual is itself rounding error and cannot fall.
     has_moved_ = has_moved_ || move > 0;
     const bool near = trial.length == 1 && (quadratic() || step.decrease <= 100 * negligible);
-    const bool done = damping.classic() ? both_tests : (both_tests && settled) || (rough && near);
+    // Settling is worth more steps, but a fit that has met the tolerances has not failed.
+    const bool last = std::ssize(summary.history) == options_.max_iter;
+    const bool done =
+        damping.classic() ? both_tests : (both_tests && (settled || last)) || (rough && near);
     if (!too_coarse && (done || !has_moved_)) {
       summary.stop_reason = StopReason::converged;
       break;

@@ -169,6 +169,13 @@ def test_a_fit_that_runs_out_of_steps_warns_and_says_so():
     assert (model.stop_reason_, model.n_iter_) == ("max_iter", 2)
 
 
+def test_a_last_step_that_meets_both_tolerances_does_not_warn():
+    X, y, _ = smooth()
+    model = KernelRegressor(n_landmarks=30, penalty=1e-4, max_iter=1, prediction_tol=10).fit(X, y)
+    assert model.history_["residual"][-1] <= model.tol
+    assert (model.stop_reason_, model.n_iter_) == ("converged", 1)
+
+
 def test_a_singular_system_gets_recorded_jitter_and_still_interpolates():
     X = np.linspace(0, 1, 100)[:, None]
     y = np.sin(6 * X[:, 0])

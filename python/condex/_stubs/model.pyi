@@ -15,6 +15,7 @@ class Task:
     regression: ClassVar[Task]
     classification: ClassVar[Task]
     transform: ClassVar[Task]
+    name: str
 
 class Link:
     identity: ClassVar[Link]
