@@ -45,6 +45,7 @@ void bind_options(py::module_& module) {
       .def_readwrite("most_landmarks", &DesignOptions::most_landmarks)
       .def_readwrite("most_coordinates", &DesignOptions::most_coordinates)
       .def_readwrite("standardize", &DesignOptions::standardize)
+      .def_readwrite("ignores_drift", &DesignOptions::ignores_drift)
       .def("use_method", [](DesignOptions& options,
                             std::string_view name) { options.method = landmark_method(name); })
       .def(

@@ -81,7 +81,8 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
     constexpr Index kFewestRows = 8;
     const bool learns_metric = options.scale_rule == ScaleRule::learnt;
     if ((!learns_metric && options.shape) || data.total() < kFewestRows) return;
-    const TuningGoal goal{kernel.metric, learns_metric, options.shape, count, splits};
+    const TuningGoal goal{kernel.metric, learns_metric, options.shape,
+                          count,         splits,        options.ignores_drift};
     kernel = tune_kernel(features, data, response, goal, random, executor);
   };
 

@@ -26,6 +26,9 @@ struct DesignOptions {
   ScaleRule scale_rule = ScaleRule::learnt;
   std::vector<double> length_scales;  // If given: one for each input column.
   bool standardize = true;
+  // Whether a learnt metric leaves to other terms a feature, such as the date, that runs on from
+  // the user's training rows into the held-out ones.
+  bool ignores_drift = true;
 };
 
 struct Design {

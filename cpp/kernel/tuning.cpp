@@ -34,6 +34,31 @@ Metric focus_on_bulk(Metric metric, const FeatureSpace& features, const Rows& ro
   return metric;
 }
 
+// Whether nearly all later values exceed all the earlier ones.
+bool rises(const Vector& earlier, const Vector& later) {
+  if (earlier.size() == 0) return false;
+  return 10 * (later.array() > earlier.maxCoeff()).count() > 9 * later.size();
+}
+
+// A feature such as the date drifts one way through the training rows and on into the held-out
+// ones. A kernel swings wildly beyond its data, so it ignores such a feature.
+Metric without_drift(Metric metric, const FeatureSpace& features, const Split& split,
+                     const Executor& executor) {
+  constexpr Index kSample = 2048;
+  const Matrix seen = features.points(split.train.rows.sample(kSample), metric, executor);
+  const Matrix next = features.points(split.held_out.rows.sample(kSample), metric, executor);
+  for (Index f = 0; f < seen.rows(); ++f) {
+    for (const double sign : {1.0, -1.0}) {
+      const Vector past = sign * seen.row(f);
+      const Index half = past.size() / 2;
+      if (rises(past.head(half), past.tail(half)) && rises(past, sign * next.row(f))) {
+        metric.scales[f] = 0;
+      }
+    }
+  }
+  return metric;
+}
+
 Candidate first_candidate(const Matrix& points, const TuningGoal& goal, Random& random,
                           const Executor& executor) {
   Candidate candidate{{.shape = goal.shape.value_or(KernelShape::matern32),
@@ -100,9 +125,12 @@ Metric fold_into(Metric metric, const KernelParameters& parameters) {
 TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
                         const WorkingResponse& response, const TuningGoal& goal, Random& random,
                         const Executor& executor) {
-  const Metric start = goal.learns_metric
-                           ? focus_on_bulk(goal.metric, features, data.rows, random, executor)
-                           : goal.metric;
+  Metric start = goal.learns_metric
+                     ? focus_on_bulk(goal.metric, features, data.rows, random, executor)
+                     : goal.metric;
+  if (goal.ignores_drift && goal.learns_metric && !goal.splits.empty()) {
+    start = without_drift(std::move(start), features, goal.splits.back(), executor);
+  }
   const Observer observer(features, data, response, start);
   // The user's last split judges the result, so its held-out rows stay out of the likelihood.
   const Dataset& seen = goal.splits.empty() || goal.splits.back().train.total() < data.total() / 2

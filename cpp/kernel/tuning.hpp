@@ -17,6 +17,7 @@ struct TuningGoal {
   std::optional<KernelShape> shape;  // Unset: choose it.
   Index landmarks;                   // How many the final model may have.
   std::span<const Split> splits;     // The user's, which say what new rows will be like.
+  bool ignores_drift;                // As in DesignOptions.
 };
 
 struct TunedKernel {

@@ -21,6 +21,7 @@ from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
 
 _FEWEST_ROWS = 40
 _ENOUGH_RESIDUALS = 3600
+_MOST_RESIDUALS = 20_000
 _MOST_GROUPS = 5
 
 
@@ -146,6 +147,9 @@ class ConditionalDistribution(NumericTargets):
             )
         residuals = Residuals.of(problem.training, np.concatenate(held_out), mean, scores)
         groups = _groups(held_out) if problem.folds else None
+        if len(scores) > _MOST_RESIDUALS:
+            kept = np.sort(np.random.default_rng(seed).permutation(len(scores))[:_MOST_RESIDUALS])
+            residuals, groups = residuals.select(kept), None if groups is None else groups[kept]
         stage = SecondStage(problem.training, residuals, groups, seed, jobs, progress)
         if validation is None:
             return stage.attach_to(mean, None)

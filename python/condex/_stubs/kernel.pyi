@@ -20,6 +20,7 @@ class DesignOptions:
     n_landmarks: int | None
     most_landmarks: int
     most_coordinates: int
+    ignores_drift: bool
     standardize: bool
     def use_method(self, name: str, /) -> None: ...
     def use_landmarks(self, table: Table, schema: Schema, /) -> None: ...
