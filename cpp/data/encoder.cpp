@@ -1,5 +1,6 @@
 #include "data/encoder.hpp"
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -48,8 +49,8 @@ Encoder::Encoder(Schema schema, std::vector<ColumnEncoding> columns)
 }
 
 void Encoder::encode(const double* row, double* features) const {
-  if (numbers_only_ &&
-      std::all_of(row, row + inputs(), [](double x) { return std::isfinite(x); })) {
+  // The sum is finite only if every value is, and takes fewer instructions to check.
+  if (numbers_only_ && std::isfinite(Eigen::ArrayXd::Map(row, inputs()).sum())) {
     std::copy_n(row, inputs(), features);
     return;
   }

@@ -44,7 +44,15 @@ Labels::Labels(std::vector<std::string> texts)
     : type_(LabelType::text), texts_(sorted_distinct(std::move(texts))) {}
 
 double Labels::code(double number) const {
-  if (!is_text()) return position(numbers_, number);
+  if (!is_text()) {
+    // Labels are commonly consecutive integers, which need no search.
+    const double guess = numbers_.empty() ? -1 : number - numbers_.front();
+    if (guess >= 0 && guess < static_cast<double>(size())) {
+      const auto at = static_cast<Index>(guess);
+      if (numbers_[at] == number) return static_cast<double>(at);
+    }
+    return position(numbers_, number);
+  }
   const bool is_code =
       number >= 0 && number < static_cast<double>(texts_.size()) && number == std::floor(number);
   return is_code ? number : kMissing;

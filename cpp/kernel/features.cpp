@@ -87,20 +87,29 @@ std::vector<Moments> merged_over(const Team& team, std::vector<Moments> own) {
 }
 
 std::vector<Moments> column_moments(const Dataset& data, const Executor& executor) {
-  constexpr Index kBlock = 512;
+  constexpr Index kMostValues = 1 << 18;
   const Index width = data.rows.width();
+  const Index block_size = std::clamp<Index>(kMostValues / width, 16, 512);
   const Executor sized = executor.sized_for(3.0 * static_cast<double>(data.size() * width));
   std::vector<Moments> total(width);
   std::vector<std::vector<Moments>> partial(sized.threads());
   sized.reduce_blocks(
-      data.rows.all(), kBlock,
+      data.rows.all(), block_size,
       [&](Range block, int thread) {
         std::vector<double> weights(block.size());
         std::vector<double> values(block.size());
         for (Index i = 0; i < block.size(); ++i) weights[i] = data.weight(block.begin + i);
         partial[thread].resize(width);
+        // Reading a sparse table by columns would search for each value.
+        Scratch scratch;
+        auto* expanded = scratch.take<double>(data.rows.is_sparse() ? block.size() * width : 0);
+        if (data.rows.is_sparse()) data.rows.read(block, expanded);
         for (Index j = 0; j < width; ++j) {
-          data.rows.read_column(j, block, values.data());
+          if (data.rows.is_sparse()) {
+            for (Index i = 0; i < block.size(); ++i) values[i] = expanded[i * width + j];
+          } else {
+            data.rows.read_column(j, block, values.data());
+          }
           partial[thread][j] = Moments::of(values, weights);
         }
       },

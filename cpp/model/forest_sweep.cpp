@@ -28,6 +28,15 @@ ByteSet byte_set(const LevelSet& members) {
   return set;
 }
 
+// Whether sparse rows are read sooner with their zeros than entry by entry.
+bool is_nearly_dense(const Rows& rows, Range tile) {
+  constexpr Index kWidest = 2048;
+  constexpr Index kZerosPerEntry = 8;
+  Index entries = 0;
+  rows.for_entries(tile, [&](Index, Index, double) { ++entries; });
+  return rows.width() <= kWidest && tile.size() * rows.width() <= kZerosPerEntry * entries;
+}
+
 simd::Ladder ladder_of(const Cuts& cuts) {
   constexpr Index kRun = simd::Ladder::kRun;
   simd::Ladder ladder;
@@ -187,11 +196,25 @@ void ForestSweep::measure_entries(const Rows& rows, Range tile, Index stride,
 
 void ForestSweep::fill_lanes(const Rows& rows, Range tile, Index stride,
                              std::uint8_t* lanes) const {
-  if (rows.is_sparse()) measure_entries(rows, tile, stride, lanes);
+  const bool by_entries = rows.is_sparse() && !is_nearly_dense(rows, tile);
+  Scratch scratch;
+  double* expanded = nullptr;
+  if (by_entries) {
+    measure_entries(rows, tile, stride, lanes);
+  } else if (rows.is_sparse()) {
+    expanded = scratch.take<double>(tile.size() * rows.width());
+    rows.read(tile, expanded);
+  }
   std::array<double, SweepTile::kMostRows> values;
   for (const Ruler& ruler : rulers_) {
-    if (!rows.is_sparse()) {
-      inputs_->read(ruler.input, rows, tile, values.data());
+    if (!by_entries) {
+      const ForestInput& input = (*inputs_)[ruler.input];
+      if (expanded == nullptr) {
+        inputs_->read(ruler.input, rows, tile, values.data());
+      } else {
+        for (Index i = 0; i < tile.size(); ++i)
+          values[i] = input(expanded[i * rows.width() + input.column]);
+      }
       measure(ruler, values.data(), tile.size(), lanes);
       std::fill(lanes + tile.size(), lanes + stride, 0);
     }

@@ -1,5 +1,6 @@
 #include "model/metric.hpp"
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 
@@ -10,9 +11,9 @@ void Metric::apply(double* features, T* point) const {
   // Every kernel is zero long before this, and its square is finite in float32.
   constexpr double kFar = 1e15;
   const Index count = this->features();
-  for (Index f = 0; f < count; ++f) {
-    features[f] = std::min(std::max((features[f] - centre[f]) * scales[f], -kFar), kFar);
-  }
+  const auto array = [&](auto* values) { return Eigen::ArrayXd::Map(values, count); };
+  array(features) =
+      ((array(features) - array(centre.data())) * array(scales.data())).max(-kFar).min(kFar);
   if (mixing.empty()) {
     std::copy_n(features, count, point);
     return;

@@ -33,11 +33,11 @@ def test_every_batch_size_gives_the_bits_of_a_plain_walk(leaves, size):
     np.testing.assert_array_equal(in_batches(model.predict, X, size), walked_in_numpy(model, X))
 
 
-@pytest.mark.parametrize("width", [70, 128, 140])
-def test_a_wide_row_gives_the_bits_of_a_plain_walk(width):
+@pytest.mark.parametrize(("width", "density"), [(70, 0.6), (128, 0.05), (140, 0.6)])
+def test_a_wide_row_gives_the_bits_of_a_plain_walk(width, density):
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((1500, width)) * (rng.random((1500, width)) < 0.6)
-    X[rng.random(X.shape) < 0.05] = np.nan
+    X = rng.standard_normal((1500, width)) * (rng.random((1500, width)) < density)
+    X[rng.random(X.shape) < 0.02] = np.nan
     model = regressor(n_estimators=40, max_leaf_nodes=40).fit(X, np.nansum(X, axis=1))
     X = X[:600]
     expected = walked_in_numpy(model, X)
