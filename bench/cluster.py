@@ -7,7 +7,7 @@ The partitions are in the workers' memory before the clock starts, evenly shared
 
 import argparse
 import itertools
-from contextlib import ExitStack
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -26,9 +26,10 @@ def start_cluster(workers):
     return client
 
 
-def spread(client, values):
+def spread(client, values, workers=None):
+    """A Dask array whose partitions go round the first `workers`, or all."""
     parts = np.array_split(values, len(values) // PARTITION_ROWS)
-    placed = zip(parts, itertools.cycle(sorted(client.nthreads())))
+    placed = zip(parts, itertools.cycle(sorted(client.nthreads())[:workers]))
     futures = [client.scatter(part, workers=[worker], hash=False) for part, worker in placed]
     wait(futures)
     pairs = zip(futures, parts, strict=True)
@@ -49,20 +50,18 @@ def kernel(arguments):
     X_test, y_test = friedman(20_000, seed=1)
     settings = {"landmarks": X[:2000].copy(), "length_scale": "median", "penalty": 1e-7}
     model = condex.KernelRegressor(**settings)
-    with ExitStack() as stack:
-        clients, fits = [stack.enter_context(start_cluster(count)) for count in (1, 2)], []
-        for count, client in enumerate(clients, 1):
-            inputs = spread(client, X), spread(client, y)
-            fits.append(
-                Contender(
-                    f"{count} worker(s)",
-                    lambda c=client, inputs=inputs: condex.dask.fit(model, *inputs, client=c),
-                    lambda fitted: rmse(y_test, fitted.predict(X_test)),
-                )
+    with start_cluster(2) as client:
+        fits = [
+            Contender(
+                f"{count} worker(s)",
+                partial(condex.dask.fit, model, spread(client, X, count), spread(client, y, count)),
+                lambda fitted: rmse(y_test, fitted.predict(X_test)),
             )
+            for count in (1, 2)
+        ]
         results = compare(fits, arguments.repeats)
         report("Kernel solve, 1,000,000 x 10, 2,000 landmarks", results[::-1])
-        describe(clients[1], model, condex.KernelRegressor(**settings).fit(X, y), X_test)
+        describe(client, model, condex.KernelRegressor(**settings).fit(X, y), X_test)
 
 
 def fit_xgboost(client, X, y):
