@@ -73,18 +73,15 @@ def fit_xgboost(client, X, y):
     return xgboost_dask.train(client, settings, matrix, 100)["booster"].inplace_predict
 
 
-def fit_lightgbm(client, X, y, **more):
+def fit_lightgbm(client, X, y):
     import lightgbm
 
-    model = lightgbm.DaskLGBMRegressor(client=client, num_leaves=63, verbose=-1, **more)
+    model = lightgbm.DaskLGBMRegressor(client=client, num_leaves=63, verbose=-1)
     return model.fit(X, y).to_local().predict
 
 
-PEERS = {
-    "xgboost": fit_xgboost,
-    "lightgbm": fit_lightgbm,
-    "quantized": lambda *inputs: fit_lightgbm(*inputs, use_quantized_grad=True),
-}
+# LightGBM's quantized gradients diverge on a cluster, so that mode is no peer.
+PEERS = {"xgboost": fit_xgboost, "lightgbm": fit_lightgbm}
 
 
 def boosting(arguments):

@@ -30,7 +30,7 @@ void Basis::evaluate(const MatrixView& points, MatrixRef out, const Executor& ex
 }
 
 Matrix Basis::evaluate(const Rows& rows, const Executor& executor) const {
-  Matrix values(size(), rows.size());
+  Matrix values = large_matrix(size(), rows.size());
   evaluate(features_->points(rows, metric_, executor), values, executor);
   return values;
 }
@@ -45,7 +45,8 @@ Matrix Basis::gram(const Rows& rows, std::span<const double> weights,
     evaluate(points, out, within);
     for (Index i = 0; i < block.size(); ++i) out.col(i) *= std::sqrt(weights[block.begin + i]);
   };
-  Matrix gram = Matrix::Zero(size(), size());
+  Matrix gram = large_matrix(size(), size());
+  gram.setZero();
   constexpr Index kFitsInCache = 640;
   if (size() <= kFitsInCache) {
     // A small Gram has few tiles, so threads share out the rows instead.
@@ -62,7 +63,7 @@ Matrix Basis::gram(const Rows& rows, std::span<const double> weights,
         },
         [&](Range, int thread) { gram.triangularView<Eigen::Lower>() += partial[thread]; });
   } else {
-    Matrix values(size(), kBlock);
+    Matrix values = large_matrix(size(), kBlock);
     for (Index b = 0; b < rows.all().blocks(kBlock); ++b) {
       const Range block = rows.all().block(b, kBlock);
       executor.for_blocks(block, kBlock / 16, [&](Range part, int) {
@@ -77,7 +78,7 @@ Matrix Basis::gram(const Rows& rows, std::span<const double> weights,
 }
 
 Matrix Basis::norm_matrix(const Executor& executor) const {
-  Matrix norm(size(), size());
+  Matrix norm = large_matrix(size(), size());
   evaluate(landmarks_, norm.leftCols(size() - 1), executor);
   // Rounding leaves a smooth kernel's matrix slightly indefinite, and so J without a minimum.
   norm.diagonal().array() += 1e-12 + 1e-15 * static_cast<double>(size());

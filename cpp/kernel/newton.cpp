@@ -132,7 +132,7 @@ void NewtonSolver::update_factor(double penalty, const Damping& damping) {
   }
   const Index last = basis_->size() - 1;
   const auto assemble = [&](Matrix& system) {
-    system.resize(last + 1, last + 1);
+    if (system.rows() != last + 1) system = large_matrix(last + 1, last + 1);
     executor_.sized_for(static_cast<double>(system.size()))
         .for_blocks({0, last + 1}, 64, [&](Range cols, int) {
           const auto part = [&](auto& matrix) {

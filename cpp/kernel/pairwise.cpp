@@ -54,7 +54,7 @@ void pairwise(Profile profile, const PackedLandmarks<double>& landmarks, const M
 
 Matrix pairwise(Profile profile, const Matrix& landmarks, const MatrixView& points,
                 const Executor& executor) {
-  Matrix result(landmarks.cols(), points.cols());
+  Matrix result = large_matrix(landmarks.cols(), points.cols());
   pairwise(profile, {values_of(landmarks), landmarks.rows()}, points, result, executor);
   return result;
 }

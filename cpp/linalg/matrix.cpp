@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/pages.hpp"
 #include "simd/loops.hpp"
 
 namespace condex {
@@ -65,13 +66,21 @@ void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Exec
   });
 }
 
+Matrix large_matrix(Index rows, Index cols) {
+  Matrix matrix(rows, cols);
+  prefer_huge_pages(matrix.data(), matrix.size() * sizeof(double));
+  return matrix;
+}
+
 void sum_lower_over(const Team& team, Matrix& matrix) {
   if (!team.has_others()) return;
   const Index size = matrix.rows();
-  Vector packed(size * (size + 1) / 2);
-  const auto part = [&](Index j) { return packed.segment(j * size - j * (j - 1) / 2, size - j); };
+  Matrix packed = large_matrix(size * (size + 1) / 2, 1);
+  const auto part = [&](Index j) {
+    return packed.middleRows(j * size - j * (j - 1) / 2, size - j);
+  };
   for (Index j = 0; j < size; ++j) part(j) = matrix.col(j).tail(size - j);
-  team.sum(std::span(packed.data(), packed.size()));
+  sum_over(team, packed);
   for (Index j = 0; j < size; ++j) matrix.col(j).tail(size - j) = part(j);
 }
 

@@ -32,6 +32,9 @@ inline std::span<const double> values_of(const Matrix& matrix) {
   return {matrix.data(), static_cast<std::size_t>(matrix.size())};
 }
 
+// A matrix whose entries are not set, in huge pages if it is large.
+Matrix large_matrix(Index rows, Index cols);
+
 // Replaces the matrix by its sum over the team.
 inline void sum_over(const Team& team, Matrix& matrix) {
   team.sum(std::span(matrix.data(), matrix.size()));

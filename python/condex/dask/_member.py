@@ -3,11 +3,11 @@
 import copy
 import hashlib
 import warnings
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from distributed import get_worker, secede
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from condex import __version__, _core
 from condex._input.pieces import stack, without_rows
@@ -39,6 +39,12 @@ class _OwnRows(InPieces):
 def _columns(share: Share) -> dict[str, Any]:
     joined = {name: joined_column(name, p, share.tables) for name, p in share.columns.items()}
     return share.constants | joined
+
+
+@cache
+def _openmp() -> Any:
+    """Finding the loaded libraries takes longer than a small fit."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _require_alike(team: Team) -> None:
@@ -74,7 +80,7 @@ def run_member(
         arguments |= {"X_val": _OwnRows(validation, team), **_columns(validation)}
 
     def fit() -> None:
-        with threadpool_limits(threads, "openmp"):
+        with _openmp().limit(limits=threads):
             estimator.fit(X, **arguments)
         if len(set(team.share(hashlib.sha256(estimator.model_.to_bytes()).digest()))) > 1:
             raise RuntimeError("the workers' models differ; give them all the same build of condex")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,19 +41,18 @@ def _length(partition: Any, what: str) -> int:
     return int(partition.shape[0])
 
 
-class _Partitions:
-    """The partitions that have rows, in order, once they are computed."""
+def _start(client: Client, values: Any, what: str) -> list[Future[Any]]:
+    if is_dask_collection(values):
+        return list(client.compute(list(np.ravel(whole_rows(values, what).to_delayed()))))
+    held = values if hasattr(values, "shape") else to_array(values, what)
+    return list(client.scatter([held], hash=False))
 
-    def __init__(self, client: Client, values: Any, what: str) -> None:
-        if is_dask_collection(values):
-            futures = client.compute(list(np.ravel(whole_rows(values, what).to_delayed())))
-        else:
-            held = values if hasattr(values, "shape") else to_array(values, what)
-            futures = client.scatter([held], hash=False)
-        lengths = client.gather(client.map(_length, futures, what=what))
-        self.futures: list[Future[Any]] = [
-            f for f, rows in zip(futures, lengths, strict=True) if rows
-        ]
+
+class _Partitions:
+    """The partitions that have rows, in order."""
+
+    def __init__(self, futures: list[Future[Any]], lengths: list[int]) -> None:
+        self.futures = [future for future, rows in zip(futures, lengths, strict=True) if rows]
         self.starts = np.cumsum([0, *filter(None, lengths)])
 
     def cut_like(self, client: Client, other: "_Partitions") -> list[Future[Any]]:
@@ -81,21 +80,30 @@ class Spread:
     """A table and what comes with its rows, on the cluster."""
 
     tables: list[Future[Any]]
-    columns: dict[str, list[Future[Any]]] = field(default_factory=dict)
-    constants: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, list[Future[Any]]]
+    constants: dict[str, Any]
 
     @classmethod
     def of(cls, client: Client, X: Any, what: str, columns: Mapping[str, Any]) -> "Spread":
-        table = _Partitions(client, X, what)
+        names = set(map(str, getattr(X, "columns", ())))
+        constants = {
+            name: values
+            for name, values in columns.items()
+            if values is None or np.isscalar(values) or names_columns(values, names)
+        }
+        # All start before any is awaited, so that what they have in common is computed once.
+        started = {
+            name: _start(client, values, name)
+            for name, values in {what: X, **columns}.items()
+            if name not in constants
+        }
+        lengths = client.gather({name: client.map(_length, f, what=name) for name, f in started.items()})
+        parts = {name: _Partitions(futures, lengths[name]) for name, futures in started.items()}
+        table = parts.pop(what)
         if not table.futures:
             raise ValueError(f"{what} has no rows")
-        spread = cls(table.futures)
-        names = set(map(str, getattr(X, "columns", ())))
-        for name, values in columns.items():
-            if values is None or np.isscalar(values) or names_columns(values, names):
-                spread.constants[name] = values
-                continue
-            column = _Partitions(client, values, name)
+        spread = cls(table.futures, {}, constants)
+        for name, column in parts.items():
             if column.starts[-1] != table.starts[-1]:
                 raise ValueError(
                     f"{what} has {table.starts[-1]} rows, and {name} has {column.starts[-1]}"
