@@ -1,5 +1,6 @@
-// Writes and reads the little-endian values that a model file is made of. The reader trusts
-// nothing: every length is checked against the bytes that remain before anything is allocated.
+// Writes and reads the little-endian values that model files and messages are made of. The reader
+// trusts nothing: every length is checked against the bytes that remain before anything is
+// allocated.
 #pragma once
 
 #include <bit>

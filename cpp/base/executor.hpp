@@ -37,7 +37,7 @@ class Executor {
   // An executor with no more threads than about `nanoseconds` of serial work can keep busy.
   Executor sized_for(double nanoseconds) const;
   // This executor if about `nanoseconds` of work repay waking threads that have just worked, and a
-  // serial one otherwise. It is for a rapid series of steps, where a team of changing size would
+  // serial one otherwise. It is for a rapid series of steps, where a changing number would
   // make OpenMP end and start threads.
   Executor all_or_one(double nanoseconds) const;
   // An executor that polls but reports no progress, for the inner steps of a stage.

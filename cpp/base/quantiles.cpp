@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <limits>
-#include <span>
+#include <numeric>
+
+#include "base/errors.hpp"
 
 namespace condex {
 namespace {
@@ -62,7 +64,7 @@ std::vector<double> team_quantiles(std::vector<std::vector<WeightedValue>> group
                                    const Team& team, const Executor& executor) {
   std::vector<Search> searches(groups.size());
   std::vector<Index> open(groups.size());
-  for (Index g = 0; g < std::ssize(groups); ++g) open[g] = g;
+  std::iota(open.begin(), open.end(), 0);
   while (!open.empty()) {
     std::vector<std::uint64_t> weights(open.size() * kBuckets);
     std::vector<double> extremes(2 * weights.size(), -kInfinity);

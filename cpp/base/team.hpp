@@ -9,13 +9,13 @@
 // concern.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
-
-#include "base/bytes.hpp"
 
 namespace condex {
 
@@ -42,14 +42,17 @@ class Team {
   }
 
   // Every member's values, one member after another.
-  template <Plain T>
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
   std::vector<T> concatenate(std::vector<T> values) const {
     if (!has_others()) return values;
-    ByteWriter out;
-    out.array(std::exchange(values, {}));
-    for (const std::string& message : share(out.bytes())) {
-      const std::vector<T> part = ByteReader(message).array<T>();
-      values.insert(values.end(), part.begin(), part.end());
+    const std::vector<std::string> messages =
+        share({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+    values.clear();
+    for (const std::string& message : messages) {
+      const std::size_t done = values.size();
+      values.resize(done + message.size() / sizeof(T));
+      std::ranges::copy(message, reinterpret_cast<char*>(values.data() + done));
     }
     return values;
   }

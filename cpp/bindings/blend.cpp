@@ -1,21 +1,11 @@
 // What Python needs to arrange whole fits.
 
 #include "bindings/bindings.hpp"
-#include "data/splits.hpp"
+#include "data/dataset.hpp"
 #include "model/model.hpp"
 
 namespace condex::bindings {
 namespace {
-
-// Pairs of positions in the table: those to train on, and those held out.
-py::list random_folds(const Dataset& data, Index folds, Index count, std::uint64_t seed) {
-  py::list pairs;
-  for (const Split& split : random_splits(data, folds, count, seed)) {
-    const auto positions = [](const Dataset& side) { return py::cast(side).attr("positions")(); };
-    pairs.append(py::make_tuple(positions(split.train), positions(split.held_out)));
-  }
-  return pairs;
-}
 
 // Raw scores on a dataset's rows, its offsets included.
 Array<double> scores_on(const Model& model, const Dataset& data, int jobs) {
@@ -35,7 +25,6 @@ Array<double> scores_on(const Model& model, const Dataset& data, int jobs) {
 }  // namespace
 
 void bind_blend(py::module_& module) {
-  module.def("random_folds", random_folds, "data"_a, "folds"_a, "count"_a, "seed"_a);
   module.def("scores_on", scores_on, "model"_a, "data"_a, "jobs"_a);
 }
 

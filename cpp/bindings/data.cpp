@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <string>
+#include <tuple>
 
 #include "bindings/bindings.hpp"
 #include "data/dataset.hpp"
 #include "data/infer_schema.hpp"
+#include "data/splits.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -90,14 +91,28 @@ Array<Index> for_each_row(const Rows& rows, Index (Rows::*method)(Index) const) 
   return values;
 }
 
-// The targets less the offsets, one row after another.
+// The targets less the offsets.
 Array<double> residuals_of(const Dataset& data) {
-  Outcomes outcomes;
-  data.read(data.rows.all(), outcomes);
-  require_size(outcomes.targets, std::ssize(outcomes.offsets), "y");
-  std::ranges::transform(outcomes.targets, outcomes.offsets, outcomes.targets.begin(),
-                         std::minus());
-  return to_array(outcomes.targets);
+  if (data.loss.outputs() != 1) fail("expected one output");
+  Array<double> values(data.size());
+  for (Index i = 0; i < data.size(); ++i) values.mutable_data()[i] = data.residual(i, 0);
+  return values;
+}
+
+Array<double> coded_rows(const Dataset& data) {
+  Array<double> rows({data.size(), data.rows.width()});
+  data.rows.read(data.rows.all(), rows.mutable_data());
+  return rows;
+}
+
+// Pairs of positions in the table: those to train on, and those held out.
+py::list random_folds(const Dataset& data, Index folds, Index count, std::uint64_t seed) {
+  py::list pairs;
+  for (const auto& [train, held_out] : random_splits(data, folds, count, seed)) {
+    pairs.append(py::make_tuple(for_each_row(train.rows, &Rows::position),
+                                for_each_row(held_out.rows, &Rows::position)));
+  }
+  return pairs;
 }
 
 void bind_labels(py::module_& module) {
@@ -222,6 +237,21 @@ void bind_dataset(py::module_& module) {
            py::keep_alive<1, 3>())
       .def_readonly("train", &Split::train)
       .def_readonly("held_out", &Split::held_out);
+
+  module.def("coded_rows", coded_rows, "data"_a);
+  module.def("random_folds", random_folds, "data"_a, "folds"_a, "count"_a, "seed"_a);
+  module.def(
+      "hold_out",
+      [](const Dataset& data, Index folds, std::uint64_t seed) {
+        return random_splits(data, folds, 1, seed).front();
+      },
+      "data"_a, "folds"_a, "seed"_a, py::keep_alive<0, 1>());
+  module.def(
+      "dataset_shape",
+      [](const Dataset& data) {
+        return std::tuple(data.total(), data.rows.width(), data.loss.outputs());
+      },
+      "data"_a);
 }
 
 }  // namespace

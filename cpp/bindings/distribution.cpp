@@ -61,12 +61,6 @@ std::vector<double> outlyingness(const ResidualShape& shape, const Array<double>
   return result;
 }
 
-Array<double> coded_rows(const Dataset& data) {
-  Array<double> rows({data.size(), data.rows.width()});
-  data.rows.read(data.rows.all(), rows.mutable_data());
-  return rows;
-}
-
 }  // namespace
 
 void bind_distribution(py::module_& module) {
@@ -83,7 +77,6 @@ void bind_distribution(py::module_& module) {
             std::make_shared<Distribution>(scale, cdf, shape, std::move(calibration)));
       },
       "mean"_a, "scale"_a, "cdf"_a, "shape"_a, "calibration"_a);
-  module.def("coded_rows", coded_rows, "data"_a);
   module.def("row_quantiles", at_each_row<&RowDistribution::quantile>);
   module.def("row_cdfs", at_each_row<&RowDistribution::cdf>);
   module.def("nominal_coverage", [](const Model& model, double coverage) {

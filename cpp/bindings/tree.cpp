@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <memory>
-#include <tuple>
 
 #include "bindings/bindings.hpp"
-#include "data/splits.hpp"
 #include "model/model.hpp"
 #include "tree/boosting.hpp"
 #include "tree/sums.hpp"
@@ -122,18 +120,6 @@ void bind_tree(py::module_& module) {
 
   module.def("boost", boost, "train"_a, "held_out"_a, "head"_a, "options"_a, "earlier"_a,
              "custom_loss"_a, "jobs"_a, "progress"_a);
-  module.def(
-      "hold_out",
-      [](const Dataset& data, Index folds, std::uint64_t seed) {
-        return random_splits(data, folds, 1, seed).front();
-      },
-      "data"_a, "folds"_a, "seed"_a, py::keep_alive<0, 1>());
-  module.def(
-      "dataset_shape",
-      [](const Dataset& data) {
-        return std::tuple(data.total(), data.rows.width(), data.loss.outputs());
-      },
-      "data"_a);
   module.def("forest_rounds", forest_rounds, "model"_a, "begin"_a, "end"_a);
   module.def("forest_nodes", forest_nodes, "model"_a);
 }

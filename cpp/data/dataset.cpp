@@ -1,15 +1,10 @@
 #include "data/dataset.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
-
-#include "base/quantiles.hpp"
 
 namespace condex {
 namespace {
-
-constexpr Index kBlock = 4096;
 
 void copy_rows(const Rows& rows, Range block, std::span<const double> source, Index width,
                double fallback, std::vector<double>& out) {
@@ -18,126 +13,6 @@ void copy_rows(const Rows& rows, Range block, std::span<const double> source, In
   for (Index i = 0; i < block.size(); ++i) {
     const Index first = rows.position(block.begin + i) * width;
     for (Index c = 0; c < width; ++c) out[i * width + c] = source[first + c];
-  }
-}
-
-double residual_quantile(const Dataset& data, Index output, const Executor& executor) {
-  std::vector<std::vector<WeightedValue>> groups(1);
-  std::vector<WeightedValue>& residuals = groups.front();
-  residuals.resize(data.size());
-  for (Index i = 0; i < data.size(); ++i) {
-    const Index at = data.rows.position(i) * data.loss.outputs() + output;
-    const double offset = data.offsets.empty() ? 0 : data.offsets[at];
-    residuals[i] = {data.targets[at] - offset, data.weight(i)};
-  }
-  return team_quantiles(std::move(groups), data.loss.quantile(), data.team(), executor).front();
-}
-
-// Two weighted sums for each output, of the pair that `terms` gives for each row and output.
-struct PairSums {
-  std::vector<double> first;
-  std::vector<double> second;
-};
-
-using PairTerms = FunctionRef<void(Outcomes& block, double* first, double* second)>;
-
-PairSums sum_pairs(const Dataset& data, const Executor& executor, PairTerms terms) {
-  const Index outputs = data.loss.outputs();
-  const PairSums zeros{std::vector<double>(outputs), std::vector<double>(outputs)};
-  PairSums total = zeros;
-  std::vector<PairSums> partial(executor.threads());
-  executor.reduce_blocks(
-      data.rows.all(), ceil_div(kBlock, outputs),
-      [&](Range block, int thread) {
-        Outcomes outcomes;
-        data.read(block, outcomes);
-        std::vector<double> first(block.size() * outputs);
-        std::vector<double> second(block.size() * outputs);
-        terms(outcomes, first.data(), second.data());
-        PairSums sums = zeros;
-        for (Index i = 0; i < block.size(); ++i) {
-          for (Index c = 0; c < outputs; ++c) {
-            sums.first[c] += outcomes.weights[i] * first[i * outputs + c];
-            sums.second[c] += outcomes.weights[i] * second[i * outputs + c];
-          }
-        }
-        partial[thread] = std::move(sums);
-      },
-      [&](Range, int thread) {
-        for (Index c = 0; c < outputs; ++c) {
-          total.first[c] += partial[thread].first[c];
-          total.second[c] += partial[thread].second[c];
-        }
-      });
-  data.team().sum(total.first);
-  data.team().sum(total.second);
-  return total;
-}
-
-// The link of each output's mean target. Without offsets this is the answer, except for the hinge.
-std::vector<double> link_of_mean(const Dataset& data, const Executor& executor) {
-  const Loss& loss = data.loss;
-  const Index outputs = loss.outputs();
-  const bool indicators = loss.targets_per_row() < outputs;
-  const PairSums sums = sum_pairs(data, executor, [&](Outcomes& block, double* y, double* unit) {
-    std::fill_n(unit, block.offsets.size(), 1.0);
-    if (indicators) {
-      for (Index i = 0; i < std::ssize(block.targets); ++i) {
-        y[i * outputs + static_cast<Index>(block.targets[i])] = 1;
-      }
-    } else {
-      std::ranges::copy(block.targets, y);
-    }
-    if (loss.link() == Link::log && !data.offsets.empty()) {
-      for (Index i = 0; i < std::ssize(block.offsets); ++i) unit[i] = std::exp(block.offsets[i]);
-    }
-  });
-  std::vector<double> scores(outputs);
-  for (Index c = 0; c < outputs; ++c) {
-    const double mean = sums.first[c] / sums.second[c];
-    // A class can be absent from a split, or have no weight.
-    constexpr double kRarest = 1e-9;
-    const double share = std::clamp(mean, kRarest, 1 - kRarest);
-    switch (loss.link()) {
-      case Link::identity:
-        scores[c] = loss.classifies() ? 2 * share - 1 : mean;
-        break;
-      case Link::log:
-        if (!(mean > 0)) fail("y is zero in every training row; this loss needs a positive mean");
-        scores[c] = std::log(mean);
-        break;
-      case Link::logit:
-        scores[c] = std::log(share / (1 - share));
-        break;
-      case Link::softmax:
-        scores[c] = std::log(share);
-        break;
-    }
-  }
-  return scores;
-}
-
-// Newton's method, each output on its own.
-void adjust_for_offsets(const Dataset& data, const Executor& executor,
-                        std::vector<double>& scores) {
-  constexpr int kMostSteps = 100;
-  const Index outputs = data.loss.outputs();
-  const bool quadratic = data.loss.kind() == LossKind::squared_error;
-  // Softmax's outputs all move at once, so whole steps would overshoot.
-  const double damping = data.loss.kind() == LossKind::softmax ? 0.5 : 1;
-  for (int step = 0; step < kMostSteps; ++step) {
-    const PairSums sums = sum_pairs(data, executor, [&](Outcomes& block, double* g, double* h) {
-      for (Index i = 0; i < std::ssize(block.offsets); ++i) block.offsets[i] += scores[i % outputs];
-      data.loss.derivatives(block.targets.data(), block.offsets.data(), std::ssize(block.weights),
-                            g, h);
-    });
-    double largest = 0;
-    for (Index c = 0; c < outputs; ++c) {
-      const double move = sums.first[c] == 0 ? 0 : -damping * sums.first[c] / sums.second[c];
-      scores[c] += quadratic ? move : std::clamp(move, -1.0, 1.0);
-      largest = std::max(largest, std::abs(move));
-    }
-    if (quadratic || largest < 1e-10) return;
   }
 }
 
@@ -173,22 +48,22 @@ Dataset Dataset::gather(std::vector<Index> numbers) const {
   return {rows.gather(std::move(numbers)), loss, copy->targets, copy->weights, copy->offsets, copy};
 }
 
+std::vector<double> Dataset::weights_of(Range block) const {
+  std::vector<double> values;
+  copy_rows(rows, block, weights, 1, 1, values);
+  return values;
+}
+
+std::vector<WeightedValue> Dataset::residuals(Index output, double constant) const {
+  std::vector<WeightedValue> values(size());
+  for (Index i = 0; i < size(); ++i) values[i] = {residual(i, output) - constant, weight(i)};
+  return values;
+}
+
 void Dataset::read(Range block, Outcomes& out) const {
   copy_rows(rows, block, targets, loss.targets_per_row(), 0, out.targets);
   copy_rows(rows, block, weights, 1, 1, out.weights);
   copy_rows(rows, block, offsets, loss.outputs(), 0, out.offsets);
-}
-
-std::vector<double> best_constant(const Dataset& data, const Executor& executor) {
-  if (data.loss.robust()) {
-    std::vector<double> scores(data.loss.outputs());
-    for (Index c = 0; c < std::ssize(scores); ++c) scores[c] = residual_quantile(data, c, executor);
-    return scores;
-  }
-  const Executor sized = executor.sized_for(5.0 * static_cast<double>(data.size()));
-  std::vector<double> scores = link_of_mean(data, sized);
-  if (!data.offsets.empty()) adjust_for_offsets(data, sized, scores);
-  return scores;
 }
 
 }  // namespace condex

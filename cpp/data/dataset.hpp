@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/executor.hpp"
+#include "base/statistics.hpp"
 #include "data/rows.hpp"
 #include "loss/loss.hpp"
 
@@ -18,7 +19,8 @@ struct Outcomes {
   std::vector<double> offsets;
 };
 
-// A view, like Rows. The arrays are indexed by position in the table.
+// A view, like Rows. The arrays are indexed by position in the table. Every member's training
+// table has a row, so there an array that is empty is so for the whole team.
 struct Dataset {
   Rows rows;
   Loss loss;
@@ -32,7 +34,16 @@ struct Dataset {
   Index total() const { return rows.total(); }
   const Team& team() const { return rows.team(); }
   double weight(Index row) const { return weights.empty() ? 1 : weights[rows.position(row)]; }
+  std::vector<double> weights_of(Range block) const;
   void read(Range block, Outcomes& out) const;
+
+  // A target less its offset, where there is a target for each output.
+  double residual(Index row, Index output) const {
+    const Index at = rows.position(row) * loss.outputs() + output;
+    return targets[at] - (offsets.empty() ? 0 : offsets[at]);
+  }
+  // Those of all the rows that are here, less a constant.
+  std::vector<WeightedValue> residuals(Index output, double constant = 0) const;
 
   // These ask the team, and mean what they do for Rows.
   double total_weight() const;
@@ -50,9 +61,5 @@ struct Split {
   Dataset train;
   Dataset held_out;
 };
-
-// The scores that minimize the loss when every row gets the same ones, on top of its offset. For
-// Huber's loss it is the median. Throws InputError if there are none, as for counts that are all 0.
-std::vector<double> best_constant(const Dataset& data, const Executor& executor);
 
 }  // namespace condex

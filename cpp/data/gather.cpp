@@ -48,6 +48,8 @@ std::vector<double> Rows::collect(std::span<const Index> numbers, Index count,
     write(*row, records.data() + records.size() - count);
   }
   records = team().concatenate(std::move(records));
+  if (records.size() != numbers.size() * (count + 1))
+    fail("a row is outside the ", total(), " rows");
   std::vector<double> values(numbers.size() * count);
   for (auto record = records.begin(); record != records.end(); record += count + 1) {
     std::copy_n(record + 1, count, values.begin() + static_cast<Index>(*record) * count);

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/errors.hpp"
+
 namespace condex {
 
 Placement::Placement(const Team& team, Index partitions, std::vector<Run> runs)

@@ -27,7 +27,6 @@ class Rows {
   Range all() const { return {0, size()}; }
   Index width() const { return table_->width; }
   const Schema& schema() const { return *schema_; }
-  const Table& table() const { return *table_; }
 
   const Team& team() const { return placement_ ? placement_->team() : Team::of_one(); }
   Placement placement() const { return placement_ ? *placement_ : Placement(size()); }
@@ -36,7 +35,7 @@ class Rows {
 
   // Where a row lies in the table.
   Index position(Index row) const { return selection_ ? (*selection_)[row] : row; }
-  // The user's table, which differs from `table` if the rows were gathered, and a row's number in
+  // The user's table, which is not the one read if the rows were gathered, and a row's number in
   // it.
   const Table& origin() const { return *origin_; }
   Index identity(Index row) const;

@@ -20,8 +20,7 @@ class Dealer {
         seed_(random_bits(seed, 0)),
         by_class_(data.loss.classifies()),
         by_sign_(data.loss.link() == Link::log),
-        strata_(by_class_ || by_sign_ ? std::max<Index>(2, by_class_ ? data.loss.outputs() : 2)
-                                      : 1) {
+        strata_(by_class_ ? std::max<Index>(2, data.loss.outputs()) : (by_sign_ ? 2 : 1)) {
     std::vector<Index> counts(placement_.runs().size() * strata_);
     for_rows([&](Index, Index slot) { ++counts[slot]; });
     first_places_ = placement_.sums_before(counts, strata_);

@@ -5,6 +5,7 @@
 
 #include "base/resources.hpp"
 #include "base/statistics.hpp"
+#include "data/best_constant.hpp"
 
 namespace condex {
 namespace {
@@ -90,16 +91,8 @@ WorkingResponse::WorkingResponse(const Dataset& data, const Executor& executor)
   constexpr Index kSample = 20000;
   constexpr double kClipScales = 4;
   const Dataset sample = data.sample(kSample);
-  Outcomes outcomes;
-  sample.read(sample.rows.all(), outcomes);
   for (Index c = 0; c < loss_.outputs(); ++c) {
-    std::vector<WeightedValue> residuals(sample.size());
-    for (Index i = 0; i < sample.size(); ++i) {
-      const Index at = i * loss_.outputs() + c;
-      residuals[i] = {outcomes.targets[at] - outcomes.offsets[at] - constant_[c],
-                      outcomes.weights[i]};
-    }
-    clip_.push_back(kClipScales * robust_scale(std::move(residuals)));
+    clip_.push_back(kClipScales * robust_scale(sample.residuals(c, constant_[c])));
   }
 }
 

@@ -42,17 +42,6 @@ Matrix share_of_covariance(FeatureMoments part, double rows, const Vector& mean,
   return std::move(part.covariance);
 }
 
-Cholesky factor_penalized(const MatrixView& covariance, double penalty, const Executor& executor) {
-  Cholesky cholesky;
-  cholesky.factor(
-      [&](Matrix& system) {
-        system = covariance;
-        system.diagonal().array() += penalty;
-      },
-      executor);
-  return cholesky;
-}
-
 void scale_to_unit_variance(Matrix& directions, const MatrixView& covariance,
                             const Executor& executor) {
   const Matrix images = multiply(covariance, directions, executor);

@@ -51,7 +51,8 @@ struct CanonicalComponents {
   Vector correlations;  // Of each pair on the rows, without the penalty.
 };
 
-// Maximizes aᵀ C_xy b subject to aᵀ (C_xx + penalty · I) a = bᵀ (C_yy + penalty · I) b = 1.
+// On the rows that are here, maximizes aᵀ C_xy b subject to aᵀ (C_xx + penalty · I) a = bᵀ (C_yy +
+// penalty · I) b = 1.
 CanonicalComponents canonical_components(const FeatureRows& x, const FeatureRows& y, Index count,
                                          double penalty, const Executor& executor);
 

@@ -28,7 +28,7 @@ struct DesignOptions {
   bool standardize = true;
   // Whether a learnt metric leaves to other terms a feature, such as the date, that runs on from
   // the user's training rows into the held-out ones.
-  bool ignores_drift = true;
+  bool ignores_drift = false;
 };
 
 struct Design {

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
-#include <string>
+#include <utility>
 
 #include "base/scratch.hpp"
 
@@ -74,18 +73,6 @@ struct Moments {
   }
 };
 
-std::vector<Moments> merged_over(const Team& team, std::vector<Moments> own) {
-  if (!team.has_others()) return own;
-  const std::size_t bytes = own.size() * sizeof(Moments);
-  std::vector<Moments> total(own.size());
-  for (const std::string& message :
-       team.share({reinterpret_cast<const char*>(own.data()), bytes})) {
-    std::memcpy(own.data(), message.data(), std::min(bytes, message.size()));
-    for (std::size_t j = 0; j < own.size(); ++j) total[j].merge(own[j]);
-  }
-  return total;
-}
-
 std::vector<Moments> column_moments(const Dataset& data, const Executor& executor) {
   constexpr Index kMostValues = 1 << 18;
   const Index width = data.rows.width();
@@ -96,9 +83,8 @@ std::vector<Moments> column_moments(const Dataset& data, const Executor& executo
   sized.reduce_blocks(
       data.rows.all(), block_size,
       [&](Range block, int thread) {
-        std::vector<double> weights(block.size());
+        const std::vector<double> weights = data.weights_of(block);
         std::vector<double> values(block.size());
-        for (Index i = 0; i < block.size(); ++i) weights[i] = data.weight(block.begin + i);
         partial[thread].resize(width);
         // Reading a sparse table by columns would search for each value.
         Scratch scratch;
@@ -116,7 +102,10 @@ std::vector<Moments> column_moments(const Dataset& data, const Executor& executo
       [&](Range, int thread) {
         for (Index j = 0; j < width; ++j) total[j].merge(partial[thread][j]);
       });
-  return merged_over(data.team(), std::move(total));
+  const std::vector<Moments> members =
+      data.team().concatenate(std::exchange(total, std::vector<Moments>(width)));
+  for (Index i = 0; i < std::ssize(members); ++i) total[i % width].merge(members[i]);
+  return total;
 }
 
 void check_range(const Moments& moments, const Schema& schema, Index column) {
@@ -158,7 +147,6 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
   const Schema& schema = data.rows.schema();
   const std::vector<Moments> moments = column_moments(data, executor);
   Fitted fitted;
-  fitted.folds = StatisticFolds(data, splits);
   for (Index j = 0; j < schema.width(); ++j) {
     const Index levels = schema[j].levels.size();
     ColumnEncoding encoding{.flags_missing = moments[j].has_missing, .values = {}};
@@ -170,6 +158,7 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
       encoding.method = Method::one_hot;
       fitted.add_features(levels, 0, 1);
     } else {
+      if (fitted.statistics.empty()) fitted.folds = StatisticFolds(data, splits);
       fitted.statistics.emplace_back(j,
                                      TargetStatistics(data, j, *response, executor, fitted.folds));
       const TargetStatistics& statistics = fitted.statistics.back().second;

@@ -1,5 +1,5 @@
-// Chooses landmarks. Only leverage scores look at every row; the other methods work on a sample
-// whose size follows from the number of landmarks.
+// Chooses landmarks. Only leverage scores look at every row, and not in a team; the other methods
+// work on a sample whose size follows from the number of landmarks.
 #pragma once
 
 #include <cstdint>

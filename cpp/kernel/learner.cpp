@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/best_constant.hpp"
 #include "data/splits.hpp"
 #include "kernel/penalty.hpp"
 #include "kernel/scaled_outputs.hpp"

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "data/best_constant.hpp"
+
 namespace condex {
 namespace {
 
@@ -206,8 +208,7 @@ CgState NewtonSolver::solve_step(double penalty, const Damping& damping, bool fi
             recentred(state).residual.norm() <= 0.9 * options_.tol * start_residual_;
         const bool solved = final ? state.remaining <= negligible && small_residual
                                   : state.remaining <= 2 * negligible;
-        // A factor with jitter overlooks some directions, which only more products can find.
-        const bool trusted = factor_.jitter() == 0 || !direct() || state.products >= 8;
+        const bool trusted = !direct() || state.products >= factor_.products_to_trust();
         return state.products >= kMostProducts || (solved && trusted) ||
                (state.remaining <= forcing * state.decrease && state.decrease > 10 * negligible);
       });

@@ -1,7 +1,6 @@
 #include "kernel/normal_equations.hpp"
 
 #include <algorithm>
-#include <vector>
 
 #include "kernel/probe.hpp"
 #include "linalg/cholesky.hpp"
@@ -23,9 +22,7 @@ Matrix coefficients_of(const Model& model) {
 
 NormalEquations normal_equations(const Basis& basis, const Matrix& coefficients,
                                  const Dataset& data, const Executor& executor) {
-  std::vector<double> weights(data.size());
-  for (Index i = 0; i < data.size(); ++i) weights[i] = data.weight(i);
-  return {basis.gram(data.rows, weights, executor),
+  return {basis.gram(data.rows, data.weights_of(data.rows.all()), executor),
           Sweep(basis, Precision::float64, executor).loss(data, coefficients).gradient};
 }
 
@@ -57,14 +54,11 @@ Model solve_normal_equations(const Model& model, NormalEquations& equations,
     system.topRightCorner(last, 1).setZero();
     gradient.bottomRows(1).setZero();
   }
-  Cholesky factor;
-  factor.factor([&](Matrix& lower) { lower = system; }, executor);
-  // A factor with jitter overlooks some directions, which only more products can find.
-  const int products = factor.jitter() == 0 ? 1 : 8;
+  const Cholesky factor = factor_penalized(system, 0, executor);
   const CgState step = conjugate_gradients(
       [&](const Matrix& direction) { return multiply(system, direction, executor); },
       [&](const Matrix& residual) { return factor.solve(residual, executor); }, -gradient,
-      [&](const CgState& state) { return state.products >= products; });
+      [&](const CgState& state) { return state.products >= factor.products_to_trust(); });
   coefficients += step.solution;
   equations.gradient += multiply(equations.gram, step.solution, executor);
   const Probe::Reading reading = Probe(basis, probed, probed, executor).read(coefficients);

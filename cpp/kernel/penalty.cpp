@@ -90,8 +90,8 @@ double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double s
 }
 
 double width_for(const Loss& loss, double residual_scale) {
-  // Huber's constant gives 95% efficiency on normal noise. The smoothing adds 1% to its spread.
-  const double share = loss.kind() == LossKind::huber ? 1.345 : 0.08;
+  // The smoothing adds 1% to the spread of normal noise.
+  const double share = loss.kind() == LossKind::huber ? kHuberScales : 0.08;
   return share * (residual_scale > 0 ? residual_scale : 1e-9);
 }
 

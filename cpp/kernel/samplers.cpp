@@ -95,13 +95,7 @@ Indices ridge_leverage(const KernelMatrix& kernel, Index count, Random& random,
   const Indices pilot = random.sample(kernel.size(), std::clamp<Index>(count, 64, 384));
   const Matrix values = kernel.block(pilot, pilot, executor);
   const double ridge = pilot_ridge(values, executor);
-  Cholesky cholesky;
-  cholesky.factor(
-      [&](Matrix& system) {
-        system = values;
-        system.diagonal().array() += ridge;
-      },
-      executor);
+  const Cholesky cholesky = factor_penalized(values, ridge, executor);
 
   // The rows whose exponential clocks ring first are a weighted sample without replacement.
   std::priority_queue<std::pair<double, Index>> earliest;

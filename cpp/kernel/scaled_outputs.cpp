@@ -9,22 +9,13 @@
 namespace condex {
 namespace {
 
-double residual(const Dataset& data, Index row, Index output) {
-  const Index at = data.rows.position(row) * data.loss.outputs() + output;
-  return data.targets[at] - (data.offsets.empty() ? 0 : data.offsets[at]);
-}
-
 double spread_of(const Dataset& data, const Dataset& sample, Index output) {
-  std::vector<WeightedValue> values(sample.size());
-  for (Index i = 0; i < sample.size(); ++i)
-    values[i] = {residual(sample, i, output), sample.weight(i)};
-  const double median = weighted_quantile(values, 0.5);
-  for (WeightedValue& entry : values) entry.value -= median;
-  if (data.loss.robust()) return robust_scale(std::move(values));
+  const double median = weighted_quantile(sample.residuals(output), 0.5);
+  if (data.loss.robust()) return robust_scale(sample.residuals(output, median));
   // The sample could miss the few rows that make up a heavy tail's squares.
   double squares = 0;
   for (Index i = 0; i < data.size(); ++i) {
-    squares += data.weight(i) * std::pow(residual(data, i, output) - median, 2);
+    squares += data.weight(i) * std::pow(data.residual(i, output) - median, 2);
   }
   squares = data.team().total(squares);
   return std::sqrt(squares / data.total_weight());

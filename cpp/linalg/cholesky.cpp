@@ -94,4 +94,15 @@ Matrix Cholesky::inverse(const Executor& executor) const {
   return result;
 }
 
+Cholesky factor_penalized(const MatrixView& matrix, double penalty, const Executor& executor) {
+  Cholesky cholesky;
+  cholesky.factor(
+      [&](Matrix& system) {
+        system = matrix;
+        system.diagonal().array() += penalty;
+      },
+      executor);
+  return cholesky;
+}
+
 }  // namespace condex

@@ -19,6 +19,8 @@ class Cholesky {
   Index size() const { return lower_.rows(); }
   // What was added to each diagonal entry.
   double jitter() const { return jitter_; }
+  // As a preconditioner, a factor with jitter overlooks directions that only more products find.
+  int products_to_trust() const { return jitter_ == 0 ? 0 : 8; }
   double log_determinant() const;
 
   // A⁻¹ b
@@ -32,6 +34,9 @@ class Cholesky {
   double relative_jitter_ = 0;
   double jitter_ = 0;
 };
+
+// The factor of matrix + penalty · I.
+Cholesky factor_penalized(const MatrixView& matrix, double penalty, const Executor& executor);
 
 // L⁻¹ b or L⁻ᵀ b, in place, for any lower-triangular L.
 void solve_triangular(const MatrixView& lower, MatrixRef b, simd::Solve which,

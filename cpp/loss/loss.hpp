@@ -14,6 +14,9 @@
 
 namespace condex {
 
+// Huber's threshold in standard deviations: 95% efficient for normal residuals (Huber, 1981).
+inline constexpr double kHuberScales = 1.345;
+
 enum class LossKind : std::uint8_t {
   squared_error,
   absolute_error,

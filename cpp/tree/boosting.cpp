@@ -8,28 +8,26 @@
 
 #include "base/random.hpp"
 #include "base/resources.hpp"
+#include "data/best_constant.hpp"
 #include "tree/grower.hpp"
 #include "tree/line_search.hpp"
+#include "tree/monotone.hpp"
 
 namespace condex::tree {
 namespace {
 
-// Huber's threshold, where the user gave none: 95% efficient for normal residuals (Huber, 1981).
+// Huber's threshold, where the user gave none.
 Loss with_huber_threshold(const Dataset& data, std::span<const double> intercept) {
   constexpr Index kSample = 20000;
-  constexpr double kScales = 1.345;
   if (data.loss.kind() != LossKind::huber || data.loss.width() > 0) return data.loss;
   const Dataset sample = data.sample(kSample);
-  Outcomes outcomes;
-  sample.read(sample.rows.all(), outcomes);
-  const Index outputs = data.loss.outputs();
-  std::vector<WeightedValue> residuals(outcomes.targets.size());
-  for (Index i = 0; i < std::ssize(residuals); ++i) {
-    residuals[i] = {outcomes.targets[i] - outcomes.offsets[i] - intercept[i % outputs],
-                    outcomes.weights[i / outputs]};
+  std::vector<WeightedValue> residuals;
+  for (Index c = 0; c < data.loss.outputs(); ++c) {
+    const std::vector<WeightedValue> own = sample.residuals(c, intercept[c]);
+    residuals.insert(residuals.end(), own.begin(), own.end());
   }
   const double scale = robust_scale(std::move(residuals));
-  return data.loss.with_width(scale > 0 ? kScales * scale : 1);
+  return data.loss.with_width(scale > 0 ? kHuberScales * scale : 1);
 }
 
 // For each output, the curvature that counts as one row's in l2 and in the least a leaf may have.

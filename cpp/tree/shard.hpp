@@ -1,8 +1,8 @@
 // A member's rows with all that boosting keeps for each: bins, scores, derivatives and part.
 //
 // This is the only part of the learner that touches rows. The rest tells it what to do and gets
-// back sums over the whole team. Sums that decide a split or a leaf's value are integers, so they
-// do not depend on how the rows are divided among threads or members.
+// back sums over the whole team, unless a method says *here*. Sums that decide a split or a leaf's
+// value are integers, so they do not depend on how the rows are divided among threads or members.
 #pragma once
 
 #include <cstdint>
@@ -46,7 +46,7 @@ class Shard {
 
   // Sets each score to the intercept, plus the row's offset, plus an earlier forest if not null.
   void start(const Dataset& data, std::span<const double> intercept, const Term* earlier);
-  // Those of the rows that are here, and the sum of those rows' weighted losses.
+  // The scores of the rows that are here, and the sum of their weighted losses.
   std::vector<double> scores() const;
   double own_loss() const;
 
@@ -57,7 +57,7 @@ class Shard {
 
   // Starts a tree, with a random share of the rows in part 0. Held-out rows take a share of 0.
   void plant(Index output, double share, std::uint64_t seed);
-  // `rows` is about how many the part has.
+  // `rows` is about how many the part has in the whole team.
   void divide(const Division& division, Index rows);
   // Answers all the orders in one exchange with the team.
   void fill(std::span<HistogramOrder> orders);

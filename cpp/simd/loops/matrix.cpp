@@ -98,6 +98,11 @@ void solve(In lower, Out b, Solve which) {
 
 }  // namespace
 
-MatrixLoops matrix_loops() { return {multiply_add, rank_update, cholesky, solve}; }
+MatrixLoops matrix_loops() {
+  // Eigen cuts its sums to suit the CPU's caches, but a team's members must all get the same bits.
+  constexpr Index kKilobyte = 1024;
+  Eigen::setCpuCacheSizes(32 * kKilobyte, 512 * kKilobyte, 32 * kKilobyte * kKilobyte);
+  return {multiply_add, rank_update, cholesky, solve};
+}
 
 }  // namespace condex::simd

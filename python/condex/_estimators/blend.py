@@ -108,6 +108,8 @@ class _Blend(Supervised):
                 f"max_trees={self.max_trees} allows no tree for each of {outputs} output(s), and "
                 "n_landmarks=0 or monotonic_cst rules out a kernel model"
             )
+        if kernel is not None:
+            kernel.ignores_drift = trees is not None
         needs_delta = self.loss == "huber" and checks.is_auto(getattr(self, "huber_delta", None))
         finds_steps = isinstance(self, Regressor) and self.max_trees is None
         options = BlendOptions(

@@ -74,7 +74,7 @@ class SecondStage:
     ) -> None:
         """`groups` numbers the rows that must be held out together, if there are such."""
         design = _core.DesignOptions()
-        design.most_landmarks = _MOST_LANDMARKS
+        design.most_landmarks, design.ignores_drift = _MOST_LANDMARKS, True
         rows, width = residuals.inputs.shape
         if rows < max(_ROWS_TO_LEARN_METRIC, _ROWS_PER_LEARNT_SCALE * width):
             design.use_median_scale()

@@ -99,7 +99,6 @@ class _KernelLearner(Supervised):
     def _design_options(self, schema: _core.Schema) -> _core.DesignOptions:
         shapes = _core.KernelShape.__members__
         options = _core.DesignOptions()
-        options.ignores_drift = False  # There are no trees to follow a trend.
         options.shape = shapes.get(checks.option("kernel", self.kernel, [*shapes, "auto"]))
         options.standardize = checks.boolean("standardize", self.standardize)
         if not checks.is_auto(self.n_landmarks):

@@ -97,7 +97,9 @@ class Spread:
             for name, values in {what: X, **columns}.items()
             if name not in constants
         }
-        lengths = client.gather({name: client.map(_length, f, what=name) for name, f in started.items()})
+        lengths = client.gather(
+            {name: client.map(_length, f, what=name) for name, f in started.items()}
+        )
         parts = {name: _Partitions(futures, lengths[name]) for name, futures in started.items()}
         table = parts.pop(what)
         if not table.futures:
