@@ -1,7 +1,8 @@
 """The processes that run one fit in step, each on its own share of the rows.
 
 This is the Python side of cpp/base/team.hpp. Every member must make the same calls in the same
-order, and all get the same answers.
+order, and all get the same answers. Members may be threads of one process, so make no call under a
+lock, such as the one that `functools.cached_property` holds for all instances in Python 3.11.
 """
 
 from typing import TypeVar

@@ -1,6 +1,7 @@
 """Tables on disk give the model that they would in memory."""
 
 import itertools
+import pickle
 
 import numpy as np
 import polars as pl
@@ -91,6 +92,8 @@ def test_several_targets_and_validation_batches(shop):
         ([([[1.0]], [1]), [[2.0]]], None, "only some of the batches"),
         ([[[1.0]]], None, "requires y"),
         ([csr_array(np.eye(2))], [1, 2], "cannot be sparse"),
+        ([([[1.0]], [1]), ([[2.0]], [[1, 2]])], None, "differ in their number of outputs"),
+        (1.5, [1], "takes an iterable of tables.*not a float"),
         ("rows.parquet", [1], r"pyarrow\.dataset\.dataset\(path\), not a str"),
     ],
 )
@@ -124,3 +127,52 @@ def test_a_table_larger_than_the_memory_that_may_be_allocated(tmp_path):
         print([estimator.fit(batches).n_features_in_ for estimator in (kernel, pca)])
     """
     assert run_python(code).strip() == "[200, 200]"
+
+
+@pytest.mark.parametrize("index", [None, "order"])
+def test_a_stored_pandas_index_is_not_a_feature(tmp_path, shop, index):
+    X, y = shop[0][["price", "region"]].rename_axis(index), shop[1]
+    estimator = condex.BoostingRegressor(n_estimators=2)
+    X.assign(sales=y).to_parquet(tmp_path, partition_cols=["region"], index=True)
+    dataset = ds.dataset(tmp_path, partitioning="hive")
+    assert estimator.fit(dataset, "sales").feature_names_in_.tolist() == ["price", "region"]
+    if index is None:
+        table = pa.Table.from_pandas(X, preserve_index=True)
+        for given in (table, condex.Batches(table.to_batches(700))):
+            assert model_bytes(estimator, given, y) == model_bytes(estimator, X, y)
+    else:
+        asked = condex.Batches(dataset, columns=["order", "sales"])
+        assert estimator.fit(asked, "sales").feature_names_in_.tolist() == ["order"]
+
+
+def test_labels_keep_their_type_in_records_and_object_columns(shop):
+    table = shop[0][["price"]].assign(label=(shop[1] > 1).astype(object)).iloc[:50]
+    estimator = condex.BoostingClassifier(n_estimators=1)
+    numbered = table.rename(columns={"label": 7})
+    for batch, name in ((table.to_dict("records"), "label"), (numbered, "7")):
+        assert estimator.fit(condex.Batches([batch]), name).classes_.dtype == bool
+
+
+def test_batches_can_be_pickled_after_use(shop):
+    batches, estimator = condex.Batches(in_parts(shop[0])), condex.BoostingRegressor(n_estimators=2)
+    expected = model_bytes(estimator, batches, shop[1])
+    assert model_bytes(estimator, pickle.loads(pickle.dumps(batches)), shop[1]) == expected
+
+
+def test_both_views_of_a_canonical_correlation_may_be_batches(shop):
+    views, cca = (shop[0][["price"]], shop[1].to_frame()), condex.KernelCCA(1, n_landmarks=9)
+    batches = (condex.Batches(in_parts(view)) for view in views)
+    assert model_bytes(cca, *batches) == model_bytes(cca, *views)
+
+
+def test_a_near_miss_is_told_what_to_pass(shop):
+    X, fit = shop[0], condex.BoostingRegressor().fit
+    for stream in ("rows.parquet", iter([X])):
+        with pytest.raises(TypeError, match=r"not a table.*condex\.Batches"):
+            fit(stream, "price")
+    with pytest.raises(ValueError, match="only the columns of a dataset or Batches"):
+        fit(X, "price")
+    with pytest.raises(ValueError, match="columns names 'cost'"):
+        fit(condex.Batches(ds.dataset(pa.table(X)), columns=["cost"]), "price")
+    with pytest.raises(TypeError, match="must be a list of names"):
+        condex.Batches([X], columns="price")

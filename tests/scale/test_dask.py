@@ -191,7 +191,34 @@ def test_columns_may_be_named_and_keep_their_type(spread, shop):
     lazy = condex.dask.predict(fitted, table, method="predict_proba", offset=table.exposure)
     assert list(lazy.columns) == [0, 7]
     assert fitted.classes_.dtype.kind == "i"
-    assert_allclose(lazy.compute(), local.predict_proba(X, offset=exposure), atol=1e-9)
+    expected = local.predict_proba(X, offset=exposure)
+    assert_allclose(lazy.compute(), expected, atol=1e-9)
+    table = dd.from_pandas(X.assign(exposure=exposure), npartitions=4)
+    for offset in ("exposure", dd.from_pandas(pd.Series(exposure, X.index), npartitions=3)):
+        lazy = condex.dask.predict(fitted, table, method="predict_proba", offset=offset)
+        assert_allclose(lazy.compute(), expected, atol=1e-9)
+
+
+def test_a_filtered_parquet_frame_with_unknown_categories_gives_the_local_fit(
+    client, tmp_path, shop
+):
+    shop[0].assign(y=shop[1]).dropna(subset="region").to_parquet(tmp_path, partition_cols="region")
+    table = dd.read_parquet(tmp_path).astype({"store": "category"})
+    table = table[table.region != "south"]
+    rows = table.compute()
+    local = condex.BoostingRegressor(**TREES).fit(rows.drop(columns="y"), rows.y)
+    fitted = condex.dask.fit(condex.BoostingRegressor(**TREES), table, "y")
+    assert_allclose(condex.dask.predict(fitted, table).compute(), local.predict(rows), atol=1e-9)
+
+
+def test_a_custom_loss_may_be_flat_on_one_workers_rows(spread):
+    X, y = smooth(300)
+    X, y = X[np.argsort(y)], np.sort(y)
+    weights = np.repeat([1, 0, 1], 100)
+    estimator = condex.BoostingRegressor(lambda y, f: (f - y, 1.0 * (y > 0)), **TREES)
+    local = clone(estimator).fit(X, y, weights)
+    fitted = condex.dask.fit(estimator, spread(X, [100] * 3), y, sample_weight=weights)
+    assert_allclose(fitted.predict(X), local.predict(X), atol=1e-9)
 
 
 def test_x_and_y_in_different_partitions_are_aligned(client, spread, shop):
@@ -262,6 +289,10 @@ def test_bad_input_is_refused_and_leaves_the_estimator_and_cluster_usable(spread
         condex.dask.fit(estimator, mixed, y)
     with pytest.raises(TypeError, match="not ConditionalDistribution"):
         condex.dask.fit(condex.ConditionalDistribution(), lazy, y)
+    with pytest.raises(TypeError, match="sample_weight must be a Dask collection with rows"):
+        condex.dask.fit(estimator, lazy, y, sample_weight=lazy.price.max())
+    with pytest.raises(TypeError, match="takes a condex estimator or Model, not str"):
+        condex.dask.predict("model.cdx", lazy)
     with pytest.raises(TypeError, match="must be a Dask frame"):
         condex.dask.fit(estimator, X, y)
     with pytest.raises(TypeError, match=r"use condex\.dask\.fit"):

@@ -9,6 +9,9 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, get_worker
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 import condex
 import condex.dask
@@ -66,5 +69,49 @@ def test_workers_use_only_the_threads_that_dask_gave_them(client):
     idle = client.run(lambda: len(os.listdir("/proc/self/task")) - threading.active_count())
     estimator = condex.BoostingRegressor(loss=loss_that_counts_threads, n_estimators=3, n_jobs=8)
     condex.dask.fit(estimator, on_both_workers(client, X), X[:, 0])
-    assert estimator.n_jobs == 8
+    assert estimator.n_jobs == estimator.model_._n_jobs == 8
     assert estimator.n_estimators_ == 3
+
+
+def threaded_client(workers):
+    return Client(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp",
+        dashboard_address="127.0.0.1:0",
+    )
+
+
+def test_workers_may_be_threads_of_one_process():
+    X = np.random.default_rng(0).random((400, 2))
+    y, weights = np.sin(5 * X[:, 0]), np.arange(400) % 3
+    kernel = condex.KernelRegressor(n_landmarks=20, length_scale=1.0, penalty=1e-6, loss="huber")
+    with threaded_client(2) as client:
+        lazy = on_both_workers(client, X)
+        for estimator in (kernel, condex.Regressor(n_landmarks=10, max_trees=4)):
+            fitted = condex.dask.fit(clone(estimator), lazy, y, sample_weight=weights)
+            assert_allclose(fitted.predict(X), estimator.fit(X, y, weights).predict(X), atol=1e-4)
+        with pytest.warns(ConvergenceWarning) as caught:
+            condex.dask.fit(kernel.set_params(max_iter=1), lazy, y)
+        assert [warning.category for warning in caught].count(ConvergenceWarning) == 1
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_stops_the_fit_on_the_workers_too(workers):
+    X, main = np.random.default_rng(0).random((400, 2)), threading.get_ident()
+
+    def slow_loss(y, scores):
+        if not scores.any() and X[0, 0] in y:
+            signal.pthread_kill(main, signal.SIGINT)
+        time.sleep(0.05)
+        return scores - y, np.ones_like(y)
+
+    estimator = condex.BoostingRegressor(loss=slow_loss, n_estimators=1000, learning_rate=0.1)
+    with threaded_client(workers) as client:
+        lazy = on_both_workers(client, X) if workers == 2 else da.from_array(X)
+        with pytest.raises(KeyboardInterrupt):
+            condex.dask.fit(estimator, lazy, X[:, 0])
+        assert not hasattr(estimator, "model_")
+        for worker in client.nthreads():
+            assert client.submit(abs, -1, workers=[worker], pure=False).result(timeout=20) == 1

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -79,3 +80,18 @@ def test_only_squared_error_takes_batches_and_offsets_must_agree():
     estimator = condex.KernelRegressor().partial_fit(X, X[:, 1], offset=1.0)
     with pytest.raises(ValueError, match="every batch has an offset"):
         estimator.partial_fit(X, X[:, 1])
+
+
+@pytest.mark.parametrize("kernel", ["linear", np.dot])
+def test_kernel_pca_ignores_columns_that_the_first_batch_lacked(kernel):
+    X = pd.DataFrame(problem(40)[0], columns=list("abc"))
+    estimator = condex.KernelPCA(1, kernel=kernel, landmarks=X[::8])
+    whole = clone(estimator).fit(X)
+    estimator.partial_fit(X[:20]).partial_fit(X[20:].assign(d=100.0).iloc[:, ::-1])
+    assert_allclose(estimator.explained_variance_ratio_, whole.explained_variance_ratio_)
+
+
+def test_a_batch_may_bring_its_own_targets():
+    X, _ = problem(60)
+    paired = condex.KernelRegressor().partial_fit(condex.Batches([(X, X[:, 1])]))
+    assert_allclose(paired.predict(X), condex.KernelRegressor().partial_fit(X, X[:, 1]).predict(X))

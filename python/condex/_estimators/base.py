@@ -157,7 +157,9 @@ class Supervised(ModelEstimator, ABC):
         factors = self._class_factors(counted, classes, team)
 
         def sample(rows: _core.Table, values: Floats, given: Given, tag: str) -> Sample:
-            if len(values) != rows.rows or rows.total_rows == 0:
+            if rows.total_rows == 0:
+                raise ValueError(f"X{tag} has 0 rows")
+            if len(values) != rows.rows:
                 raise ValueError(f"X{tag} has {rows.rows} rows, and y{tag} has {len(values)}")
             if values.size * len(targets) != targets.size * len(values):
                 raise ValueError("y_val and y differ in their number of outputs")
@@ -170,7 +172,6 @@ class Supervised(ModelEstimator, ABC):
             return Sample(rows, schema, loss, values, weights, offsets, unit, team)
 
         fitted = sample(table, targets, training, "")
-        fitted.dataset()  # Checks the targets against the loss before anything else uses them.
         head = _core.Head(loss, _labels(classes), targets.ndim == 2, training.offset is not None)
         if validation is None:
             cv, classifies = self._setting("cv"), classes is not None

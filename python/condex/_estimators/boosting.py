@@ -217,7 +217,8 @@ def _checked(loss: CustomLoss, problem: Problem, data: _core.Dataset) -> Derivat
                 raise ValueError(f"the custom loss's {name} have shape {values.shape}, not {shape}")
             if not np.isfinite(values).all():
                 raise ValueError(f"the custom loss's {name} contain NaN or infinity")
-        if (hessians < 0).any() or (gradients.any() and not hessians.any()):
+        slopes, curves = problem.training.team.sum(np.array([gradients.any(), hessians.any()], int))
+        if (hessians < 0).any() or (slopes and not curves):
             raise ValueError("the custom loss's Hessians must not be negative, nor all zero")
         return gradients, hessians
 

@@ -280,7 +280,7 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
     def partial_fit(
         self,
         X: TableLike,
-        y: ColumnLike,
+        y: ColumnLike | None = None,
         sample_weight: ColumnLike | None = None,
         *,
         offset: ColumnLike | None = None,
@@ -292,6 +292,7 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         keeps landmarks² numbers, however many rows there have been.
         """
         seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
+        self._newton_options(seed)  # Checks parameters that may have been set between batches.
         earlier: RunningEquations | None = self.__dict__.get("_equations")
         schema = None if earlier is None else self.model_._core.schema
         problem, _ = self._read_problem(Given(X, y, sample_weight, offset), None, schema, seed)

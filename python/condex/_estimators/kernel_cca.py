@@ -9,7 +9,7 @@ from condex._config import native_jobs
 from condex._estimators import checks
 from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
-from condex._input.tables import to_array
+from condex._input.tables import InPieces, in_batches_if_on_disk, to_array
 from condex._nystroem.space import Components, stable_signs
 from condex._typing import TableLike
 
@@ -17,7 +17,7 @@ from condex._typing import TableLike
 def _as_table(y: Any) -> TableLike:
     if hasattr(y, "to_frame"):
         return y.to_frame()
-    if len(getattr(y, "shape", ())) == 2:
+    if len(getattr(y, "shape", ())) == 2 or isinstance(in_batches_if_on_disk(y), InPieces):
         return y
     array = to_array(y, "y")
     return array[:, None] if array.ndim == 1 else array

@@ -85,9 +85,11 @@ class KernelPCA(KernelTransformer):
         if isinstance(self.kernel, str) and self.kernel == "precomputed":
             raise ValueError("partial_fit cannot take a precomputed kernel")
         jobs, X = native_jobs(self.n_jobs), in_batches_if_on_disk(X)
+        if (running := self.__dict__.get("_running")) is not None:
+            X = running.features.fitted_columns(X, type(self).__name__)
         space, features = self._space(X), None
         batch = Batch(X, space.kernel.mean_diagonal(jobs), jobs, type(self).__name__)
-        if (running := self.__dict__.get("_running")) is None:
+        if running is None:
             features = self._feature_map(space, "n_landmarks")
             size, count = features.features.size, self._count(features)
             running = RunningFeatures.of(

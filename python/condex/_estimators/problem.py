@@ -49,7 +49,7 @@ def mean_one(weights: Floats | None, what: str, team: Team) -> tuple[Floats | No
     return relative / (total / count), float(largest * (total / count))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sample:
     """Rows with their targets, weights (mean one) and offsets (rows × outputs)."""
 
@@ -63,6 +63,17 @@ class Sample:
     weight_unit: float = 1.0
     # If the table is one member's share, so are the arrays, and rows are positions in it.
     team: Team = ALONE
+    _whole: _core.Dataset = field(init=False)
+    _has_weightless: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        """The core checks the targets against the loss."""
+        self._whole = _core.Dataset(
+            self.table, self.schema, self.loss, self.targets, self.weights, self.offsets
+        )
+        self._has_weightless = self.weights is not None and any(
+            self.team.share(not self.weights.all())
+        )
 
     def dataset(self, rows: Indices | None = None) -> _core.Dataset:
         """The given rows or all, less those without weight, which no learner should see."""
@@ -93,18 +104,8 @@ class Sample:
         """Each row's place among those of the whole team."""
         return self._whole.identities()
 
-    @cached_property
-    def _has_weightless(self) -> bool:
-        return any(self.team.share(self.weights is not None and not self.weights.all()))
-
     def with_offsets(self, offsets: Floats | None) -> "Sample":
         return replace(self, offsets=offsets)
-
-    @cached_property
-    def _whole(self) -> _core.Dataset:
-        return _core.Dataset(
-            self.table, self.schema, self.loss, self.targets, self.weights, self.offsets
-        )
 
 
 @dataclass(frozen=True)

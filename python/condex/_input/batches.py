@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from condex._input.columns import Text, Values
-from condex._input.pieces import select_named, stack, without_rows
+from condex._input.pieces import first_row, select_named, stack
 from condex._input.tables import Contents, InPieces, Source, is_arrow_dataset, open_table, to_array
 from condex._paths import PathLike
 from condex._transform import holds_float32
@@ -32,7 +32,7 @@ class Batches(InPieces):
     batches : pyarrow dataset, or iterable
         Of arrays or frames, or of pairs (X, y), in which case `fit` needs no `y`.
     columns : list of str, optional
-        The only columns to read.
+        The only columns to read. By default all, except a pandas index that a dataset stores.
     directory : path, optional
         Where to put the scratch file. The default is TMPDIR or else /var/tmp, since /tmp is often
         held in memory.
@@ -52,20 +52,27 @@ class Batches(InPieces):
         columns: Sequence[str] | None = None,
         directory: PathLike | None = None,
     ) -> None:
+        if isinstance(columns, str):
+            raise TypeError(f"columns must be a list of names, such as [{columns!r}]")
         self._batches, self._directory = batches, directory
         self._columns = None if columns is None else list(columns)
         self._started = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy reads the batches again, into a scratch file of its own."""
+        return {name: value for name, value in vars(self).items() if name != "_contents"}
+
     def _read(self) -> Iterator[Any]:
         if is_arrow_dataset(self._batches):
             return _scan(self._batches, self._columns)
-        if isinstance(self._batches, str | bytes | os.PathLike) or hasattr(self._batches, "shape"):
+        is_one_thing = isinstance(self._batches, str | bytes) or hasattr(self._batches, "shape")
+        if is_one_thing or not isinstance(self._batches, Iterable):
             raise TypeError(
                 "Batches takes an iterable of tables, or a dataset such as "
                 f"pyarrow.dataset.dataset(path), not a {type(self._batches).__name__}"
             )
         if self._started and isinstance(self._batches, Iterator):
-            raise ValueError("an earlier use was cut short, and this iterator cannot start again")
+            raise ValueError("an earlier use has read from this iterator, which cannot start again")
         self._started = True
         return iter(self._batches)
 
@@ -78,17 +85,20 @@ class Batches(InPieces):
             for batch in self._read():
                 X, y = batch if isinstance(batch, tuple) and len(batch) == 2 else (batch, None)
                 source = _open_batch(X, self._columns)
+                y = None if y is None else np.array(to_array(y, "y"), ndmin=1)
                 if y is not None and len(y) != source.rows:
                     raise ValueError(f"a batch's X has {source.rows} rows, and its y {len(y)}")
                 if source.rows > 0:
-                    heading = heading if stored else without_rows(X)
+                    heading = heading if stored else first_row(X)
                     stored.append(_Stored.write(source, file))
-                    targets += [] if y is None else [to_array(y, "y").copy()]
+                    targets += [] if y is None else [y]
                     float32 = float32 and holds_float32(X)
             if not stored or file.tell() == 0:
                 raise ValueError("the batches have no rows or no columns")
             if len(targets) not in (0, len(stored)):
                 raise ValueError("only some of the batches are pairs (X, y)")
+            if len({y.shape[1:] for y in targets}) > 1:
+                raise ValueError("the batches' y differ in their number of outputs")
             file.flush()
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         source = stack([piece.open(mapped) for piece in stored])
@@ -100,6 +110,12 @@ def _scan(dataset: Any, columns: list[str] | None) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.dataset as ds
 
+    names = dataset.schema.names
+    if columns is None:
+        indexes = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
+        columns = [name for name in names if name not in indexes]
+    elif unknown := [name for name in columns if name not in names]:
+        raise ValueError(f"columns names {unknown[0]!r}, which is not a column of the dataset")
     options = None
     if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
         options = ds.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)

@@ -12,6 +12,8 @@ from condex._typing import Array
 _LARGEST_EXACT_INTEGER = 2**53
 # Up to here, Python's dict finds a column's labels sooner than a library can start to.
 _FEW_ROWS = 256
+# What pandas and Dask call an index with no name when they store it as a column.
+_UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -172,8 +174,10 @@ def as_narwhals(native: Any) -> Any:
     if library == "pyarrow":
         import pyarrow as pa
 
-        if isinstance(native, pa.RecordBatch):
-            native = pa.table(native)
+        if isinstance(native, pa.RecordBatch | pa.Table):
+            indexes = [name for name in native.schema.names if name.startswith(_UNNAMED_INDEX)]
+            native = pa.table(native) if isinstance(native, pa.RecordBatch) else native
+            native = native.drop_columns(indexes) if indexes else native
         elif isinstance(native, pa.Array):
             native = pa.chunked_array([native])
     wrapped = nw.from_native(native, pass_through=True, allow_series=True)

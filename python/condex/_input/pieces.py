@@ -83,6 +83,10 @@ def without_rows(table: TableLike) -> TableLike:
     return table.iloc[:0] if hasattr(table, "iloc") else table[:0]
 
 
+def first_row(table: TableLike) -> TableLike:
+    return table.iloc[:1] if hasattr(table, "iloc") else table[:1]
+
+
 def names_columns(value: Any, names: Container[Any]) -> bool:
     """Whether it is a column's name or a list of such, rather than a value for each row."""
     if isinstance(value, list):
@@ -97,7 +101,13 @@ def take_columns(X: TableLike, given: dict[str, Any]) -> tuple[Source, list[Any]
     """
     X = in_batches_if_on_disk(X)
     if not isinstance(X, InPieces):
-        return open_table(X), list(given.values())
+        source = open_table(X)
+        if named := [parameter for parameter, value in given.items() if isinstance(value, str)]:
+            raise ValueError(
+                f"{named[0]} is the text {given[named[0]]!r}, but only the columns of a dataset or "
+                "Batches can be given by name; pass its values"
+            )
+        return source, list(given.values())
     source, heading, _, targets = X._contents
     taken, values = set(), []
     for parameter, value in given.items():
@@ -118,6 +128,15 @@ def _as_array(source: Source, position: int, heading: TableLike) -> Array:
     values, _ = source.column(position, source.describe(position))
     if isinstance(values, Text):
         return np.array([*values.dictionary, None], dtype=object)[values.positions]
-    dtype = np.asarray(heading[(source.names or [])[position]]).dtype
+    dtype = _own_dtype(heading, (source.names or [])[position])
     is_whole = dtype.kind in "biu" and np.array_equal(values, np.rint(values))
     return values.astype(dtype if dtype.kind == "b" else np.int64) if is_whole else values
+
+
+def _own_dtype(heading: TableLike, name: str) -> np.dtype[Any]:
+    if isinstance(heading, list | tuple):
+        heading = {str(key): [value] for key, value in heading[0].items()}
+    elif hasattr(heading, "iloc"):
+        heading = heading.rename(columns=str)
+    column = np.asarray(heading[name])
+    return (np.array(column.tolist()) if column.dtype == object else column).dtype

@@ -1,10 +1,11 @@
 """Turns a table of any supported library into the core's view of it, without copying floats."""
 
+import os
 import re
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Source(NamedTuple):
 
 class Contents(NamedTuple):
     source: Source
-    # The first piece as the user gave it, without its rows.
+    # The first row as the user gave it.
     heading: TableLike
     float32: bool
     # If the pieces came with them.
@@ -88,6 +89,11 @@ def open_table(X: TableLike) -> Source:
             return _open_records(X)
         if isinstance(X, Mapping):
             raise TypeError("X is a dict; pass a frame, or a list with one dict for each row")
+        if isinstance(X, str | os.PathLike | Iterator):
+            raise TypeError(
+                f"X is a {type(X).__name__}, not a table; pass files as "
+                "pyarrow.dataset.dataset(path), and a stream of tables as condex.Batches(tables)"
+            )
         if isinstance(X, Source):
             return X
         if isinstance(pieces := in_batches_if_on_disk(X), InPieces):

@@ -112,19 +112,22 @@ class ForeignMapping:
         return result
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
-        return self.evaluate(_read(X, self.width, self.names, owner), output_dtype(X))
+        return self.evaluate(self.fitted_columns(X, owner), output_dtype(X))
+
+    def fitted_columns(self, X: TableLike, owner: str) -> TableLike:
+        return _read(X, self.width, self.names, owner)
 
     def reader(
         self, X: TableLike, jobs: int, owner: str
     ) -> tuple[int, Callable[[Indices], Floats]]:
-        table = _read(X, self.width, self.names, owner)
+        table = self.fitted_columns(X, owner)
         return table.shape[0], lambda rows: self.evaluate(table[rows])
 
     def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
         return replace(self, coefficients=self.coefficients @ directions.T, intercept=intercept)
 
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
-        features = aslinearoperator(self.evaluate(_read(X, self.width, self.names, owner)))
+        features = aslinearoperator(self.evaluate(self.fitted_columns(X, owner)))
         return features @ features.T
 
 

@@ -10,7 +10,8 @@ from scipy.sparse.linalg import LinearOperator
 
 from condex import _core
 from condex._estimators.kernel import read_landmarks
-from condex._input.tables import open_table, read_for_fit
+from condex._input.pieces import select_named
+from condex._input.tables import open_table, read_for_fit, require_columns
 from condex._input.vectors import read_numbers
 from condex._model import Model
 from condex._nystroem.space import FeatureMap, Mapping, Space
@@ -32,6 +33,13 @@ class NativeMapping:
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
         return transform(self.model, X, jobs, owner)
+
+    def fitted_columns(self, X: TableLike, owner: str) -> TableLike:
+        source, names = open_table(X), self.model.feature_names
+        if names is None or source.names is None:
+            return X
+        require_columns(names, set(source.names))
+        return select_named(source, names)
 
     def reader(
         self, X: TableLike, jobs: int, owner: str

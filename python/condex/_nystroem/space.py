@@ -42,6 +42,9 @@ class Mapping(Protocol):
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array: ...
 
+    def fitted_columns(self, X: TableLike, owner: str) -> TableLike:
+        """X with only the columns seen at fit, in their order."""
+
     def reader(
         self, X: TableLike, jobs: int, owner: str
     ) -> tuple[int, Callable[[Indices], Floats]]:

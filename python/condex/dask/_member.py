@@ -3,15 +3,18 @@
 import copy
 import hashlib
 import warnings
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from distributed import get_worker, secede
 from threadpoolctl import ThreadpoolController
 
 from condex import __version__, _core
-from condex._input.pieces import stack, without_rows
+from condex._config import native_jobs
+from condex._estimators.progress import watched
+from condex._input.pieces import first_row, stack
 from condex._input.tables import Contents, InPieces, open_table
+from condex._model import Model
 from condex._team import ALONE, Team
 from condex._transform import holds_float32
 from condex.dask._hub import HubTeam
@@ -20,20 +23,18 @@ from condex.dask._partitions import Share, joined_column
 
 class _OwnRows(InPieces):
     def __init__(self, share: Share, team: Team) -> None:
-        self._share, self._team = share, team
+        def join(tables: list[_core.Table]) -> _core.Table:
+            if not team.has_others:
+                return _core.joined_table(tables)
+            return _core.shared_table(tables, _core.Team(team), share.places, share.partitions)
 
-    @cached_property
+        source = stack([open_table(table) for table in share.tables], team, join)
+        float32 = all(team.share(all(map(holds_float32, share.tables))))
+        self._opened = Contents(source, first_row(share.tables[0]), float32)
+
+    @property
     def _contents(self) -> Contents:
-        tables, team = self._share.tables, self._team
-        source = stack([open_table(table) for table in tables], team, self._join)
-        float32 = all(team.share(all(map(holds_float32, tables))))
-        return Contents(source, without_rows(tables[0]), float32)
-
-    def _join(self, tables: list[_core.Table]) -> _core.Table:
-        if not self._team.has_others:
-            return _core.joined_table(tables)
-        places, partitions = self._share.places, self._share.partitions
-        return _core.shared_table(tables, _core.Team(self._team), places, partitions)
+        return self._opened
 
 
 def _columns(share: Share) -> dict[str, Any]:
@@ -65,7 +66,8 @@ def run_member(
     estimator: Any, hub: Any, rank: int, training: Share, validation: Share | None
 ) -> tuple[Any, list[Warning]] | None:
     """The first member returns the fitted estimator and its warnings. `hub` is None if alone."""
-    threads = get_worker().state.nthreads
+    worker = get_worker()
+    threads, task = worker.state.nthreads, worker.state.tasks[worker.get_current_task()]
     team = ALONE if hub is None else HubTeam(hub, rank)
     if team.has_others:
         # Otherwise two fits could each hold one worker's only thread, and wait for the other's.
@@ -73,14 +75,19 @@ def run_member(
     _require_alike(team)
     estimator = copy.deepcopy(estimator)
     estimator.verbose = estimator.verbose and rank == 0
-    if estimator.n_jobs is not None and estimator.n_jobs > threads:
+    if native_jobs(n_jobs := estimator.n_jobs) > threads:
         estimator.n_jobs = threads
     X, arguments = _OwnRows(training, team), _columns(training)
     if validation is not None:
         arguments |= {"X_val": _OwnRows(validation, team), **_columns(validation)}
 
+    def stop_if_cancelled() -> None:
+        # Dask only marks a running task as cancelled, and leaves it its thread.
+        if task.state == "cancelled":
+            raise RuntimeError("the fit was abandoned")
+
     def fit() -> None:
-        with _openmp().limit(limits=threads):
+        with _openmp().limit(limits=threads), watched(stop_if_cancelled):
             estimator.fit(X, **arguments)
         if len(set(team.share(hashlib.sha256(estimator.model_.to_bytes()).digest()))) > 1:
             raise RuntimeError("the workers' models differ; give them all the same build of condex")
@@ -91,4 +98,7 @@ def run_member(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         fit()
-    return estimator, [w.message for w in caught if isinstance(w.message, UserWarning)]
+    estimator.model_ = Model(estimator.model_._core, n_jobs)
+    # Members that are threads of this process have warned here too.
+    distinct = {str(w.message): w.message for w in caught if isinstance(w.message, UserWarning)}
+    return estimator, list(distinct.values())

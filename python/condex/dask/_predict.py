@@ -8,6 +8,7 @@ from dask.delayed import delayed
 
 from condex import _core
 from condex._estimators import checks
+from condex._estimators.base import ModelEstimator
 from condex._input.tables import require_columns
 from condex._model import Model
 from condex._transform import output_dtype
@@ -29,11 +30,15 @@ def predict(
     method : str, optional
         The `Model`'s method to call: "predict", "predict_proba", "decision_function", "transform",
         "quantile" or "interval". By default "transform" for a transformer, and else "predict".
-    offset : Dask collection or number, optional
-        For a frame, a series that comes from it or shares its divisions.
+    offset : Dask collection, number or name of a column of X, optional
+        For a frame, a collection is a series with the same index.
     **arguments
         The method's, such as `q` or `coverage`.
     """
+    if not isinstance(estimator, Model | ModelEstimator):
+        raise TypeError(
+            f"condex.dask.predict takes a condex estimator or Model, not {type(estimator).__name__}"
+        )
     fitted = estimator if isinstance(estimator, Model) else estimator._fitted_model()
     # Dask gives each task one thread.
     model = Model(fitted._core, n_jobs=1)
@@ -45,13 +50,7 @@ def predict(
     is_frame = hasattr(X, "columns")
     if is_frame and model.feature_names is not None:
         require_columns(model.feature_names, set(map(str, X.columns)))
-    if is_dask_collection(offset):
-        if hasattr(offset, "divisions") != is_frame:
-            raise TypeError(
-                "offset must be a Dask array if X is, and a Dask series if X is a frame"
-            )
-    elif offset is not None and not np.isscalar(offset):
-        raise TypeError("offset must be a number or a Dask collection")
+    offset = _offset_for(X, offset, is_frame)
 
     no_rows = np.empty((0, model.n_features), output_dtype(X._meta))
     empty = _call(no_rows, None if offset is None else 0.0, model, method, arguments)
@@ -63,14 +62,32 @@ def predict(
             _call_on_frame, offset, shipped, method, arguments, labels, meta=meta
         )
     X = whole_rows(X, "X")
-    if is_dask_collection(offset):
-        offset = offset[:, None] if offset.ndim == 1 else offset
-        offset = offset.rechunk((X.chunks[0], -1))
     chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
     dropped = [1] if empty.ndim == 1 else []
     return X.map_blocks(
         _call, offset, shipped, method, arguments, meta=empty, chunks=chunks, drop_axis=dropped
     )
+
+
+def _offset_for(X: Any, offset: Any, is_frame: bool) -> Any:
+    """None, a number, or a collection that is partitioned like X."""
+    if isinstance(offset, str):
+        if not is_frame or offset not in X.columns:
+            raise ValueError(f"offset names {offset!r}, which is not a column of X")
+        return X[offset]
+    if not is_dask_collection(offset):
+        if offset is not None and not np.isscalar(offset):
+            raise TypeError("offset must be a number, a column's name or a Dask collection")
+        return offset
+    if hasattr(offset, "divisions") != is_frame:
+        raise TypeError("offset must be a Dask array if X is, and a Dask series if X is a frame")
+    if not is_frame:
+        return (offset[:, None] if offset.ndim == 1 else offset).rechunk((X.chunks[0], -1))
+    if offset.divisions == X.divisions:
+        return offset
+    if not (X.known_divisions and offset.known_divisions):
+        raise ValueError("offset and X differ in their partitions; make offset a column of X")
+    return offset.repartition(divisions=X.divisions, force=True)
 
 
 def _call(X: Any, offset: Any, model: Model, method: str, arguments: dict[str, Any]) -> Array:
