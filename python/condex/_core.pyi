@@ -1,11 +1,13 @@
 """The C++ core."""
 
+from condex._stubs.blend import *
 from condex._stubs.data import *
 from condex._stubs.distribution import *
 from condex._stubs.explain import *
 from condex._stubs.kernel import *
 from condex._stubs.model import *
 from condex._stubs.nystroem import *
+from condex._stubs.team import *
 from condex._stubs.tree import *
 
 class ModelFileError(ValueError): ...

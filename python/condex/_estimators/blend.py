@@ -4,13 +4,14 @@ from typing import Any
 
 from condex import _core
 from condex._estimators import checks
-from condex._estimators.base import Supervised, SupervisedClassifier, SupervisedRegressor
 from condex._estimators.blend_fit import BlendFit, BlendOptions, fit_blend
 from condex._estimators.boosting import read_monotone
 from condex._estimators.boosting_fit import BoostingOptions
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters, with_shared_doc
+from condex._estimators.supervised import Supervised
+from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
 
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
 _MOST_LANDMARKS = 3000

@@ -8,11 +8,12 @@ import numpy as np
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
-from condex._estimators.base import Supervised, SupervisedClassifier, SupervisedRegressor
 from condex._estimators.boosting_fit import UNLIMITED, BoostingOptions, Derivatives, fit_boosting
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters, with_shared_doc
+from condex._estimators.supervised import Supervised
+from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
 from condex._input.tables import column_positions
 from condex._input.vectors import read_numbers, read_offsets
 from condex._typing import Array, ColumnLike, Floats, TableLike

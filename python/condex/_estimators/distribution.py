@@ -11,12 +11,12 @@ from sklearn.base import clone
 from condex import _core
 from condex._config import native_jobs
 from condex._distribution import RowDistributions
-from condex._estimators.base import NumericTargets, SupervisedRegressor
 from condex._estimators.blend import Regressor
 from condex._estimators.distribution_fit import Residuals, SecondStage, refuse_infinity
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters
+from condex._estimators.targets import NumericTargets, SupervisedRegressor
 from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
 
 _FEWEST_ROWS = 40

@@ -10,13 +10,13 @@ from sklearn.utils.metaestimators import available_if
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
-from condex._estimators.base import Supervised, SupervisedClassifier, SupervisedRegressor
 from condex._estimators.kernel_batches import RunningEquations
 from condex._estimators.problem import Given, Problem
 from condex._estimators.progress import Progress, progress_bar
 from condex._estimators.signatures import store_parameters, with_shared_doc
-from condex._input.tables import TableReader
-from condex._input.vectors import read_numbers
+from condex._estimators.supervised import Supervised
+from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
+from condex._input.kernel_parameters import read_landmarks, read_length_scales
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
 _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
@@ -196,25 +196,6 @@ class _KernelLearner(Supervised):
         self.intercept_ = float(intercept[0]) if single else intercept
         self.kernel_ = expansion.shape.name
         self.precision_ = expansion.precision.name
-
-
-def read_landmarks(landmarks: Any, schema: _core.Schema) -> _core.Table:
-    try:
-        table = TableReader(schema).read(landmarks)
-    except ValueError as error:
-        raise ValueError(f"landmarks must be a method's name or rows like X's: {error}") from None
-    if table.rows == 0:
-        raise ValueError("landmarks has no rows")
-    return table
-
-
-def read_length_scales(length_scale: Any, width: int) -> list[float]:
-    scales = read_numbers(length_scale, "length_scale")
-    if scales.shape not in ((), (width,)) or not ((scales > 1e-150) & (scales < np.inf)).all():
-        raise ValueError(
-            f"length_scale must be a positive number or {width} of them, not {length_scale!r}"
-        )
-    return list(np.broadcast_to(scales, width))
 
 
 @with_shared_doc(_SHARED_DOC)

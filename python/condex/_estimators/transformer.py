@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -103,12 +102,8 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
     def _set_fitted(
         self, space: Space, features: FeatureMap, mapping: Mapping, outputs: int
     ) -> None:
-        for name in ("model_", "feature_names_in_"):
-            if hasattr(self, name):
-                delattr(self, name)
-        if space.schema.names is not None:
-            self.feature_names_in_ = np.array(space.schema.names, dtype=object)
-        self.n_features_in_ = space.schema.width
+        self.__dict__.pop("model_", None)
+        self._set_features(space.schema)
         self.landmarks_ = features.landmarks
         self.landmark_indices_ = features.indices
         self.rank_ = features.rank

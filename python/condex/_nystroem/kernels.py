@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from condex import _core
 from condex._estimators import checks
-from condex._estimators.kernel import read_length_scales
+from condex._input.kernel_parameters import read_length_scales
 from condex._input.tables import open_table
 from condex._nystroem.foreign import ForeignKernel, ForeignSpace, is_wide_sparse
 from condex._nystroem.native import BuiltInKernel, NativeSpace

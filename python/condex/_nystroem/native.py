@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from condex import _core
-from condex._estimators.kernel import read_landmarks
+from condex._input.kernel_parameters import read_landmarks
 from condex._input.pieces import select_named
 from condex._input.tables import open_table, read_for_fit, require_columns
 from condex._input.vectors import read_numbers

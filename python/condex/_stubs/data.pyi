@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 
-from condex import _team
 from condex._stubs.model import Link
 from condex._typing import Array, Floats, Indices
 
@@ -27,14 +26,6 @@ class Table:
     def width(self) -> int: ...
     @property
     def total_rows(self) -> int: ...
-
-class Team:
-    def __init__(self, team: _team.Team, /) -> None: ...
-
-def joined_table(tables: list[Table]) -> Table: ...
-def shared_table(
-    tables: list[Table], team: Team, places: Sequence[int], partitions: int
-) -> Table: ...
 
 class Schema:
     def __init__(self, table: Table, names: Sequence[str], categorical: Sequence[int]) -> None: ...

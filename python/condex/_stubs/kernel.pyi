@@ -3,7 +3,7 @@ from typing import ClassVar
 
 from condex._stubs.data import Dataset, Schema, Split, Table
 from condex._stubs.model import Head, Model
-from condex._typing import Array, Floats, Indices
+from condex._typing import Array, Floats
 
 class KernelShape:
     __members__: ClassVar[dict[str, KernelShape]]
@@ -96,10 +96,6 @@ def solve_normal_equations(
     jobs: int,
     /,
 ) -> tuple[Model, KernelExpansion, Floats]: ...
-def random_folds(
-    data: Dataset, folds: int, count: int, seed: int
-) -> list[tuple[Indices, Indices]]: ...
-def scores_on(model: Model, data: Dataset, jobs: int) -> Floats: ...
 def fit_kernel(
     data: Dataset,
     splits: Sequence[Split],
