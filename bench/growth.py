@@ -1,6 +1,6 @@
 """How time and memory grow when one size of a job grows tenfold.
 
-    python bench/scaling.py [JOB ...] [--repeats 3]
+    python bench/growth.py [JOB ...] [--repeats 3]
 
 Memory is the rise in the peak resident size, so it leaves out the inputs.
 """
