@@ -133,7 +133,6 @@ void bind_kernel(py::module_& module) {
       .def_property_readonly("equations",
                              [](const KernelFit& fit) { return to_tuple(fit.equations); })
       .def_readonly("penalty", &KernelFit::penalty)
-      .def_readonly("width", &KernelFit::width)
       .def_readonly("direct", &KernelFit::direct)
       .def_readonly("start_residual", &KernelFit::start_residual)
       .def_property_readonly("scores", [](const KernelFit& fit) { return from_matrix(fit.scores); })

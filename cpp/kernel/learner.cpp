@@ -65,12 +65,8 @@ class Learner {
 
     const Precision precision =
         options_.newton.precision.value_or(serving_precision(design_.basis, solver_.reading()));
-    return {design_.basis.model(data_.rows.schema(), head, coefficients(), precision),
-            penalty,
-            solver_.data().loss.width(),
-            solver_.direct(),
-            solver_.start_residual(),
-            std::move(summary)};
+    return {design_.basis.model(data_.rows.schema(), head, coefficients(), precision), penalty,
+            solver_.direct(), solver_.start_residual(), std::move(summary)};
   }
 
   Matrix coefficients() const { return scaled_.restore(solver_.coefficients()); }

@@ -32,7 +32,6 @@ struct Audition {
 struct KernelFit {
   Model model;
   double penalty;
-  double width;  // Of a robust loss.
   bool direct;
   double start_residual;
   NewtonSummary summary;  // Of the last solve, on all the rows.

@@ -209,8 +209,9 @@ CgState NewtonSolver::solve_step(double penalty, const Damping& damping, bool fi
         const bool solved = final ? state.remaining <= negligible && small_residual
                                   : state.remaining <= 2 * negligible;
         const bool trusted = !direct() || state.products >= factor_.products_to_trust();
-        return state.products >= kMostProducts || (solved && trusted) ||
-               (state.remaining <= forcing * state.decrease && state.decrease > 10 * negligible);
+        const bool enough =
+            state.remaining <= forcing * state.decrease && state.decrease > 10 * negligible;
+        return state.products >= kMostProducts || (trusted && (solved || enough));
       });
   return recentred(std::move(step));
 }

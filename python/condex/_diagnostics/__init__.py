@@ -10,6 +10,7 @@ from condex._diagnostics.patterns import check_calibration, check_features
 from condex._diagnostics.regions import read_regions, summarize
 from condex._diagnostics.report import Report
 from condex._diagnostics.worst_region import find_worst_region
+from condex._input.tables import in_batches_if_on_disk
 from condex._typing import ColumnLike, TableLike
 
 __all__ = ["Report", "diagnose"]
@@ -52,6 +53,7 @@ def diagnose(
     >>> feature.correlation_verdict, feature.pattern_verdict
     ('good', 'flag')
     """
+    X = in_batches_if_on_disk(X)
     features = Features(X, model)
     rows = features.source.rows
     masks = read_regions(regions, X, rows)

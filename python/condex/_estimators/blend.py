@@ -6,7 +6,7 @@ from condex import _core
 from condex._estimators import checks
 from condex._estimators.blend_fit import BlendFit, BlendOptions, fit_blend
 from condex._estimators.boosting import read_monotone
-from condex._estimators.boosting_fit import BoostingOptions
+from condex._estimators.boosting_fit import BoostingOptions, rate_for_rounds
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters, with_shared_doc
@@ -78,7 +78,7 @@ class _Blend(Supervised):
         if rounds == 0:
             return None
         # A short budget needs a rate at which it can be spent.
-        rate = min(0.5, 10 / rounds) if rounds < 200 else None
+        rate = rate_for_rounds(rounds) if rounds < 200 else None
         return BoostingOptions(rounds=rounds, learning_rate=rate, monotone=monotone, seed=seed)
 
     def _learn(

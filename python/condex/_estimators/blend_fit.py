@@ -10,7 +10,13 @@ import numpy as np
 from condex import _core
 from condex._estimators.blend_steps import fit_steps
 from condex._estimators.blend_weights import Judge, blend_weights
-from condex._estimators.boosting_fit import UNLIMITED, BoostingFit, BoostingOptions, fit_boosting
+from condex._estimators.boosting_fit import (
+    UNLIMITED,
+    BoostingFit,
+    BoostingOptions,
+    fit_boosting,
+    growth_of_rounds,
+)
 from condex._estimators.kernel_parts import KernelParts, splits_within
 from condex._estimators.problem import Problem, Sample
 from condex._estimators.progress import Progress
@@ -283,8 +289,7 @@ class _Blender:
             held_out = _on_top_of(self.source, fold.held_out, held_out_base)
             fit = self._boost(train, _core.Split(train, held_out), options)
             scores.append(_core.scores_on(fit.model, held_out, self.jobs))
-            # More rows support more trees.
-            rounds.append((fit.options.rounds or 0) * min(len(self.data) / len(train), 1.15))
+            rounds.append((fit.options.rounds or 0) * growth_of_rounds(len(self.data), len(train)))
         count = min(round(float(np.mean(rounds))), options.rounds or UNLIMITED)
         finished = fit.model if len(train) == len(self.data) else None
         return _TreeAudition(self._held_out(scores), replace(fit.options, rounds=count), finished)

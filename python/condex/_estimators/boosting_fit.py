@@ -115,8 +115,7 @@ def fit_boosting(
     model, first = run(split.train, split.held_out, most) if split else run(data, None, most)
     last = first
     if split and refits and len(split.train) < rows:
-        # More rows support more trees.
-        growth = min(rows / len(split.train), 1.15)
+        growth = growth_of_rounds(rows, len(split.train))
         model, last = run(data, None, min(most, round(first.rounds * growth)))
     settled = replace(
         options,
@@ -130,8 +129,17 @@ def fit_boosting(
     return BoostingFit(model, settled, first.training_loss, first.held_out_loss, last.gains)
 
 
+def growth_of_rounds(rows: int, rows_tried: int) -> float:
+    """More rows support more trees."""
+    return min(rows / rows_tried, 1.15)
+
+
+def rate_for_rounds(rounds: int) -> float:
+    return min(0.5, _UNSTOPPED_LENGTH / max(rounds, 1))
+
+
 def _learning_rate(rows: int, outputs: int, rounds: int | None) -> float:
     """The rate for a given number of rounds, or else one that rises with the cost of a round."""
     if rounds is not None:
-        return min(0.5, _UNSTOPPED_LENGTH / max(rounds, 1))
+        return rate_for_rounds(rounds)
     return float(min(0.2, max(0.04, 0.06 * (rows / 10_000) ** 0.25) * outputs**0.5))
