@@ -7,7 +7,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "base/scratch.hpp"
@@ -30,7 +30,7 @@ class ForestSweep {
 
   // Whether ForestBundles can take the trees, which add_row needs. add_block then uses them for a
   // few rows.
-  bool serves_one_row() const { return bundles_.has_value(); }
+  bool serves_one_row() const { return bundles_ != nullptr; }
   void add_row(const double* row, double* scores, Scratch& scratch) const;
 
  private:
@@ -67,7 +67,7 @@ class ForestSweep {
   std::vector<simd::ByteSet> sets_;
   std::vector<double> values_;
   // For one row. With the bundles, each ruler has a ladder of its cuts.
-  std::optional<ForestBundles> bundles_;
+  std::unique_ptr<const ForestBundles> bundles_;
   std::vector<simd::Ladder> ladders_;
 };
 

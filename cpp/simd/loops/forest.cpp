@@ -220,7 +220,7 @@ template <int kDepth>
       x[v] = _mm512_insertf32x8(_mm512_castps256_ps512(half(16 * v)), half(16 * v + 8), 1);
       successor[v] = _mm512_set1_ps(NAN);
     });
-    const auto search = [&]<int kLevel>() {
+    const auto search = [&]<int kLevel> {
       unrolled<kTogether>([&](int v) {
         const __m512 point = pick<1 << kLevel>(tree + (1 << kLevel), std::bit_cast<__m512i>(at[v]));
         const Ints below = point < x[v];
