@@ -31,7 +31,7 @@ struct Landmarks {
 };
 
 // At most `count` distinct points. With no more rows than that, all of them.
-Landmarks choose_landmarks(const RowKernelMatrix& kernel, LandmarkMethod method, Index count,
+Landmarks choose_landmarks(const RowKernelMatrix& whole, LandmarkMethod method, Index count,
                            Random& random, const Executor& executor);
 
 // At most `count` rows, where the kernel's values are all that is known. k-means++ then works in
