@@ -141,7 +141,8 @@ void Grower::record_split(Index leaf) {
   Leaf& left = leaves_[leaf];
   const Candidate& best = left.best;
   const Feature& feature = features_[best.feature];
-  grown_.divisions.push_back(*std::exchange(left.division, std::nullopt));
+  grown_.divisions.push_back(left.division);
+  left.divided = false;
   left.part = grown_.divisions.back().left;
   grown_.gains.push_back(best.gain);
 
@@ -176,7 +177,8 @@ void Grower::divide(Index leaf) {
   Leaf& parent = leaves_[leaf];
   const Index left = std::exchange(parts_, parts_ + 2);
   parent.division = division_of(parent.part, left, parent.best, features_[parent.best.feature]);
-  shard_.divide(*parent.division, parent.sums.count);
+  parent.divided = true;
+  shard_.divide(parent.division, parent.sums.count);
   const std::array<Sums, 2> sums{parent.best.left, parent.sums - parent.best.left};
   const auto may_go_on = [&](Sums side) {
     return may_split(side, parent.depth + 1, std::ssize(leaves_) + 1);
@@ -204,14 +206,14 @@ void Grower::divide_with_runners_up(Index leaf) {
       if (orders_.size() * bytes > kMostMessageBytes ||
           histograms_in_use_ * bytes > kMostHistogramBytes)
         break;
-      if (!leaves_[-negated].division) divide(-negated);
+      if (!leaves_[-negated].divided) divide(-negated);
     }
   }
   shard_.fill(orders_);
 }
 
 void Grower::split(Index leaf) {
-  if (!leaves_[leaf].division) divide_with_runners_up(leaf);
+  if (!leaves_[leaf].divided) divide_with_runners_up(leaf);
   std::array<Histogram, 2> filled = std::exchange(leaves_[leaf].children, {});
   Histogram parent = std::exchange(leaves_[leaf].histogram, {});
   record_split(leaf);

@@ -7,7 +7,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "tree/shard.hpp"
@@ -50,7 +49,8 @@ class Grower {
     Histogram histogram{};
     // Once its rows are divided: how, and the left and right child's histograms where they are
     // needed.
-    std::optional<Division> division{};
+    bool divided = false;
+    Division division{};
     std::array<Histogram, 2> children{};
   };
 

@@ -40,7 +40,9 @@ SCIKIT_LEARN_KERNELS = [
 ]
 
 
-@pytest.mark.parametrize("parameters", SCIKIT_LEARN_KERNELS, ids=lambda p: str(p)[:50])
+@pytest.mark.parametrize(
+    "parameters", SCIKIT_LEARN_KERNELS, ids=lambda p: str(p).partition(" at 0x")[0][:50]
+)
 def test_inner_products_equal_scikit_learns_on_the_same_landmarks(parameters):
     X, new = smooth(80, 5)[0] + 1, smooth(30, 5, seed=1)[0] + 1
     theirs = kernel_approximation.Nystroem(n_components=23, random_state=0, **parameters).fit(X)

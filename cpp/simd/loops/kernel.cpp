@@ -185,7 +185,7 @@ using Doubles = Vector<double>;
 template <class T>
 [[gnu::always_inline]] inline Doubles widened(Packet<T> packet) {
   using Half = Vector<T, sizeof(Doubles) / sizeof(double) * sizeof(T)>;
-  const auto parts = std::bit_cast<std::array<Half, sizeof(double) / sizeof(T)>>(packet);
+  const auto parts = std::bit_cast<std::array<Half, std::is_same_v<T, float> ? 2 : 1>>(packet);
   if constexpr (parts.size() == 1)
     return parts[0];
   else

@@ -48,7 +48,7 @@ class OuterProduct {
   using Column = Packet<double, 3>;
   // A block of C fills most of the registers, and a panel of A half of the first cache level.
   static constexpr Index kHeight = Column::kSize;
-  static constexpr Index kWidth = 4 * kRegisterRoom;
+  static constexpr Index kWidth = Index{4} * kRegisterRoom;
   static constexpr Index kDepth = 128;
   // A panel's columns: no power of two, so that panels do not compete for the same cache sets.
   static constexpr Index kRoom = kDepth + 1;

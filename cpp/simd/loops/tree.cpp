@@ -149,10 +149,10 @@ template <int kFirst>
 [[gnu::always_inline]] inline Ints every_other(Ints first, Ints second) {
   const auto a = std::bit_cast<Floats>(first);
   const auto b = std::bit_cast<Floats>(second);
-  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+  return [&]<Index... kLane>(std::integer_sequence<Index, kLane...>) {
     return std::bit_cast<Ints>(__builtin_shufflevector(
         a, b, (kLane / 4 * 4 + kLane / 2 % 2 * kLanes + kLane % 2 * 2 + kFirst)...));
-  }(std::make_integer_sequence<int, kLanes>{});
+  }(std::make_integer_sequence<Index, kLanes>{});
 }
 
 struct Fields {
