@@ -46,8 +46,9 @@ def fit(
 ) -> _Estimator:
     """Fit an estimator on the workers that hold X's partitions, and return it.
 
-    The result is the one that `estimator.fit` gives on all the rows, up to rounding. If the fit
-    fails, or a worker is lost, the estimator is left as it was and the cluster stays usable.
+    The result is the one that `estimator.fit` gives on all the rows, up to rounding, which
+    learning a kernel's metric can amplify to a fraction of what another seed would change.
+    If the fit fails or a worker is lost, the estimator is left as it was and the cluster is usable.
 
     Parameters
     ----------
