@@ -9,7 +9,6 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from dask.base import is_dask_collection
 from distributed import Client, Future, get_client, wait
 
 from condex._estimators import checks
@@ -21,7 +20,7 @@ from condex._estimators.nystroem import Nystroem
 from condex._nystroem.kernels import is_built_in
 from condex.dask._hub import Hub
 from condex.dask._member import run_member
-from condex.dask._partitions import Spread
+from condex.dask._partitions import Spread, require_table
 
 _Estimator = TypeVar("_Estimator")
 
@@ -111,8 +110,7 @@ def _check(estimator: Any, X: Any, fit_params: dict[str, Any]) -> None:
     if not isinstance(estimator, _ESTIMATORS):
         names = ", ".join(kind.__name__ for kind in _ESTIMATORS)
         raise TypeError(f"condex.dask.fit takes one of {names}; not {type(estimator).__name__}")
-    if not is_dask_collection(X) or getattr(X, "ndim", 0) != 2:
-        raise TypeError("X must be a Dask frame, or a Dask array with two axes")
+    require_table(X)
     known: tuple[str, ...] = (*_COLUMNS, "X_val", *_VALIDATION_COLUMNS)
     if isinstance(estimator, _TRANSFORMERS):
         known = ()

@@ -26,6 +26,11 @@ class Share(NamedTuple):
     constants: dict[str, Any]
 
 
+def require_table(X: Any) -> None:
+    if not is_dask_collection(X) or getattr(X, "ndim", 0) != 2:
+        raise TypeError("X must be a Dask frame, or a Dask array with two axes")
+
+
 def whole_rows(X: Any, what: str) -> Any:
     """A Dask frame as it is, and a Dask array with no row split between chunks."""
     if hasattr(X, "chunks") and X.ndim > 1 and max(X.numblocks[1:]) > 1:

@@ -13,7 +13,7 @@ from condex._input.tables import require_columns
 from condex._model import Model
 from condex._transform import output_dtype
 from condex._typing import Array
-from condex.dask._partitions import whole_rows
+from condex.dask._partitions import require_table, whole_rows
 
 _METHODS = ("predict", "predict_proba", "decision_function", "transform", "quantile", "interval")
 
@@ -45,8 +45,7 @@ def predict(
     if method is None:
         method = "transform" if model._core.head.task == _core.Task.transform else "predict"
     checks.option("method", method, _METHODS)
-    if not is_dask_collection(X) or getattr(X, "ndim", 0) != 2:
-        raise TypeError("X must be a Dask frame, or a Dask array with two axes")
+    require_table(X)
     is_frame = hasattr(X, "columns")
     if is_frame and model.feature_names is not None:
         require_columns(model.feature_names, set(map(str, X.columns)))
