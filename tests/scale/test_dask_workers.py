@@ -54,6 +54,34 @@ def test_a_worker_lost_in_a_fit_gives_an_error_and_the_cluster_goes_on(client, v
     assert condex.dask.fit(estimator, on_both_workers(client, X), X[:, 0]).score(X, X[:, 0]) > 0.9
 
 
+@pytest.mark.parametrize("victim", [0, 1], ids=["the hub's", "another"])
+def test_a_frozen_worker_gives_an_error_and_can_work_again_once_it_thaws(
+    client, monkeypatch, victim
+):
+    X = np.random.default_rng(0).random((400, 2))
+    address, frozen = sorted(client.run(os.getpid).items())[victim]
+
+    def freezing_loss(y, scores):
+        if scores.any() and os.getpid() == frozen and not hasattr(get_worker(), "has_frozen"):
+            get_worker().has_frozen = True
+            os.kill(frozen, signal.SIGSTOP)
+        return scores - y, np.ones_like(y)
+
+    estimator = condex.BoostingRegressor(loss=freezing_loss, n_estimators=5)
+    lazy = on_both_workers(client, X)
+    # A worker that is still importing is silent too.
+    condex.dask.fit(condex.BoostingRegressor(n_estimators=1), lazy, X[:, 0])
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr("condex.dask._fit._LONGEST_SILENCE_SECONDS", 3)
+            with pytest.raises(RuntimeError, match=f"the worker {address} was lost"):
+                condex.dask.fit(estimator, lazy, X[:, 0])
+    finally:
+        os.kill(frozen, signal.SIGCONT)
+    assert not hasattr(estimator, "model_")
+    assert condex.dask.fit(estimator, lazy, X[:, 0]).score(X, X[:, 0]) > 0.9
+
+
 def test_workers_use_only_the_threads_that_dask_gave_them(client):
     X = np.random.default_rng(0).random((40_000, 10))
 
