@@ -13,7 +13,7 @@ from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
 
 import condex
 import condex.dask
@@ -168,6 +168,19 @@ def test_a_blend_equals_the_local_one(spread, shop, held_out):
     fitted = condex.dask.fit(estimator, spread(X, sizes), spread(y, sizes), **more)
     assert fitted.components_.keys() == local.components_.keys()
     assert_alike(fitted, local, X)
+
+
+@pytest.mark.parametrize("repeats", [False, True], ids=["shuffled", "bootstrap"])
+def test_a_splitter_that_shuffles_or_repeats_rows_gives_the_local_fit(spread, repeats):
+    X, y = smooth(600)
+    drawn, sizes = np.random.default_rng(0).integers(600, size=600), [100, 300, 200]
+    bootstrap = [(drawn, np.setdiff1d(np.arange(600), drawn))]
+    estimator = condex.BoostingRegressor(**TREES, early_stopping=True)
+    estimator.set_params(cv=bootstrap if repeats else ShuffleSplit(2, random_state=0))
+    local = clone(estimator).fit(X, y)
+    fitted = condex.dask.fit(estimator, spread(X, sizes), y)
+    assert_allclose(fitted.history_["held_out_loss"], local.history_["held_out_loss"])
+    assert_allclose(fitted.predict(X), local.predict(X), atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,19 @@ def test_a_validation_set_picks_the_best_round_and_is_not_trained_on():
     assert stopped.model_.to_bytes() == fixed.model_.to_bytes()
 
 
+def test_a_bootstrap_split_is_a_set_of_rows_and_then_all_rows_are_used():
+    X, y = friedman(400)
+    drawn = np.random.default_rng(0).integers(400, size=400)
+    seen = np.isin(np.arange(400), drawn)
+    model = regressor(n_estimators="auto", cv=[(drawn, np.flatnonzero(~seen))]).fit(X, y)
+    by_hand = regressor(n_estimators="auto").fit(X[seen], y[seen], X_val=X[~seen], y_val=y[~seen])
+    np.testing.assert_array_equal(
+        model.history_["held_out_loss"], by_hand.history_["held_out_loss"]
+    )
+    refit = regressor(n_estimators=model.n_estimators_).fit(X, y)
+    assert model.model_.to_bytes() == refit.model_.to_bytes()
+
+
 def test_a_splitters_last_split_stops_the_fit_and_then_all_rows_are_used():
     X, y = friedman(400)
     model = regressor(n_estimators="auto", cv=TimeSeriesSplit(3)).fit(X, y)

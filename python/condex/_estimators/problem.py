@@ -137,7 +137,11 @@ class Problem:
 def user_folds(
     cv: Any, groups: ColumnLike | None, sample: Sample, classifies: bool, seed: int
 ) -> list[tuple[Indices, Indices]]:
-    """The folds that `cv` and `groups` ask for. Groups are never split, with or without `cv`."""
+    """The folds that `cv` and `groups` ask for. Groups are never split, with or without `cv`.
+
+    Each side of a fold is in row order and has no repeats. A team can select rows in no other
+    order, and the learners tell by a fold's size whether it has all the rows.
+    """
     if cv is None and groups is None:
         return []
     # A splitter has to see all the rows' targets and groups.
@@ -165,8 +169,6 @@ def user_folds(
     folds = sample.team.share(folds if sample.team.is_first else [])[0]
     if not folds:
         raise ValueError("cv gave no splits; a generator can be used only once")
-    if not sample.team.has_others:
-        return folds
     return [
         (own[np.isin(sample.numbers, train)], own[np.isin(sample.numbers, held_out)])
         for train, held_out in folds
