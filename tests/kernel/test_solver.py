@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import RBF, Matern
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 from condex import KernelClassifier, KernelRegressor, _core, reference
 from condex.bench import friedman, rmse
@@ -57,6 +57,21 @@ def test_each_loss_agrees_with_the_reference(loss):
     else:
         actual = KernelRegressor(**settings, tol=1e-7).fit(X, y, weights).predict(X)
     assert_allclose(actual, expected, atol=1e-4)
+
+
+def test_the_reference_recovers_from_a_step_that_overshoots_without_a_penalty():
+    X = np.linspace(0, 1, 300)[:, None]
+    y = np.where(X[:, 0] > 0.97, 500.0, 1.0)
+    model = reference.fit_kernel(X, y, landmarks=X[::60], loss="poisson", max_iter=200, **TIGHT)
+    assert not model.history[0]["kept"]
+    rows = model.kernel_rows(X)
+    peer = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-10).fit(rows, y)
+    assert_allclose(model.predict(X), peer.predict(rows), rtol=1e-3, atol=1e-3)
+
+
+def test_the_references_centres_of_whole_numbers_are_their_means():
+    centres = reference.kmeans(np.array([[0], [1], [10], [11]]), 2, np.random.default_rng(0))
+    assert sorted(centres.ravel()) == [0.5, 10.5]
 
 
 def test_the_classic_recipe_takes_the_references_steps():

@@ -42,6 +42,15 @@ def test_matches_the_reference_split_for_split(loss, missing, l2):
     np.testing.assert_allclose(ours.model_.decision_function(X), reference.scores(X), atol=1e-5)
 
 
+def test_the_reference_takes_many_bins_and_ignores_rows_without_weight():
+    X = np.arange(600.0)[:, None]
+    y, weights = 1.0 * (X[:, 0] > 449), np.arange(600) % 2
+    stump = {"n_estimators": 1, "learning_rate": 1, "max_leaf_nodes": 2, "max_bins": 600}
+    np.testing.assert_allclose(fit_boosting(X, y, **stump).scores(X), y, atol=1e-12)
+    # The rows with weight on either side of the step are 449 and 451.
+    assert fit_boosting(X, y, weights, **stump).trees[0][0].threshold == 450
+
+
 def test_three_classes_match_scikit_learn():
     X, score = coarse_problem()
     y = np.digitize(score, [-0.5, 0.5])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from condex._typing import Array, Floats, Indices
+from condex.reference.losses import LOSSES
 
 _LEAST_CURVATURE = 1e-3
 
@@ -71,21 +72,13 @@ def cut_points(x: Floats, max_bins: int) -> Floats:
 def _best_constant(loss: str, y: Floats, weights: Floats, quantile: float) -> float:
     if loss == "quantile":
         return float(np.quantile(y, quantile, weights=weights, method="inverted_cdf"))
-    mean = float(np.average(y, weights=weights))
-    if loss == "squared_error":
-        return mean
-    return float(np.log(mean if loss == "poisson" else mean / (1 - mean)))
+    return float(LOSSES[loss].link(np.average(y, weights=weights)))
 
 
 def _derivatives(loss: str, y: Floats, scores: Floats, quantile: float) -> tuple[Floats, Floats]:
-    if loss == "squared_error":
-        return scores - y, np.ones_like(y)
     if loss == "quantile":
         return np.where(scores > y, 1 - quantile, -quantile), np.ones_like(y)
-    if loss == "poisson":
-        return np.exp(scores) - y, np.exp(scores)
-    chance = 1 / (1 + np.exp(-scores))
-    return chance - y, chance * (1 - chance)
+    return LOSSES[loss].gradients_and_curvatures(y, scores)
 
 
 def _best_split(histogram: Floats, min_samples_leaf: int, l2: float) -> _Split:
@@ -165,10 +158,13 @@ def fit_boosting(
     if loss not in ("squared_error", "quantile", "poisson", "log_loss"):
         raise ValueError(f"the reference does not have the loss {loss!r}")
     y = np.asarray(y, float)
+    if sample_weight is not None:
+        X, y, sample_weight = (values[sample_weight > 0] for values in (X, y, sample_weight))
     weights = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.mean()
     cuts = [cut_points(x, max_bins) for x in X.T]
     bins = np.array([np.searchsorted(points, x) for points, x in zip(cuts, X.T, strict=True)])
-    bins = np.where(np.isnan(X.T), max(map(len, cuts)) + 1, bins).astype(np.uint8)
+    bins = np.where(np.isnan(X.T), max(map(len, cuts)) + 1, bins)
+    bins = bins.astype(np.min_scalar_type(max_bins))
     model = BoostedModel(_best_constant(loss, y, weights, quantile))
     # Poisson's curvature has the units of y, which the penalty must share.
     l2 = l2_regularization * (np.exp(model.intercept) if loss == "poisson" else 1)

@@ -5,38 +5,24 @@ With landmarks z, f(x) = b + Σ βⱼ k(x, zⱼ), and the coefficients minimize
     J = weighted mean of loss(yᵢ, f(xᵢ)) + (penalty / 2) · βᵀ K_mm β.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.special import expit, logit
+from scipy.linalg import cho_solve
+from scipy.spatial.distance import pdist
 
 from condex._typing import Array
+from condex.reference.losses import LOSSES
 
 _BLOCK_ROWS = 4096
 # Elementwise steps run on pieces of this many values, which stay in cache.
 _CACHED_VALUES = 32768
-
-# For each loss, from targets and scores: the values, the gradients and the curvatures.
-LOSSES: dict[str, Callable[[Array, Array], tuple[Array, Array, Array]]] = {
-    "squared_error": lambda y, f: ((f - y) ** 2 / 2, f - y, np.ones_like(f)),
-    "poisson": lambda y, f: (np.exp(f) - y * f, np.exp(f) - y, np.exp(f)),
-    "gamma": lambda y, f: (f + y * np.exp(-f), 1 - y * np.exp(-f), y * np.exp(-f)),
-    "log_loss": lambda y, f: (np.logaddexp(0, f) - y * f, expit(f) - y, expit(f) * expit(-f)),
-}
-# For each loss, the link from means to scores, and its inverse.
-_LINKS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "squared_error": (np.positive, np.positive),
-    "poisson": (np.log, np.exp),
-    "gamma": (np.log, np.exp),
-    "log_loss": (logit, expit),
-}
 _TWICE_SMOOTHNESS = {"matern12": 1, "matern32": 3, "matern52": 5}
 
 
-def _blocks(rows: int, size: int = _BLOCK_ROWS) -> Iterator[slice]:
+def blocks(rows: int, size: int = _BLOCK_ROWS) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows, size))
 
 
@@ -51,7 +37,7 @@ def squared_distances(A: Array, B: Array) -> Array:
 def kernel_matrix(A: Array, B: Array, kernel: str = "matern32") -> Array:
     """The kernel between the rows of A and B, which are in units of the length scale."""
     K = squared_distances(A, B)
-    for rows in _blocks(len(K), max(1, _CACHED_VALUES // len(B))):
+    for rows in blocks(len(K), max(1, _CACHED_VALUES // len(B))):
         t = np.maximum(K[rows], 0, out=K[rows])
         if kernel == "rbf":
             np.exp(np.multiply(t, -0.5, out=t), out=t)
@@ -77,10 +63,10 @@ def kmeans(X: Array, count: int, rng: np.random.Generator, rounds: int = 10) -> 
         if cumulative[-1] == 0:
             break
         chosen.append(int(np.searchsorted(cumulative, rng.random() * cumulative[-1], "right")))
-    centres: Array = X[chosen]
+    centres: Array = X[chosen].astype(float)
     for _ in range(rounds):
         cells = np.concatenate(
-            [squared_distances(X[rows], centres).argmin(axis=1) for rows in _blocks(len(X))]
+            [squared_distances(X[rows], centres).argmin(axis=1) for rows in blocks(len(X))]
         )
         sizes = np.bincount(cells, minlength=len(centres))
         sums = np.column_stack([np.bincount(cells, column, len(centres)) for column in X.T])
@@ -89,8 +75,7 @@ def kmeans(X: Array, count: int, rng: np.random.Generator, rounds: int = 10) -> 
 
 
 def median_distance(points: Array) -> float:
-    squares = squared_distances(points, points)[np.triu_indices(len(points), 1)]
-    return float(np.median(np.sqrt(squares.clip(0))))
+    return float(np.median(pdist(points)))
 
 
 @dataclass
@@ -111,8 +96,8 @@ class KernelModel:
 
     def predict(self, X: Array) -> Array:
         beta, intercept = self.coefficients[:-1], self.coefficients[-1]
-        scores = [self.kernel_rows(X[rows]) @ beta for rows in _blocks(len(X), 256)]
-        return np.asarray(_LINKS[self.loss][1](np.concatenate(scores) + intercept))
+        scores = [self.kernel_rows(X[rows]) @ beta for rows in blocks(len(X), 256)]
+        return np.asarray(LOSSES[self.loss].inverse_link(np.concatenate(scores) + intercept))
 
 
 class _Objective:
@@ -120,8 +105,9 @@ class _Objective:
 
     def __init__(self, model: KernelModel, X: Array, y: Array, weights: Array, penalty: float):
         self.model, self.X, self.y, self.weights = model, X, y, weights / weights.sum()
-        K_mm = kernel_matrix(model.landmarks, model.landmarks, model.kernel)
-        self.penalty_matrix = np.pad(penalty * K_mm, (0, 1))
+        # With a row and a column of zeros for the intercept.
+        self.K_mm = np.pad(kernel_matrix(model.landmarks, model.landmarks, model.kernel), (0, 1))
+        self.penalty_matrix = penalty * self.K_mm
         self.origin, self.start = model.coefficients, self._pass(model.coefficients)
 
     def __call__(self, coefficients: Array) -> tuple[float, Array, Array]:
@@ -134,13 +120,13 @@ class _Objective:
         return value + step @ (gradient + change / 2), gradient + change, hessian
 
     def _pass(self, coefficients: Array) -> tuple[float, Array, Array]:
-        gradient = self.penalty_matrix @ coefficients
+        loss, gradient = LOSSES[self.model.loss], self.penalty_matrix @ coefficients
         value, hessian = coefficients @ gradient / 2, self.penalty_matrix.copy()
-        for rows in _blocks(len(self.X)):
+        for rows in blocks(len(self.X)):
             K, w = self.model.kernel_rows(self.X[rows]), self.weights[rows]
             scores = K @ coefficients[:-1] + coefficients[-1]
-            losses, g, h = LOSSES[self.model.loss](self.y[rows], scores)
-            value += w @ losses
+            g, h = loss.gradients_and_curvatures(self.y[rows], scores)
+            value += w @ loss.values(self.y[rows], scores)
             gradient += np.append((w * g) @ K, w @ g)
             hessian[-1] += np.append((w * h) @ K, w @ h)
             K *= np.sqrt(w * h)[:, None]
@@ -178,29 +164,30 @@ def fit_kernel(
     if standardize:
         scale = np.sqrt(weights @ (X - centre) ** 2 / weights.sum())
         scale[scale == 0] = np.inf
-    if isinstance(landmarks, int):
-        points = kmeans((X - centre) / scale, landmarks, np.random.default_rng(random_state))
+    if isinstance(landmarks, int | np.integer):
+        points = kmeans((X - centre) / scale, int(landmarks), np.random.default_rng(random_state))
     else:
         points = (landmarks - centre) / scale
     length = median_distance(points) if isinstance(length_scale, str) else length_scale
     m = len(points)
     model = KernelModel(kernel, loss, centre, scale * length, points / length, np.zeros(m + 1))
     if fit_intercept:
-        model.coefficients[m] = _LINKS[loss][0](weights @ y / weights.sum())
+        model.coefficients[m] = LOSSES[loss].link(weights @ y / weights.sum())
 
     objective = _Objective(model, X, y, weights, penalty)
     free = slice(m + 1 if fit_intercept else m)
     value, gradient, hessian = objective.start
     start = residual = np.linalg.norm(gradient[free])
     classic = damping == "classic"
-    # Levenberg–Marquardt steps (H + μD) δ = -g. Outside the classic recipe D is K_mm, here times
-    # the penalty, and μ starts small.
-    D = np.eye(m + 1) if classic else objective.penalty_matrix
-    mu = np.trace(hessian[:m, :m]) / m if classic else 1e-6
+    # Levenberg–Marquardt steps (H + μD) δ = -g. Outside the classic recipe D is K_mm and μ
+    # starts small; after a failed step it is at least large enough to matter.
+    D = np.eye(m + 1) if classic else objective.K_mm
+    mu = np.trace(hessian[:m, :m]) / m if classic else 1e-6 * penalty
+    least_after_failure = 0 if classic else max(penalty, 1e-9 * hessian[m, m])
     probe = model.kernel_rows(X[:: max(1, len(X) // 512)] if X_val is None else X_val)
 
     def probed(coefficients: Array) -> Array:
-        return np.asarray(_LINKS[loss][1](probe @ coefficients[:-1] + coefficients[-1]))
+        return np.asarray(LOSSES[loss].inverse_link(probe @ coefficients[:-1] + coefficients[-1]))
 
     while len(model.history) < max_iter and not model.converged:
         trial = model.coefficients.copy()
@@ -213,7 +200,7 @@ def fit_kernel(
         if helps:
             model.coefficients, residual = trial, trial_residual
             value, gradient, hessian = outcome
-        mu = mu / 10 if helps else mu * 10 if classic else max(mu * 10, 1)
+        mu = mu / 10 if helps else max(mu * 10, least_after_failure)
         model.converged = bool(residual <= tol * start and move <= prediction_tol)
     return model
 
@@ -227,6 +214,5 @@ def _solve(A: Array, b: Array) -> Array:
             L = np.linalg.cholesky(A)
         except np.linalg.LinAlgError:
             continue
-        half = solve_triangular(L, b, lower=True, check_finite=False)
-        return np.asarray(solve_triangular(L.T, half, check_finite=False))
+        return np.asarray(cho_solve((L.T, False), b, check_finite=False))
     raise np.linalg.LinAlgError("the kernel system cannot be factored")

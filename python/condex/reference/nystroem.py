@@ -10,7 +10,7 @@ from scipy.linalg import eigh, solve_triangular
 from scipy.linalg.lapack import dpstrf
 
 from condex._typing import Array
-from condex.reference.kernel import _blocks, kernel_matrix
+from condex.reference.kernel import blocks, kernel_matrix
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class FeatureMap:
 
     def transform(self, X: Array) -> Array:
         result = np.empty((len(X), len(self.intercept)))
-        for rows in _blocks(len(X)):
+        for rows in blocks(len(X)):
             np.matmul(self.kernel_rows(X[rows]), self.coefficients, out=result[rows])
             if self.intercept.any():
                 result[rows] += self.intercept
@@ -65,7 +65,7 @@ def fit_kernel_pca(
     features = fit_nystroem(landmarks, kernel=kernel, length_scale=length_scale)
     rank = len(features.intercept)
     sums, squares = np.zeros(rank), np.zeros((rank, rank))
-    for rows in _blocks(len(X)):
+    for rows in blocks(len(X)):
         block = features.transform(X[rows])
         sums += block.sum(axis=0)
         squares += block.T @ block
