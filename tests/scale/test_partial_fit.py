@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.metrics import pairwise_kernels
+from sklearn.preprocessing import KernelCenterer
 
 import condex
 
@@ -89,6 +91,20 @@ def test_kernel_pca_ignores_columns_that_the_first_batch_lacked(kernel):
     whole = clone(estimator).fit(X)
     estimator.partial_fit(X[:20]).partial_fit(X[20:].assign(d=100.0).iloc[:, ::-1])
     assert_allclose(estimator.explained_variance_ratio_, whole.explained_variance_ratio_)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_kernel_pca_reads_later_batches_by_the_first_ones_levels(kernel):
+    X = pd.DataFrame({"x": problem(40)[0][:, 1], "code": ["a", "b", "1.5", "2.5"] * 10})
+    estimator = condex.KernelPCA(2, kernel=kernel, landmarks=X)
+    # On its own, the second batch would be refused as numbers that were left as text.
+    estimator.partial_fit(X[:22]).partial_fit(X[22:24]).partial_fit(X[24:])
+    encoded = pd.get_dummies(X, dtype=float)
+    exact = pairwise_kernels(encoded, metric=kernel, filter_params=True, gamma=1 / 2)
+    spectrum = np.linalg.eigvalsh(KernelCenterer().fit_transform(exact))[::-1]
+    assert_allclose(estimator.explained_variance_ratio_, spectrum[:2] / spectrum.sum(), rtol=1e-6)
+    with pytest.raises(ValueError, match="0 rows"):
+        estimator.partial_fit(X[:0])
 
 
 def test_a_batch_may_bring_its_own_targets():

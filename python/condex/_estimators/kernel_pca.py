@@ -85,11 +85,9 @@ class KernelPCA(KernelTransformer):
         if isinstance(self.kernel, str) and self.kernel == "precomputed":
             raise ValueError("partial_fit cannot take a precomputed kernel")
         jobs, X = native_jobs(self.n_jobs), in_batches_if_on_disk(X)
-        if (running := self.__dict__.get("_running")) is not None:
-            X = running.features.fitted_columns(X, type(self).__name__)
-        space, features = self._space(X), None
-        batch = Batch(X, space.kernel.mean_diagonal(jobs), jobs, type(self).__name__)
-        if running is None:
+        batch, features = Batch(X, jobs, type(self).__name__), None
+        if (running := self.__dict__.get("_running")) is None:
+            space = self._space(X)
             features = self._feature_map(space, "n_landmarks")
             size, count = features.features.size, self._count(features)
             running = RunningFeatures.of(

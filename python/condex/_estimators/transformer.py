@@ -66,6 +66,12 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         check_is_fitted(self)
         return self._mapping.transform(X, native_jobs(self.n_jobs), type(self).__name__)
 
+    def fit_transform(self, X: TableLike, y: Any = None) -> Array:
+        """The same as `fit(X, y).transform(X)`, but it reads a dataset only once."""
+        X = in_batches_if_on_disk(X)
+        features: Array = self.fit(X, y).transform(X)
+        return features
+
     def _parameter(self, name: str, view: int) -> Any:
         return getattr(self, name)
 

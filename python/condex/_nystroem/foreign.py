@@ -112,23 +112,28 @@ class ForeignMapping:
         return result
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
-        return self.evaluate(self.fitted_columns(X, owner), output_dtype(X))
+        return self.evaluate(self._fitted_columns(X, owner), output_dtype(X))
 
-    def fitted_columns(self, X: TableLike, owner: str) -> TableLike:
-        return _read(X, self.width, self.names, owner)
+    def mean_diagonal(self, X: TableLike, jobs: int, owner: str) -> float:
+        table = self._fitted_columns(X, owner)
+        kernel = _core.KernelMatrix(_TrainingKernel(self.kernel, table), table.shape[0])
+        return kernel.mean_diagonal(jobs)
 
     def reader(
         self, X: TableLike, jobs: int, owner: str
     ) -> tuple[int, Callable[[Indices], Floats]]:
-        table = self.fitted_columns(X, owner)
+        table = self._fitted_columns(X, owner)
         return table.shape[0], lambda rows: self.evaluate(table[rows])
 
     def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
         return replace(self, coefficients=self.coefficients @ directions.T, intercept=intercept)
 
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
-        features = aslinearoperator(self.evaluate(self.fitted_columns(X, owner)))
+        features = aslinearoperator(self.evaluate(self._fitted_columns(X, owner)))
         return features @ features.T
+
+    def _fitted_columns(self, X: TableLike, owner: str) -> TableLike:
+        return _read(X, self.width, self.names, owner)
 
 
 class ForeignSpace(Space):

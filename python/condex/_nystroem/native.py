@@ -10,8 +10,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from condex import _core
 from condex._input.kernel_parameters import read_landmarks
-from condex._input.pieces import select_named
-from condex._input.tables import open_table, read_for_fit, require_columns
+from condex._input.tables import open_table, read_for_fit
 from condex._input.vectors import read_numbers
 from condex._model import Model
 from condex._nystroem.space import FeatureMap, Mapping, Space
@@ -30,16 +29,17 @@ class BuiltInKernel(NamedTuple):
 @dataclass(frozen=True)
 class NativeMapping:
     model: Model
+    kernel: BuiltInKernel
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
         return transform(self.model, X, jobs, owner)
 
-    def fitted_columns(self, X: TableLike, owner: str) -> TableLike:
-        source, names = open_table(X), self.model.feature_names
-        if names is None or source.names is None:
-            return X
-        require_columns(names, set(source.names))
-        return select_named(source, names)
+    def mean_diagonal(self, X: TableLike, jobs: int, owner: str) -> float:
+        if self.kernel.shape != "polynomial":
+            return 1.0
+        table = self.model._reader.read(X, owner)
+        space = _core.KernelSpace(table, self.model._core.schema, *self.kernel, jobs)
+        return space.kernel.mean_diagonal(jobs)
 
     def reader(
         self, X: TableLike, jobs: int, owner: str
@@ -49,7 +49,7 @@ class NativeMapping:
 
     def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
         core = _core.project(self.model._core, directions, intercept, jobs)
-        return NativeMapping(Model(core, jobs or None))
+        return NativeMapping(Model(core, jobs or None), self.kernel)
 
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
         table = self.model._reader.read(X, owner)
@@ -70,7 +70,7 @@ class NativeSpace(Space):
         self.table, self.schema = read_for_fit(open_table(X), None)
         self.rows, self.jobs, self.float32 = self.table.total_rows, jobs, holds_float32(X)
         self.core = _core.KernelSpace(self.table, self.schema, *kernel, jobs)
-        self.kernel = self.core.kernel
+        self.function, self.kernel = kernel, self.core.kernel
 
     def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:
         if isinstance(landmarks, str):
@@ -104,7 +104,8 @@ class _NativeMap(FeatureMap):
         self.rank = self.features.rank
 
     def mapping(self, outputs: int) -> Mapping:
-        return NativeMapping(Model(self.features.feature_model(outputs), self._space.jobs or None))
+        model = Model(self.features.feature_model(outputs), self._space.jobs or None)
+        return NativeMapping(model, self._space.function)
 
     def apply(self, mapping: NativeMapping, rows: Indices) -> Array:
         return _core.transform(

@@ -12,8 +12,6 @@ from condex._typing import Floats, TableLike
 
 class Batch(NamedTuple):
     X: TableLike
-    # The mean of k(x, x).
-    mean_diagonal: float
     jobs: int
     owner: str
 
@@ -36,12 +34,15 @@ class RunningFeatures:
         cls, batch: Batch, features: Mapping, size: int, landmarks: int, before: int = 0
     ) -> Self:
         """The sums of one batch, which follows `before` rows."""
-        rows, features_at = features.reader(batch.X, batch.jobs, batch.owner)
+        rows, features_at = features.reader(*batch)
+        if rows == 0:
+            raise ValueError("X has 0 rows")
         blocks = _core.FeatureRows(lambda *ends: features_at(np.arange(*ends)), rows, size)
         moments = _core.FeatureMoments(blocks, batch.jobs)
         step = sign_step(before + rows, landmarks)
         sample = features_at(np.arange(-before % step, rows, step))
-        return cls(features, size, landmarks, rows, moments, rows * batch.mean_diagonal, sample)
+        diagonal = rows * features.mean_diagonal(*batch)
+        return cls(features, size, landmarks, rows, moments, diagonal, sample)
 
     def including(self, batch: Batch) -> Self:
         more = self.of(batch, self.features, self.size, self.landmarks, self.rows)

@@ -42,8 +42,8 @@ class Mapping(Protocol):
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array: ...
 
-    def fitted_columns(self, X: TableLike, owner: str) -> TableLike:
-        """X with only the columns seen at fit, in their order."""
+    def mean_diagonal(self, X: TableLike, jobs: int, owner: str) -> float:
+        """The mean of the exact k(x, x) over X's rows."""
 
     def reader(
         self, X: TableLike, jobs: int, owner: str
