@@ -10,7 +10,7 @@ import condex
 INTRODUCTION = """# API reference
 
 This page is made from the docstrings by `./run reference`. Estimators also have scikit-learn's
-`get_params`, `set_params` and, as applies, `score`, `fit_transform` and `set_output`."""
+`get_params`, `set_params` and, as applies, `set_output`."""
 FIRST = [
     "Regressor",
     "Classifier",

@@ -89,4 +89,4 @@ class RowDistributions:
 
 
 def at_rows(model: "Model", X: TableLike, offset: ColumnLike | None) -> RowDistributions:
-    return RowDistributions(model, model._reader.read(X), offset, model._jobs)
+    return RowDistributions(model, *model._read(X, offset), model._jobs)

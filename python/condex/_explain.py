@@ -8,7 +8,7 @@ from condex._typing import ColumnLike, Floats, TableLike
 
 def explain(model: Model, X: TableLike, offset: ColumnLike | None) -> Floats:
     """Contributions whose sum over axis 1 is `model.decision_function(X)`, in value and shape."""
-    table = model._reader.read(X)
+    table, offset = model._read(X, offset)
     offsets = read_offsets(offset, table.rows, model._core.outputs, "offset")
     values = _core.explain(model._core, table, offsets, model._jobs)
     keeps_axis = model._core.head.column_shaped and model.classes is None

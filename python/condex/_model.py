@@ -7,6 +7,7 @@ import numpy as np
 from condex import _core
 from condex._config import native_jobs
 from condex._distribution import at_rows
+from condex._input.pieces import take_columns
 from condex._input.rows import RowReader
 from condex._input.tables import TableReader
 from condex._input.vectors import read_offsets
@@ -53,16 +54,16 @@ class Model(_core.RowPredictor):
 
     def predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Array:
         """Each row's mean, or its most likely class; shape (rows,) or (rows, outputs)."""
-        values = self._run(self._reader.read(X), offset, _core.Output.prediction, self._jobs)
+        values = self._run(*self._read(X, offset), _core.Output.prediction, self._jobs)
         return values if self._classes is None else self._classes[values.astype(np.intp)]
 
     def predict_proba(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """Each row's class probabilities; shape (rows, classes)."""
-        return self._run(self._reader.read(X), offset, _core.Output.probabilities, self._jobs)
+        return self._run(*self._read(X, offset), _core.Output.probabilities, self._jobs)
 
     def decision_function(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """Each row's raw scores, before the inverse link; shape (rows,) or (rows, outputs)."""
-        return self._run(self._reader.read(X), offset, _core.Output.scores, self._jobs)
+        return self._run(*self._read(X, offset), _core.Output.scores, self._jobs)
 
     def quantile(self, X: TableLike, q: ColumnLike, *, offset: ColumnLike | None = None) -> Floats:
         """A distribution's quantiles; shape (rows,) for a number, or (rows, levels) for a list."""
@@ -117,6 +118,14 @@ class Model(_core.RowPredictor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.from_bytes, (self.to_bytes(), self._n_jobs)
+
+    def _read(
+        self, X: TableLike, offset: ColumnLike | None, owner: str = "the model"
+    ) -> tuple[_core.Table, ColumnLike | None]:
+        """X's table, and the offset's values if it names a column."""
+        if offset is not None:
+            X, [offset] = take_columns(X, {"offset": offset})
+        return self._reader.read(X, owner), offset
 
     def _run(
         self, table: _core.Table, offset: ColumnLike | None, output: _core.Output, jobs: int

@@ -13,6 +13,7 @@ from condex._diagnostics.features import Feature, Features, column_names, native
 from condex._diagnostics.layout import printable
 from condex._diagnostics.patterns import FeatureCheck
 from condex._diagnostics.report import Report
+from condex._input.pieces import take_columns
 from condex._input.tables import column_positions, open_table
 from condex._input.vectors import read_numbers
 from condex._typing import Array, ColumnLike, Floats, TableLike
@@ -76,6 +77,7 @@ def stages(
     staged = getattr(estimator, "staged_predict" + ("" if classes is None else "_proba"), None)
     if staged is None:
         raise TypeError("stages needs a boosting estimator, with staged_predict")
+    X, [y, offset] = take_columns(X, {"y": y, "offset": offset})
     along = _horizontal(X, feature)
     extra = {} if offset is None else {"offset": offset}
     total = getattr(estimator, "n_estimators_", None) or sum(1 for _ in staged(X, **extra))
@@ -162,6 +164,7 @@ def intervals(
     *,
     coverage: float = 0.9,
     feature: str | int | None = None,
+    offset: ColumnLike | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A conditional distribution's mean and interval, with the rows that fall outside in red.
@@ -171,8 +174,9 @@ def intervals(
     """
     if not hasattr(model, "interval"):
         raise TypeError("intervals needs a model with interval, such as a ConditionalDistribution")
-    source = open_table(X)
-    bounds, mean = model.interval(X, coverage=coverage), model.predict(X)
+    X, [y, offset] = take_columns(X, {"y": y, "offset": offset})
+    source, extra = open_table(X), {} if offset is None else {"offset": offset}
+    bounds, mean = model.interval(X, coverage=coverage, **extra), model.predict(X, **extra)
     if feature == "row" and feature not in (source.names or ()):
         along = Feature("row", np.arange(source.rows))
     elif feature is None and source.width > 1:

@@ -70,6 +70,14 @@ def test_intervals_count_the_rows_inside(feature):
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), X[order, 0])
 
 
+def test_intervals_take_an_offset_and_columns_by_name():
+    X, y, _ = smooth(features=1)
+    model = condex.ConditionalDistribution(regressor()).fit(X, y + 9, offset=9)
+    table = condex.Batches([pd.DataFrame({"x": X[:, 0], "y": y + 9, "base": 9})])
+    drawn = plot.intervals(model, table, "y", offset="base").lines[0].get_ydata()
+    np.testing.assert_array_equal(drawn, model.predict(np.sort(X, axis=0), offset=9))
+
+
 def test_importances_put_the_largest_on_top():
     X, y, _ = smooth()
     model = regressor().fit(X, y)

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
 
 import condex
 from samples import run_python
@@ -68,6 +69,48 @@ def test_named_columns_are_not_features_and_labels_keep_their_type(shop, labels)
     fitted = clone(estimator).fit(condex.Batches(parts), "label", "weight")
     assert fitted.model_.to_bytes() == model_bytes(estimator, X, y, weights)
     assert list(map(type, fitted.classes_.tolist())) == list(map(type, labels))
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+def test_scores_predictions_and_diagnoses_take_names_as_the_fit_does(shop, classifies):
+    X, y = shop[0], shop[1] > 1 if classifies else shop[1]
+    weights, offset = np.arange(len(y)) % 3, np.linspace(-1, 1, len(y))
+    table = ds.dataset(pa.Table.from_pandas(X.assign(y=y, w=weights, o=offset)))
+    kind = condex.BoostingClassifier if classifies else condex.BoostingRegressor
+    fitted = kind(n_estimators=5).fit(table, "y", "w", offset="o")
+    expected = fitted.predict(X, offset=offset)
+    for method in (fitted.predict, fitted.model_.predict, fitted.model_.explain):
+        assert_array_equal(method(table, offset="o"), method(X, offset=offset))
+    score = (accuracy_score if classifies else r2_score)(y, expected, sample_weight=weights)
+    assert fitted.score(table, "y", "w", offset="o") == score
+    assert fitted.score(condex.Batches([(X, y)]), sample_weight=weights, offset=offset) == score
+    regions = {"cheap": lambda rows: np.asarray(rows.to_table()["price"]) < 0}
+    report = condex.diagnose(fitted, table, "y", regions, offset="o")
+    in_memory = condex.diagnose(
+        fitted, X.assign(w=weights), y, {"cheap": X.price < 0}, offset=offset
+    )
+    assert str(report) == str(in_memory)
+    assert report.features["day"].is_date
+    with pytest.raises(ValueError, match="only the columns of a dataset or Batches"):
+        fitted.predict(X.assign(o=offset), offset="o")
+    with pytest.raises(ValueError, match="requires y"):
+        fitted.score(X, offset=offset)
+
+
+@pytest.mark.parametrize("kind", [condex.Nystroem, condex.KernelPCA, condex.KernelCCA])
+def test_fit_transform_reads_a_dataset_once(shop, kind):
+    scans = []
+
+    class Counted(ds.InMemoryDataset):
+        def to_batches(self, *arguments, **options):
+            scans.append(1)
+            return super().to_batches(*arguments, **options)
+
+    X, y, estimator = shop[0][["price", "stock"]], shop[1], kind(n_components=2)
+    estimator.set_params(**{} if kind is condex.Nystroem else {"n_landmarks": 9})
+    found = estimator.fit_transform(Counted(pa.Table.from_pandas(X)), y)
+    assert len(scans) == 1
+    assert_allclose(found, estimator.fit(X, y).transform(X), atol=1e-12)
 
 
 def test_several_targets_and_validation_batches(shop):

@@ -1,4 +1,4 @@
-"""Finds where and how a fitted model is wrong."""
+"""Finds where and how a fitted model is wrong. It needs NumPy alone, as serving does."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from condex._diagnostics.patterns import check_calibration, check_features
 from condex._diagnostics.regions import read_regions, summarize
 from condex._diagnostics.report import Report
 from condex._diagnostics.worst_region import find_worst_region
-from condex._input.tables import in_batches_if_on_disk
+from condex._input.pieces import take_columns
 from condex._typing import ColumnLike, TableLike
 
 __all__ = ["Report", "diagnose"]
@@ -31,8 +31,9 @@ def diagnose(
     model : fitted regressor or classifier
         From any library. It needs `predict`; a classifier also needs `classes_`, and its
         `predict_proba` is used if it has one.
-    X : array, sparse matrix or frame of shape (rows, features)
+    X : array, sparse matrix, frame, pyarrow dataset or Batches, of shape (rows, features)
     y : array of shape (rows,), or (rows, outputs) for regression
+        With a dataset or `Batches`, this and `offset` may be given by name.
     regions : dict, optional
         From a name to a boolean mask of the rows, or to a function from X to such a mask.
     offset : array, optional
@@ -53,11 +54,11 @@ def diagnose(
     >>> feature.correlation_verdict, feature.pattern_verdict
     ('good', 'flag')
     """
-    X = in_batches_if_on_disk(X)
-    features = Features(X, model)
+    table, [y, offset] = take_columns(X, {"y": y, "offset": offset})
+    features = Features(table, model)
     rows = features.source.rows
     masks = read_regions(regions, X, rows)
-    outcomes = read_outcomes(model, X, y, rows, offset)
+    outcomes = read_outcomes(model, table, y, rows, offset)
     checks = check_features(features, outcomes)
     return Report(
         overall=summarize("all rows", None, outcomes),
@@ -65,7 +66,7 @@ def diagnose(
         worst_region=find_worst_region(features, outcomes),
         features=checks,
         calibration=check_calibration(outcomes),
-        kernels=check_kernels(model, X, outcomes, checks),
+        kernels=check_kernels(model, table, outcomes, checks),
         convergence=check_convergence(model),
         outcomes=outcomes,
     )

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from condex._input.columns import Text, Values
-from condex._input.tables import Source, open_table
+from condex._input.columns import Text, Values, as_narwhals
+from condex._input.tables import InPieces, Source, open_table
 from condex._model import Model
 from condex._typing import Array, Floats, TableLike
 
@@ -72,7 +72,7 @@ class Features:
         if len(set(self._names)) < source.width:
             raise ValueError("X has columns with the same name")
         self._categories = _model_categories(model, source)
-        self._dates = _date_columns(X)
+        self._dates = _date_columns(X, source)
         sparse = sys.modules.get("scipy.sparse")
         self._by_column = X.tocsc() if sparse and sparse.issparse(X) else None
 
@@ -101,9 +101,12 @@ def _model_categories(model: Any, source: Source) -> set[int]:
     return {j for j, name in enumerate(source.names) if name in names}
 
 
-def _date_columns(X: TableLike) -> set[int]:
-    types = X.schema.types if hasattr(X, "num_columns") else getattr(X, "dtypes", ())
-    return {j for j, kind in enumerate(types) if str(kind).lower().startswith(("date", "timest"))}
+def _date_columns(X: TableLike, source: Source) -> set[int]:
+    frame = X._contents.heading if isinstance(X, InPieces) else X
+    types = frame.dtypes if hasattr(frame, "iloc") else getattr(as_narwhals(frame), "schema", {})
+    prefixes = ("date", "timestamp")
+    dates = {str(name) for name, kind in types.items() if str(kind).lower().startswith(prefixes)}
+    return {j for j, name in enumerate(source.names or range(source.width)) if str(name) in dates}
 
 
 def _feature(name: str, values: Values, is_category: bool, is_date: bool) -> Feature:

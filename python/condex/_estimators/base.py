@@ -49,8 +49,8 @@ class ModelEstimator(BaseEstimator):
 
     def _run(self, X: TableLike, offset: ColumnLike | None, output: _core.Output) -> Floats:
         model = self._fitted_model()
-        table = model._reader.read(X, type(self).__name__)
-        return model._run(table, offset, output, native_jobs(self.n_jobs))
+        rows = model._read(X, offset, type(self).__name__)
+        return model._run(*rows, output, native_jobs(self.n_jobs))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -27,11 +27,11 @@ class Given(NamedTuple):
     offset: ColumnLike | None = None
     groups: ColumnLike | None = None
 
-    def opened(self, tag: str) -> "Given":
-        """With X as a `Source`, and values in place of columns' names."""
+    def with_values(self, tag: str = "") -> "Given":
+        """With values in place of columns' names, and X without those columns."""
         names = [f"y{tag}", f"sample_weight{tag}", f"offset{tag}", "groups"]
-        source, values = take_columns(self.X, dict(zip(names, self[1:], strict=True)))
-        return Given(source, *values)
+        X, values = take_columns(self.X, dict(zip(names, self[1:], strict=True)))
+        return Given(X, *values)
 
 
 def mean_one(weights: Floats | None, what: str, team: Team) -> tuple[Floats | None, float]:

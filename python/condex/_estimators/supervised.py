@@ -1,6 +1,7 @@
 """The `fit` of every supervised estimator, which reads its inputs into a `Problem`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from condex._estimators import checks
 from condex._estimators.base import ModelEstimator
 from condex._estimators.problem import Given, Problem, Sample, mean_one, user_folds
 from condex._estimators.progress import Progress, progress_bar
-from condex._input.tables import InPieces, TableReader, read_for_fit
+from condex._input.tables import InPieces, TableReader, open_table, read_for_fit
 from condex._input.vectors import read_offsets, read_weights
 from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike
@@ -77,15 +78,22 @@ class Supervised(ModelEstimator, ABC):
             self.classes_ = classes
         return self
 
+    def _score(self, metric: Callable[..., float], given: Given) -> float:
+        X, y, weight, offset, _ = given.with_values()
+        if y is None:
+            raise ValueError("score requires y to be passed, but the target y is None")
+        return metric(y, self.predict(X, offset=offset), sample_weight=weight)
+
     def _read_problem(
         self, training: Given, validation: Given | None, schema: _core.Schema | None, seed: int
     ) -> tuple[Problem, Array | None]:
         """The problem and its classes. X must follow `schema`, or if that is None defines one."""
         owner = type(self).__name__
-        training = training.opened("")
+        training = training.with_values()
+        source = open_table(training.X)
         if training.y is None:
             raise ValueError(f"{owner} requires y to be passed, but the target y is None")
-        source, team = training.X, training.X.team
+        team = source.team
         if (most := self._setting("_most_rows")) is not None and source.rows > most:
             raise ValueError(f"X has {source.rows:,} rows, and {owner} takes at most {most:,}")
         if schema is None:
@@ -121,10 +129,10 @@ class Supervised(ModelEstimator, ABC):
             cv, classifies = self._setting("cv"), classes is not None
             folds = user_folds(cv, training.groups, fitted, classifies, seed)
             return Problem(source, fitted, head, folds=folds), classes
-        validation = validation.opened("_val")
+        validation = validation.with_values("_val")
         if validation.y is None:
             raise ValueError("X_val and y_val must be given together")
-        rows = TableReader(schema).read(validation.X)
+        rows = TableReader(schema).read(open_table(validation.X))
         values = self._read_targets(validation.y, "y_val", classes, team)[0]
         return Problem(source, fitted, head, sample(rows, values, validation, "_val")), classes
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
@@ -12,6 +13,7 @@ from sklearn.utils.validation import column_or_1d
 
 from condex import _core
 from condex._estimators import checks
+from condex._estimators.problem import Given
 from condex._estimators.supervised import Supervised
 from condex._input import columns
 from condex._input.tables import to_array
@@ -28,6 +30,17 @@ class NumericTargets(RegressorMixin, Supervised):
     def predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """Each row's prediction; shape (rows,), or (rows, outputs) if y had two axes."""
         return self._run(X, offset, _core.Output.prediction)
+
+    def score(
+        self,
+        X: TableLike,
+        y: ColumnLike | None = None,
+        sample_weight: ColumnLike | None = None,
+        *,
+        offset: ColumnLike | None = None,
+    ) -> float:
+        """R², averaged over the outputs. The arguments are given as to `fit`."""
+        return self._score(r2_score, Given(X, y, sample_weight, offset))
 
     def _read_targets(
         self, y: ColumnLike, what: str, classes: Array | None, team: Team
@@ -82,6 +95,17 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
     def decision_function(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """Each row's raw scores; shape (rows,) for two classes, else (rows, classes)."""
         return self._run(X, offset, _core.Output.scores)
+
+    def score(
+        self,
+        X: TableLike,
+        y: ColumnLike | None = None,
+        sample_weight: ColumnLike | None = None,
+        *,
+        offset: ColumnLike | None = None,
+    ) -> float:
+        """The share of rows whose class is predicted right. The arguments are given as to `fit`."""
+        return self._score(accuracy_score, Given(X, y, sample_weight, offset))
 
     def _read_targets(
         self, y: ColumnLike, what: str, classes: Array | None, team: Team

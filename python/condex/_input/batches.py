@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from condex._input.columns import Text, Values
-from condex._input.pieces import first_row, select_named, stack
+from condex._input.pieces import first_rows, select_named, stack
 from condex._input.tables import Contents, InPieces, Source, is_arrow_dataset, open_table, to_array
 from condex._paths import PathLike
 from condex._transform import holds_float32
@@ -24,8 +24,8 @@ class Batches(InPieces):
     fit. So the first use reads the batches once, one at a time, into a scratch file that is mapped
     into memory. It takes 4 or 8 bytes a value, has no name, and lasts as long as this object.
 
-    In `fit`, `y`, `sample_weight`, `offset` and `groups` may name columns of the batches, which are
-    then not features.
+    In `fit`, `score`, `predict` and `diagnose`, `y`, `sample_weight`, `offset` and `groups` may
+    name columns of the batches, which are then not features.
 
     Parameters
     ----------
@@ -89,7 +89,7 @@ class Batches(InPieces):
                 if y is not None and len(y) != source.rows:
                     raise ValueError(f"a batch's X has {source.rows} rows, and its y {len(y)}")
                 if source.rows > 0:
-                    heading = heading if stored else first_row(X)
+                    heading = heading if stored else first_rows(X, 1)
                     stored.append(_Stored.write(source, file))
                     targets += [] if y is None else [y]
                     float32 = float32 and holds_float32(X)

@@ -8,6 +8,7 @@ import numpy as np
 from condex import _core
 from condex._input.columns import Text, Values
 from condex._input.tables import (
+    Contents,
     InPieces,
     Source,
     column_positions,
@@ -79,12 +80,8 @@ def select_named(source: Source, names: list[str]) -> Source:
     return _select(source, column_positions(names, source, "columns"))
 
 
-def without_rows(table: TableLike) -> TableLike:
-    return table.iloc[:0] if hasattr(table, "iloc") else table[:0]
-
-
-def first_row(table: TableLike) -> TableLike:
-    return table.iloc[:1] if hasattr(table, "iloc") else table[:1]
+def first_rows(table: TableLike, count: int) -> TableLike:
+    return table.iloc[:count] if hasattr(table, "iloc") else table[:count]
 
 
 def names_columns(value: Any, names: Container[Any]) -> bool:
@@ -94,21 +91,32 @@ def names_columns(value: Any, names: Container[Any]) -> bool:
     return isinstance(value, str)
 
 
-def take_columns(X: TableLike, given: dict[str, Any]) -> tuple[Source, list[Any]]:
+class Opened(InPieces):
+    """A table whose pieces have been read already."""
+
+    def __init__(self, contents: Contents) -> None:
+        self._opened = contents
+
+    @property
+    def _contents(self) -> Contents:
+        return self._opened
+
+
+def take_columns(X: TableLike, given: dict[str, Any]) -> tuple[TableLike, list[Any]]:
     """X without the columns that `given` names, and the values of `given` with those filled in.
 
-    Only a table in pieces has its columns named like this. The first entry is y.
+    Only a table in pieces has its columns named like this, or brings its own `y` or `y_val`.
     """
     X = in_batches_if_on_disk(X)
     if not isinstance(X, InPieces):
-        source = open_table(X)
         if named := [parameter for parameter, value in given.items() if isinstance(value, str)]:
+            open_table(X)  # If X is no table at all, that is the error to give.
             raise ValueError(
                 f"{named[0]} is the text {given[named[0]]!r}, but only the columns of a dataset or "
                 "Batches can be given by name; pass its values"
             )
-        return source, list(given.values())
-    source, heading, _, targets = X._contents
+        return X, list(given.values())
+    source, heading, float32, targets = X._contents
     taken, values = set(), []
     for parameter, value in given.items():
         if names_columns(value, source.names or ()):
@@ -116,11 +124,11 @@ def take_columns(X: TableLike, given: dict[str, Any]) -> tuple[Source, list[Any]
             taken.update(positions)
             arrays = [_as_array(source, j, heading) for j in positions]
             value = arrays[0] if isinstance(value, str) else np.column_stack(arrays)
-        values.append(value)
-    if values[0] is None:
-        values[0] = targets
+        values.append(targets if value is None and parameter in ("y", "y_val") else value)
+    if not taken:
+        return X, values
     kept = [j for j in range(source.width) if j not in taken]
-    return _select(source, kept) if taken else source, values
+    return Opened(Contents(_select(source, kept), heading, float32)), values
 
 
 def _as_array(source: Source, position: int, heading: TableLike) -> Array:

@@ -12,8 +12,8 @@ from threadpoolctl import ThreadpoolController
 from condex import __version__, _core
 from condex._config import native_jobs
 from condex._estimators.progress import watched
-from condex._input.pieces import first_row, stack
-from condex._input.tables import Contents, InPieces, open_table
+from condex._input.pieces import Opened, first_rows, stack
+from condex._input.tables import Contents, open_table
 from condex._model import Model
 from condex._team import ALONE, Team
 from condex._transform import holds_float32
@@ -21,20 +21,15 @@ from condex.dask._hub import HubTeam
 from condex.dask._partitions import Share, joined_column
 
 
-class _OwnRows(InPieces):
-    def __init__(self, share: Share, team: Team) -> None:
-        def join(tables: list[_core.Table]) -> _core.Table:
-            if not team.has_others:
-                return _core.joined_table(tables)
-            return _core.shared_table(tables, _core.Team(team), share.places, share.partitions)
+def _own_rows(share: Share, team: Team) -> Opened:
+    def join(tables: list[_core.Table]) -> _core.Table:
+        if not team.has_others:
+            return _core.joined_table(tables)
+        return _core.shared_table(tables, _core.Team(team), share.places, share.partitions)
 
-        source = stack([open_table(table) for table in share.tables], team, join)
-        float32 = all(team.share(all(map(holds_float32, share.tables))))
-        self._opened = Contents(source, first_row(share.tables[0]), float32)
-
-    @property
-    def _contents(self) -> Contents:
-        return self._opened
+    source = stack([open_table(table) for table in share.tables], team, join)
+    float32 = all(team.share(all(map(holds_float32, share.tables))))
+    return Opened(Contents(source, first_rows(share.tables[0], 1), float32))
 
 
 def _columns(share: Share) -> dict[str, Any]:
@@ -77,9 +72,9 @@ def run_member(
     estimator.verbose = estimator.verbose and rank == 0
     if native_jobs(n_jobs := estimator.n_jobs) > threads:
         estimator.n_jobs = threads
-    X, arguments = _OwnRows(training, team), _columns(training)
+    X, arguments = _own_rows(training, team), _columns(training)
     if validation is not None:
-        arguments |= {"X_val": _OwnRows(validation, team), **_columns(validation)}
+        arguments |= {"X_val": _own_rows(validation, team), **_columns(validation)}
 
     def stop_if_cancelled() -> None:
         # Dask only marks a running task as cancelled, and leaves it its thread.

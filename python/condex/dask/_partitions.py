@@ -9,7 +9,7 @@ import numpy as np
 from dask.base import is_dask_collection
 from distributed import Client, Future
 
-from condex._input.pieces import names_columns, without_rows
+from condex._input.pieces import first_rows, names_columns
 from condex._input.tables import to_array
 from condex._typing import Array
 
@@ -136,7 +136,7 @@ class Spread:
         """A worker with no partition still takes part, with a table of no rows."""
 
         def pick(parts: list[Future[Any]]) -> list[Future[Any]]:
-            return [parts[place] for place in places] or [client.submit(without_rows, parts[0])]
+            return [parts[place] for place in places] or [client.submit(first_rows, parts[0], 0)]
 
         columns = {name: pick(parts) for name, parts in self.columns.items()}
         return Share(places or [0], len(self.tables), pick(self.tables), columns, self.constants)
