@@ -13,6 +13,10 @@ struct Tile {
   Index rows;
   Index cols;
   Index stride;  // Elements from one column to the next.
+
+  Tile block(Range i, Range j) const {
+    return {data + j.begin * stride + i.begin, i.size(), j.size(), stride};
+  }
 };
 
 // Which operand of a product is transposed.

@@ -2,12 +2,13 @@
 #include <Eigen/Core>
 #include <algorithm>
 
-#include "simd/loops/outer_product.hpp"
+#include "simd/loops/panels.hpp"
 #include "simd/loops/table.hpp"
 
 namespace condex::simd {
 namespace {
 
+using namespace panels;
 using In = MatrixLoops::In;
 using Out = MatrixLoops::Out;
 using Stride = Eigen::OuterStride<>;
@@ -20,89 +21,150 @@ Eigen::Map<Eigen::MatrixXd, 0, Stride> map(Out tile) {
   return {tile.data, tile.rows, tile.cols, Stride(tile.stride)};
 }
 
-// Eigen's own product allocates its packing buffers at each call.
-class KeptBuffers : public Eigen::internal::level3_blocking<double, double> {
- public:
-  KeptBuffers(Index rows, Index cols, Index depth) {
-    m_mc = rows;
-    m_nc = cols;
-    m_kc = depth;
-    Eigen::internal::computeProductBlockingSizes<double, double>(m_kc, m_mc, m_nc, Index{1});
-    const Index first = round_up(m_kc * m_mc, 8);
-    m_blockA = packing_buffer(first + m_kc * m_nc);
-    m_blockB = m_blockA + first;
-  }
-};
+In input(Out tile) { return {tile.data, tile.rows, tile.cols, tile.stride}; }
 
-template <class Left, class Right>
-void add_product(Out c, double alpha, const Left& a, const Right& b) {
-  if (std::min({c.rows, c.cols, a.cols()}) <= 1) {
-    map(c).noalias() += alpha * a * b;
-    return;
+// Column j of the block is written from row `diagonal + j` down.
+[[gnu::flatten, gnu::noinline]] void add_block(Out c, double alpha, const double* a, const double* b,
+                                               Index depth, Index diagonal) {
+  unrolled<kWidth>([&](int j) {
+    for (Index i = 0; i <= kHeight; i += 8) __builtin_prefetch(c.data + j * c.stride + i, 1);
+  });
+  const Sums sums = product(a, b, {0, depth});
+  if (c.rows == kHeight && c.cols == kWidth && diagonal + kWidth <= 1) {
+    return unrolled<kWidth>([&](int j) {
+      double* at = c.data + j * c.stride;
+      (Column::load(at) + Column::all(alpha) * sums[j]).store(at);
+    });
   }
-  constexpr int kLeft = Left::IsRowMajor ? Eigen::RowMajor : Eigen::ColMajor;
-  constexpr int kRight = Right::IsRowMajor ? Eigen::RowMajor : Eigen::ColMajor;
-  KeptBuffers buffers(c.rows, c.cols, a.cols());
-  Eigen::internal::general_matrix_matrix_product<Index, double, kLeft, false, double, kRight, false,
-                                                 Eigen::ColMajor, 1>::run(c.rows, c.cols, a.cols(),
-                                                                          a.data(), a.outerStride(),
-                                                                          b.data(), b.outerStride(),
-                                                                          c.data, 1, c.stride,
-                                                                          alpha, buffers, nullptr);
+  std::array<std::array<double, kHeight>, kWidth> values;
+  unrolled<kWidth>([&](int j) { sums[j].store(values[j].data()); });
+  for (Index j = 0; j < c.cols; ++j) {
+    for (Index i = std::max<Index>(0, diagonal + j); i < c.rows; ++i) {
+      c.data[j * c.stride + i] += alpha * values[j][i];
+    }
+  }
+}
+
+// C += alpha · A Bᵀ. With `lower`, C is square and what is above its diagonal is left alone.
+void add_outer(Out c, double alpha, Operand<const double> a, Operand<const double> b, bool lower) {
+  const Index left_size = round_up(c.rows, kHeight) * kRoom;
+  double* left = buffer(left_size + round_up(c.cols, kWidth) * kRoom);
+  double* right = left + left_size;
+  const Range all{0, a.cols()};
+  for (Index run = 0; run < all.blocks(kDepth); ++run) {
+    const Range inner = all.block(run, kDepth);
+    pack<kHeight>(a.block({0, c.rows}, inner), left);
+    pack<kWidth>(b.block({0, c.cols}, inner), right);
+    for (Index i = 0; i < c.rows; i += kHeight) {
+      for (Index j = 0; j < (lower ? std::min(c.cols, i + kHeight) : c.cols); j += kWidth) {
+        const Out block =
+            c.block({i, std::min(i + kHeight, c.rows)}, {j, std::min(j + kWidth, c.cols)});
+        add_block(block, alpha, &left[i * kRoom], &right[j * kRoom], inner.size(),
+                  lower ? j - i : -kWidth);
+      }
+    }
+  }
 }
 
 void multiply_add(Out c, double alpha, In a, In b, Transposed transposed) {
-  switch (transposed) {
-    case Transposed::neither:
-      return add_product(c, alpha, map(a), map(b));
-    case Transposed::left:
-      return add_product(c, alpha, map(a).transpose(), map(b));
-    case Transposed::right:
-      return OuterProduct::add(c, alpha, a, b, /*lower=*/false);
+  const bool left = transposed == Transposed::left;
+  const bool right = transposed == Transposed::right;
+  // A product with one column reads each number once, so packing would not pay.
+  if (c.cols > 1 || right) {
+    add_outer(c, alpha, {a, left}, {b, !right}, /*lower=*/false);
+  } else if (left) {
+    map(c).col(0).noalias() += alpha * map(a).transpose() * map(b).col(0);
+  } else {
+    map(c).col(0).noalias() += alpha * map(a) * map(b).col(0);
   }
 }
 
-void rank_update(Out c, double alpha, In a) { OuterProduct::add(c, alpha, a, a, /*lower=*/true); }
+void rank_update(Out c, double alpha, In a) { add_outer(c, alpha, {a}, {a}, /*lower=*/true); }
 
-bool cholesky(Out a) {
-  auto matrix = map(a);
-  const Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>> in_place(matrix);
-  // Eigen's test of the pivots lets NaN through.
-  return in_place.info() == Eigen::Success && matrix.diagonal().allFinite();
+// Replaces the rows of a tall panel by the solutions x of T x = row. T is packed, and is upper
+// triangular if kBackward and lower otherwise.
+template <bool kBackward>
+[[gnu::flatten]] void substitute(const double* triangle, Index size, double* panel) {
+  const Range all{0, size};
+  for (Index step = 0; step < all.blocks(kWidth); ++step) {
+    const Range block = all.block(kBackward ? all.blocks(kWidth) - 1 - step : step, kWidth);
+    const double* narrow = triangle + block.begin * kRoom;
+    Sums known = product(panel, narrow, kBackward ? Range{block.end, size} : Range{0, block.begin});
+    unrolled<kWidth>([&](int turn) {
+      const int j = kBackward ? kWidth - 1 - turn : turn;
+      if (j >= block.size()) return;
+      double* at = panel + (block.begin + j) * kHeight;
+      const double* column = narrow + (block.begin + j) * kWidth;
+      const Column x = (Column::load(at) - known[j]) * Column::all(1 / column[j]);
+      x.store(at);
+      unrolled<kWidth>([&](int later) {
+        if (kBackward ? later >= j : later <= j) return;
+        known[later] = multiply_add(x, Column::broadcast(column + later), known[later]);
+      });
+    });
+  }
+}
+
+// For a triangle of at most kDepth rows. Each row of `sides` is one right-hand side.
+void solve_small(In lower, Operand<double> sides, bool backward) {
+  double* panel = buffer((kHeight + round_up(lower.rows, kWidth)) * kRoom);
+  double* triangle = panel + kHeight * kRoom;
+  pack<kWidth>({lower, backward}, triangle);
+  const Range all{0, sides.rows()};
+  for (Index p = 0; p < all.blocks(kHeight); ++p) {
+    const Operand<double> some = sides.block(all.block(p, kHeight), {0, lower.rows});
+    pack<kHeight>({input(some.tile), some.transposed}, panel);
+    (backward ? substitute<true> : substitute<false>)(triangle, lower.rows, panel);
+    unpack(panel, some);
+  }
 }
 
 void solve(In lower, Out b, Solve which) {
-  const auto matrix = map(lower);
-  const auto factor = matrix.triangularView<Eigen::Lower>();
-  auto sides = map(b);
-  const auto from_left = [&](const auto& triangle) {
-    // The blocked solver spends most of its time packing when there is one right-hand side.
-    if (b.cols == 1) {
-      triangle.solveInPlace(sides.col(0));
-    } else {
-      triangle.solveInPlace(sides);
-    }
-  };
-  switch (which) {
-    case Solve::forward:
-      from_left(factor);
-      break;
-    case Solve::backward:
-      from_left(factor.transpose());
-      break;
-    case Solve::from_right:
-      factor.transpose().solveInPlace<Eigen::OnTheRight>(sides);
-      break;
+  const bool backward = which == Solve::backward;
+  const bool from_right = which == Solve::from_right;
+  if (b.cols == 1 && !from_right) {
+    const auto matrix = map(lower);
+    const auto factor = matrix.triangularView<Eigen::Lower>();
+    if (backward) return factor.transpose().solveInPlace(map(b).col(0));
+    return factor.solveInPlace(map(b).col(0));
   }
+  const Operand<double> sides{b, !from_right};
+  const Range all{0, lower.rows};
+  for (Index step = 0; step < all.blocks(kDepth); ++step) {
+    const Range block = all.block(backward ? all.blocks(kDepth) - 1 - step : step, kDepth);
+    const Operand<double> solved = sides.block({0, sides.rows()}, block);
+    solve_small(lower.block(block, block), solved, backward);
+    const Range rest = backward ? Range{0, block.begin} : Range{block.end, all.end};
+    if (rest.size() == 0) continue;
+    const Out unsolved = sides.block({0, sides.rows()}, rest).tile;
+    const In coupling = backward ? lower.block(block, rest) : lower.block(rest, block);
+    if (from_right) {
+      add_outer(unsolved, -1, {input(solved.tile)}, {coupling}, /*lower=*/false);
+    } else {
+      add_outer(unsolved, -1, {coupling, backward}, {input(solved.tile), true}, /*lower=*/false);
+    }
+  }
+}
+
+bool cholesky(Out a) {
+  for (Index first = 0; first < a.rows; first += kHeight) {
+    const Range block{first, std::min(first + kHeight, a.rows)};
+    const Range rest{block.end, a.rows};
+    auto diagonal = map(a.block(block, block));
+    // Eigen's test of the pivots lets NaN through.
+    if (ei::llt_inplace<double, Eigen::Lower>::unblocked(diagonal) >= 0 ||
+        !diagonal.diagonal().allFinite()) {
+      return false;
+    }
+    if (rest.size() == 0) break;
+    solve(input(a.block(block, block)), a.block(rest, block), Solve::from_right);
+    rank_update(a.block(rest, rest), -1, input(a.block(rest, block)));
+  }
+  return true;
 }
 
 }  // namespace
 
-MatrixLoops matrix_loops() {
-  // Eigen cuts its sums to suit the CPU's caches, but a team's members must all get the same bits.
-  constexpr Index kKilobyte = 1024;
-  Eigen::setCpuCacheSizes(32 * kKilobyte, 512 * kKilobyte, 32 * kKilobyte * kKilobyte);
-  return {multiply_add, rank_update, cholesky, solve};
-}
+MatrixLoops matrix_loops() { return {multiply_add, rank_update, cholesky, solve}; }
 
 }  // namespace condex::simd
