@@ -8,7 +8,6 @@ error is the test RMSE, or the log loss for classes.
 """
 
 import argparse
-import multiprocessing
 from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean
@@ -20,13 +19,13 @@ import pandas as pd
 import scipy.sparse
 import xgboost
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, mean_pinball_loss
 
 import condex
 import tables
 from condex import _core
 from condex.bench import Contender, compare, friedman, report, rmse
-from memory import peak_megabytes
+from memory import in_fresh_process, peak_megabytes
 
 THREADS = _core.threads(0)
 
@@ -157,13 +156,19 @@ PEERS = {
 MAKERS = {"condex": make_condex} | PEERS
 
 
+def fit_forests(work, X, y):
+    """condex's model, LightGBM's booster and XGBoost's."""
+    makers = make_condex, make_lightgbm, make_xgboost
+    ours, light, extreme = (make(work).fit(X, y) for make in makers)
+    return ours.model_, light.booster_, extreme.get_booster()
+
+
 def held_out_error(work, X, y, model):
     if work.classifies:
         return log_loss(y, model.predict_proba(X))
     if work.quantile is None:
         return rmse(y, model.predict(X))
-    residuals = y - model.predict(X)
-    return np.mean(np.maximum(work.quantile * residuals, (work.quantile - 1) * residuals))
+    return mean_pinball_loss(y, model.predict(X), alpha=work.quantile)
 
 
 def time_workload(name, peers, repeats):
@@ -192,8 +197,7 @@ def main():
     for name in arguments.workloads or (HEADLINE if arguments.memory else WORKLOADS):
         if arguments.memory:
             for who in ("condex", "lightgbm"):
-                with multiprocessing.get_context("spawn").Pool(1) as fresh:
-                    print(f"{name:<12}{who:<10}{fresh.apply(fit_megabytes, (name, who)):7.1f} MB")
+                print(f"{name:<12}{who:<10}{in_fresh_process(fit_megabytes, name, who):7.1f} MB")
         else:
             peers = arguments.peers or (PEERS if name in HEADLINE else ["lightgbm"])
             speedups[name] = time_workload(name, peers, arguments.repeats)

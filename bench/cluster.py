@@ -12,10 +12,13 @@ from functools import partial
 import dask.array as da
 import numpy as np
 from distributed import Client, wait
+from sklearn.base import clone
 
 import condex
 import condex.dask
+from boosting import HEADLINE, make_condex
 from condex.bench import Contender, compare, friedman, report, rmse
+from kernel import fixed
 
 PARTITION_ROWS = 250_000
 
@@ -48,8 +51,7 @@ def describe(client, distributed, local, X_test):
 def kernel(arguments):
     X, y = friedman(1_000_000)
     X_test, y_test = friedman(20_000, seed=1)
-    settings = {"landmarks": X[:2000].copy(), "length_scale": "median", "penalty": 1e-7}
-    model = condex.KernelRegressor(**settings)
+    model = fixed(X[:2000].copy())
     with start_cluster(2) as client:
         fits = [
             Contender(
@@ -61,7 +63,7 @@ def kernel(arguments):
         ]
         results = compare(fits, arguments.repeats)
         report("Kernel solve, 1,000,000 x 10, 2,000 landmarks", results[::-1])
-        describe(client, model, condex.KernelRegressor(**settings).fit(X, y), X_test)
+        describe(client, model, clone(model).fit(X, y), X_test)
 
 
 def fit_xgboost(client, X, y):
@@ -87,9 +89,7 @@ PEERS = {"xgboost": fit_xgboost, "lightgbm": fit_lightgbm}
 def boosting(arguments):
     X, y = (values.astype(np.float32) for values in friedman(5_000_000, 28))
     X_test, y_test = friedman(50_000, 28, seed=1)
-    settings = {"n_estimators": 100, "learning_rate": 0.1, "max_leaf_nodes": 63, "max_bins": 255}
-    settings |= {"min_samples_leaf": 20, "l2_regularization": 0, "subsample": 1, "max_features": 1}
-    model = condex.BoostingRegressor(**settings)
+    model = make_condex(HEADLINE["tall"])
     with start_cluster(2) as client:
         client.run(lambda: [__import__(name) for name in ("xgboost.dask", "lightgbm")] and None)
         inputs = spread(client, X), spread(client, y)
@@ -100,7 +100,7 @@ def boosting(arguments):
             for name, run in runs.items()
         ]
         report("Boosting, 5,000,000 x 28, two workers", compare(fits, arguments.repeats))
-        describe(client, model, condex.BoostingRegressor(**settings).fit(X, y), X_test)
+        describe(client, model, clone(model).fit(X, y), X_test)
 
 
 WORKLOADS = {"kernel": kernel, "boosting": boosting}

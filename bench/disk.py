@@ -7,8 +7,6 @@ fit has a process of its own, all of whose anonymous memory counts, Python's and
 """
 
 import argparse
-import multiprocessing
-import re
 import tempfile
 import threading
 import time
@@ -18,6 +16,7 @@ import numpy as np
 
 import condex
 from condex.bench import friedman, rmse
+from memory import in_fresh_process, megabytes
 
 WIDTH, BATCH_ROWS = 20, 250_000
 NAMES = [f"x{j}" for j in range(WIDTH)]
@@ -70,8 +69,7 @@ def measure(source, folder, boosting):
     def watch():
         nonlocal peak
         while not done.wait(0.01):
-            status = Path("/proc/self/status").read_text()
-            peak = max(peak, int(re.search(r"RssAnon:\s*(\d+)", status)[1]))
+            peak = max(peak, megabytes("RssAnon"))
 
     inputs = SOURCES[source][1](folder)
     estimator = (
@@ -85,7 +83,7 @@ def measure(source, folder, boosting):
     seconds = time.perf_counter() - start
     done.set()
     X_test, y_test = friedman(50_000, WIDTH, seed=1)
-    return seconds, peak * 1024 / 1e6, rmse(y_test, estimator.predict(X_test))
+    return seconds, peak, rmse(y_test, estimator.predict(X_test))
 
 
 if __name__ == "__main__":
@@ -100,10 +98,9 @@ if __name__ == "__main__":
         rows = round(share * arguments.rows)
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
             write(Path(folder), rows)
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                seconds, peak, error = pool.apply(
-                    measure, (source, Path(folder), arguments.boosting)
-                )
+            seconds, peak, error = in_fresh_process(
+                measure, source, Path(folder), arguments.boosting
+            )
         first = first or seconds / rows
         print(
             f"{source:<8}{rows:>12,} rows {seconds:7.1f} s, {seconds / rows / first:.2f}x "

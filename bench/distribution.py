@@ -8,6 +8,7 @@ from statistics import geometric_mean
 
 import lightgbm
 import numpy as np
+from sklearn.metrics import mean_pinball_loss
 
 import condex
 import tables
@@ -15,9 +16,9 @@ import tables
 LEVELS = np.array([0.05, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.95])
 
 
-def pinball(y, quantiles):
-    errors = y[:, None] - quantiles
-    return np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean()
+def pinball(y, quantiles, levels=LEVELS):
+    pairs = zip(quantiles.T, levels, strict=True)
+    return np.mean([mean_pinball_loss(y, column, alpha=level) for column, level in pairs])
 
 
 def coverage(y, intervals):

@@ -12,16 +12,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import lightgbm
 import xgboost
 
+import boosting
 import condex
 import tables
-from condex import _core
 from condex.bench import Contender, compare, friedman, report, rmse
-
-THREADS = _core.threads(0)
-RATE = 0.1
 
 
 class Workload(NamedTuple):
@@ -49,24 +45,14 @@ def time_forests(name, repeats):
     load, rounds, leaves, rows = WORKLOADS[name]
     X, y, X_test, y_test = load()
     X_test, y_test = X_test[:rows], y_test[:rows]
-    shared = {"n_estimators": rounds, "learning_rate": RATE, "n_jobs": THREADS}
-    ours = condex.BoostingRegressor(
-        max_leaf_nodes=leaves, min_samples_leaf=20, subsample=1.0, max_features=1.0, **shared
-    ).fit(X, y)
-    light = lightgbm.LGBMRegressor(num_leaves=leaves, verbose=-1, **shared).fit(X, y).booster_
-    extreme = xgboost.XGBRegressor(
-        max_leaves=leaves,
-        max_depth=0,
-        grow_policy="lossguide",
-        min_child_weight=20,
-        enable_categorical=True,
-        **shared,
-    ).fit(X, y)
+    ours, light, extreme = boosting.fit_forests(
+        boosting.Workload(load, rounds=rounds, leaves=leaves), X, y
+    )
     matrix = xgboost.DMatrix(X_test, enable_categorical=True)
     runs = {
-        "condex": partial(ours.model_.explain, X_test),
-        "LightGBM": partial(light.predict, X_test, pred_contrib=True, num_threads=THREADS),
-        "XGBoost": partial(extreme.get_booster().predict, matrix, pred_contribs=True),
+        "condex": partial(ours.explain, X_test),
+        "LightGBM": partial(light.predict, X_test, pred_contrib=True),
+        "XGBoost": partial(extreme.predict, matrix, pred_contribs=True),
     }
     contenders = [
         Contender(library, run, lambda values: rmse(y_test, values.sum(axis=1)))

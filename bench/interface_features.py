@@ -20,13 +20,13 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_limits
 
 import boosting
 import condex
 from condex import reference
 from condex.bench import rmse
 from condex.bench.nystroem import kernel_error, unexplained
+from distribution import pinball
 from peers import catboost_defaults
 from serving_peers import Server, as_float32, forest_servers
 
@@ -99,10 +99,7 @@ def boosting_fit(problem):
 
 
 def forests(problem):
-    """condex's model, LightGBM's and XGBoost's."""
-    makers = boosting.make_condex, boosting.make_lightgbm, boosting.make_xgboost
-    ours, light, extreme = (make(FOREST).fit(problem.X_other, problem.y_other) for make in makers)
-    return ours.model_, light.booster_, extreme.get_booster()
+    return boosting.fit_forests(FOREST, problem.X_other, problem.y_other)
 
 
 def boosting_predict(problem):
@@ -152,8 +149,7 @@ def kernel_predict(problem):
     def predict(X):
         if len(X) <= JUDGED:
             return block(X)
-        with threadpool_limits(1, "blas"):
-            return np.concatenate([block(X[i : i + 512]) for i in range(0, len(X), 512)])
+        return np.concatenate([block(X[i : i + 512]) for i in range(0, len(X), 512)])
 
     model = one_thread(fitted.model_)
     peers = [Server("float32 NumPy", predict, as_float32)]
@@ -224,11 +220,6 @@ def explain(problem):
     )
 
 
-def pinball(y, quantiles):
-    residuals = y[:, None] - quantiles[: len(y)]
-    return np.maximum(LEVELS * residuals, (LEVELS - 1) * residuals).mean()
-
-
 def fit_distribution(X, y):
     return condex.ConditionalDistribution(boosting.make_condex(FOREST._replace(rounds=100))).fit(
         X, y
@@ -251,7 +242,7 @@ def distribution_fit(problem):
     return Race(
         ours,
         [Server("five LightGBMs", theirs)],
-        lambda quantiles: pinball(problem.y_other, quantiles(problem.X_other)),
+        lambda quantiles: pinball(problem.y_other, quantiles(problem.X_other), LEVELS),
     )
 
 
@@ -264,7 +255,7 @@ def quantiles(problem):
     return Race(
         partial(model.quantile, q=LEVELS),
         [peer],
-        partial(pinball, problem.y[:JUDGED]),
+        lambda found: pinball(problem.y[:JUDGED], found[:JUDGED], LEVELS),
         peer_share=min(1, 100_000 / len(problem.y)),
     )
 

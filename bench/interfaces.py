@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import scipy.sparse
+from threadpoolctl import threadpool_limits
 
 import condex
 from condex.bench import Contender, compare
@@ -70,7 +71,9 @@ def line(title, race, ours, theirs, calls, repeats):
 
         return Contender(name, run, race.error)
 
-    results = compare([contender(name, *work) for name, work in (ours | theirs).items()], repeats)
+    contenders = [contender(name, *work) for name, work in (ours | theirs).items()]
+    with threadpool_limits(1 if race.served else None, "blas"):
+        results = compare(contenders, repeats)
     own, best = results[: len(ours)], min(results[len(ours) :], key=lambda result: result.seconds)
     seconds = best.seconds / race.peer_share
     speedups = "  ".join(f"{result.name} {seconds / result.seconds:.1f}x" for result in own)

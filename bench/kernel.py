@@ -4,7 +4,6 @@ python bench/kernel.py [solve large small predict threads memory peers real]
 """
 
 import argparse
-import multiprocessing
 from functools import partial
 
 from sklearn.base import clone
@@ -16,7 +15,7 @@ import condex
 import tables
 from condex import reference
 from condex.bench import Contender, compare, friedman, kernel, report, rmse
-from memory import peak_megabytes
+from memory import in_fresh_process, peak_megabytes
 
 
 def fixed(landmarks, **settings):
@@ -55,10 +54,8 @@ def _peak_of_large_solve():
 
 
 def memory(repeats):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        print(
-            f"Peak memory beyond the inputs at 1M rows: {pool.apply(_peak_of_large_solve):.0f} MB"
-        )
+    peak = in_fresh_process(_peak_of_large_solve)
+    print(f"Peak memory beyond the inputs at 1M rows: {peak:.0f} MB")
 
 
 def peers(repeats):
