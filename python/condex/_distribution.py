@@ -23,12 +23,20 @@ _BLOCK_ROWS = 4096
 
 
 class RowDistributions:
-    """The distributions of y at some rows."""
+    """The distributions of y at some rows.
+
+    If y `counts`, each whole number collects the probability within a half of it.
+    """
 
     def __init__(
-        self, model: "Model", table: _core.Table, offset: ColumnLike | None, jobs: int
+        self,
+        model: "Model",
+        table: _core.Table,
+        offset: ColumnLike | None,
+        jobs: int,
+        counts: bool = False,
     ) -> None:
-        self._core, self._table, self._jobs = model._core, table, jobs
+        self._core, self._table, self._jobs, self._counts = model._core, table, jobs, counts
         self._means = model._run(table, offset, _core.Output.prediction, jobs).ravel()
 
     def quantile(self, q: ColumnLike) -> Floats:
@@ -52,9 +60,8 @@ class RowDistributions:
             raise ValueError("t contains NaN")
         if values.ndim > 2 or (values.ndim == 2 and len(values) not in (1, rows)):
             raise ValueError(f"t has shape {values.shape}, not (), (values,) or ({rows}, values)")
-        levels = _core.row_cdfs(
-            self._core, self._table, 0, self._means, np.atleast_2d(values), self._jobs
-        )
+        ends = np.atleast_2d(np.floor(values) + 0.5 if self._counts else values)
+        levels = _core.row_cdfs(self._core, self._table, 0, self._means, ends, self._jobs)
         return levels if values.ndim else levels[:, 0]
 
     def expect(self, g: Callable[[Floats], Any]) -> Array:
@@ -62,7 +69,7 @@ class RowDistributions:
             raise TypeError(f"g must be a function of an array, not {g!r}")
         parts = []
         for nodes in self._node_blocks():
-            values = np.asarray(g(nodes.ravel()))
+            values = np.asarray(g((np.round(nodes) if self._counts else nodes).ravel()))
             if values.shape[:1] != (nodes.size,):
                 raise ValueError(
                     f"g must give a result for each value, but {nodes.size} gave {values.shape}"

@@ -2,6 +2,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -197,3 +199,23 @@ def test_one_outlier_does_not_widen_every_row():
     y = np.r_[1e5, np.random.default_rng(1).normal(0, 0.1, 399)]
     model = ConditionalDistribution(condex.KernelRegressor(loss="huber", n_landmarks=20)).fit(X, y)
     assert np.median(model.variance(X)) < 0.05
+
+
+def test_counts_put_their_probability_on_whole_numbers():
+    rng = np.random.default_rng(0)
+    X, values = rng.random((4000, 1)), np.array([0, 1, 1.9, 2, 4])
+    model = ConditionalDistribution(condex.KernelRegressor(n_landmarks=20))
+    model.fit(X, rng.poisson(2, 4000))
+    assert_allclose(model.cdf(X, values).mean(axis=0), stats.poisson(2).cdf(values), atol=0.05)
+    assert_allclose(model.expect(lambda y: y == 1, X).mean(), stats.poisson(2).pmf(1), atol=0.05)
+
+
+def test_an_offset_may_name_a_column_of_a_dataset():
+    X, y = shop(300)
+    base = np.arange(300.0)
+    table = ds.dataset(pa.Table.from_pandas(X.assign(base=base)))
+    mean = condex.BoostingRegressor(n_estimators=5)
+    model = ConditionalDistribution(mean).fit(X, y + base, offset=base)
+    assert_array_equal(model.interval(table, offset="base"), model.interval(X, offset=base))
+    *_, last = mean.fit(X, y, offset=base).staged_predict(table, offset="base")
+    assert_allclose(last, mean.predict(X, offset=base))

@@ -139,7 +139,7 @@ def test_an_offset_for_each_output():
         ({"shop": ...}, 0),
         ({}, None),
         ({}, np.nan),
-        ({}, "text"),
+        ({}, ["text"]),
     ],
 )
 def test_bad_input_gets_the_error_of_the_batch(change, offset):

@@ -168,7 +168,7 @@ class _Boosting(Supervised):
     ) -> Iterator[Floats]:
         """The output after each round. One round's scores are the next one's offsets."""
         model, jobs = self._fitted_model(), native_jobs(self.n_jobs)
-        table = model._reader.read(X, type(self).__name__)
+        table, offset = model._read(X, offset, type(self).__name__)
         scores = read_offsets(offset, table.rows, model._core.outputs, "offset")
         for done in range(1, self.n_estimators_ + 1):
             one_round = _core.forest_rounds(model._core, done - 1, done)

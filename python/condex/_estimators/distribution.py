@@ -102,8 +102,8 @@ class ConditionalDistribution(NumericTargets):
 
     def _at(self, X: TableLike, offset: ColumnLike | None) -> RowDistributions:
         model = self._fitted_model()
-        table = model._reader.read(X, type(self).__name__)
-        return RowDistributions(model, table, offset, native_jobs(self.n_jobs))
+        table, offset = model._read(X, offset, type(self).__name__)
+        return RowDistributions(model, table, offset, native_jobs(self.n_jobs), self._counts)
 
     def _mean_estimator(self) -> SupervisedRegressor:
         if self.estimator is None:
@@ -132,6 +132,8 @@ class ConditionalDistribution(NumericTargets):
             )
         for sample in filter(None, (problem.training, problem.validation)):
             refuse_infinity(sample)
+        targets = problem.training.targets[problem.training.dataset().positions()]
+        self._counts = bool((targets == np.round(targets)).all())
         # A validation set only calibrates, which it could not do if the mean were tuned on it.
         validation, problem = problem.validation, replace(problem, validation=None)
         estimator = self._mean_estimator()
