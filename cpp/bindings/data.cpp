@@ -35,16 +35,39 @@ Table dense_table(const py::array& array) {
           DenseMatrix{numbers_of(array), stride_of(array, 0), stride_of(array, 1)}};
 }
 
-Table sparse_table(const py::array& values, const Array<std::int32_t>& columns,
-                   const Array<std::int64_t>& row_starts, Index width) {
+// Whether the columns rise within each row. Counting falls over all entries, and then taking off
+// those between rows, uses vector instructions however short the rows are.
+bool is_canonical(const SparseMatrix& matrix) {
+  constexpr Index kBlock = 1 << 20;
+  const auto& starts = matrix.row_starts;
+  const std::int32_t* columns = matrix.columns.data();
+  const auto falls = [&](Index at) { return columns[at] <= columns[at - 1] ? 1 : 0; };
+  Index total = 0;
+  for (Index first = starts.front() + 1; first < starts.back(); first += kBlock) {
+    const Index end = std::min<Index>(first + kBlock, starts.back());
+    int count = 0;
+    for (Index at = first; at < end; ++at) count += falls(at);
+    total += count;
+  }
+  for (Index i = 1; i + 1 < std::ssize(starts); ++i) {
+    if (starts[i - 1] < starts[i] && starts[i] < starts.back()) total -= falls(starts[i]);
+  }
+  return total == 0;
+}
+
+// None unless the matrix is canonical.
+std::optional<Table> sparse_table(const py::array& values, const Array<std::int32_t>& columns,
+                                  const Array<std::int64_t>& row_starts, std::int32_t width) {
   const SparseMatrix matrix{numbers_of(values), view(row_starts), view(columns)};
   const auto& starts = matrix.row_starts;
-  const bool sound =
-      !starts.empty() && starts.front() >= 0 && std::ranges::is_sorted(starts) &&
-      starts.back() <= std::min(values.size(), columns.size()) &&
-      std::ranges::all_of(matrix.columns, [&](Index j) { return j >= 0 && j < width; });
+  int outside = 0;
+  for (const std::int32_t j : matrix.columns) outside |= (j < 0) | (j >= width);
+  const bool sound = outside == 0 && !starts.empty() && starts.front() >= 0 &&
+                     std::ranges::is_sorted(starts) &&
+                     starts.back() <= std::min(values.size(), columns.size());
   if (!sound) fail("the sparse matrix's indices are out of range");
-  return {std::ssize(starts) - 1, width, matrix};
+  if (!is_canonical(matrix)) return std::nullopt;
+  return Table{std::ssize(starts) - 1, width, matrix};
 }
 
 // Each column is an array of numbers, or a tuple of int32 positions and their dictionary.
@@ -180,6 +203,7 @@ void bind_schema(py::module_& module) {
 }
 
 void bind_loss(py::module_& module) {
+  module.attr("HUBER_SCALES") = kHuberScales;
   py::class_<Loss>(module, "Loss")
       .def_static(
           "regression",

@@ -109,12 +109,13 @@ void bind_kernel(py::module_& module) {
       .def_readonly("shape", &KernelExpansion::shape)
       .def_readonly("precision", &KernelExpansion::precision)
       .def("decompress",
-           [](const KernelExpansion& e, std::vector<double> features) {
+           [](const KernelExpansion& e, const Array<double>& features) {
+             Array<double> copy = to_array(view(features));
              const Index size = e.encoder.features();
-             for (Index at = 0; at + size <= std::ssize(features); at += size) {
-               e.encoder.decompress(&features[at]);
+             for (Index at = 0; at + size <= copy.size(); at += size) {
+               e.encoder.decompress(copy.mutable_data() + at);
              }
-             return to_array(features);
+             return copy;
            })
       .def_property_readonly("landmark_rows",
                              [](const KernelExpansion& e) { return to_array(e.landmark_rows); })

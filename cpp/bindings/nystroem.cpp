@@ -186,6 +186,11 @@ void bind_features(py::module_& module) {
                        : transform_as<double>(model, rows, jobs);
       },
       "model"_a, "table"_a, "float32"_a, "jobs"_a, "selection"_a = py::none());
+  module.def("mean_diagonal", [](const Model& model, const Table& table, int jobs) {
+    return run_native(jobs, [&](const Executor& executor) {
+      return mean_diagonal(model, Rows(table, model.schema()), executor);
+    });
+  });
   module.def("times_kernel",
              [](const Model& model, const Table& table, const Array<double>& vectors, int jobs) {
                const Matrix values = to_matrix(vectors);

@@ -1,9 +1,10 @@
 #include "data/encoder.hpp"
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "simd/loops.hpp"
 
 namespace condex {
 namespace {
@@ -48,12 +49,13 @@ Encoder::Encoder(Schema schema, std::vector<ColumnEncoding> columns)
   }
 }
 
-void Encoder::encode(const double* row, double* features) const {
-  // The sum is finite only if every value is, and takes fewer instructions to check.
-  if (numbers_only_ && std::isfinite(Eigen::ArrayXd::Map(row, inputs()).sum())) {
-    std::copy_n(row, inputs(), features);
-    return;
-  }
+const double* Encoder::encode(const double* rows, Index count, double* buffer) const {
+  if (numbers_only_ && simd::loops().all_finite(rows, count * inputs())) return rows;
+  for (Index i = 0; i < count; ++i) encode_row(rows + i * inputs(), buffer + i * features());
+  return buffer;
+}
+
+void Encoder::encode_row(const double* row, double* features) const {
   for (Index j = 0; j < inputs(); ++j) {
     const ColumnEncoding& column = columns_[j];
     const double value = row[j];

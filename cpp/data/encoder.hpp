@@ -46,8 +46,10 @@ class Encoder {
   // The features that a column becomes.
   Range features_of(Index column) const { return {starts_[column], starts_[column + 1]}; }
 
-  // Throws InputError for an infinite number, which is at no finite distance from anything.
-  void encode(const double* row, double* features) const;
+  // The features of `count` rows, one after another: the rows themselves if they need no change,
+  // or else `buffer`. Throws InputError for an infinite number, which is at no finite distance from
+  // anything.
+  [[nodiscard]] const double* encode(const double* rows, Index count, double* buffer) const;
   // Returns the compressed numbers among one row's features to their columns' units.
   void decompress(double* features) const;
 
@@ -55,6 +57,8 @@ class Encoder {
   static Encoder read(ByteReader& in, const Schema& schema);
 
  private:
+  void encode_row(const double* row, double* features) const;
+
   Schema schema_;
   std::vector<ColumnEncoding> columns_;
   std::vector<Index> starts_;

@@ -7,7 +7,23 @@
 #include <numeric>
 #include <utility>
 
+#include "simd/loops.hpp"
+
 namespace condex {
+namespace {
+
+constexpr Index kCacheLine = 64;
+
+// Starts loading `count` values.
+template <class T>
+void prefetch_values(const T* values, Index count) {
+  for (Index i = 0; i < count; i += kCacheLine / sizeof(T)) {
+    __builtin_prefetch(values + i, 0, 2);
+    asm volatile("");  // Or GCC drops a function that does nothing else.
+  }
+}
+
+}  // namespace
 
 Rows::Rows(const Table& table, const Schema& schema)
     : table_(&table), origin_(&table), schema_(&schema), placement_(table.placement) {
@@ -70,6 +86,16 @@ void Rows::read(Range rows, double* out) const {
                 [&](Index done, const Stretch& stretch) { read(stretch, out + done * width()); });
 }
 
+const double* Rows::view(Range rows, double* buffer) const {
+  const auto* dense = std::get_if<DenseMatrix>(&table_->storage);
+  if (dense != nullptr && dense->values.precision == Precision::float64 && !selection_ &&
+      dense->column_stride == 1 && dense->row_stride == width() && schema_->categories().empty()) {
+    return static_cast<const double*>(dense->values.data) + rows.begin * width();
+  }
+  read(rows, buffer);
+  return buffer;
+}
+
 void Rows::read_column(Index column, Range rows, double* out, Index stride) const {
   for_stretches(rows, [&](Index done, const Stretch& stretch) {
     read_column(column, stretch, out + done * stride, stride);
@@ -78,6 +104,10 @@ void Rows::read_column(Index column, Range rows, double* out, Index stride) cons
 
 void Rows::read(const Stretch& stretch, double* out) const {
   const Index columns = width();
+  const auto code_rows = [&] {
+    if (schema_->categories().empty()) return;
+    for (Index i = 0; i < stretch.size; ++i) schema_->code_row(out + i * columns);
+  };
   const auto* dense = std::get_if<DenseMatrix>(&stretch.table->storage);
   if (dense != nullptr && std::abs(dense->column_stride) <= std::abs(dense->row_stride)) {
     dense->values.visit([&](const auto* values) {
@@ -86,8 +116,20 @@ void Rows::read(const Stretch& stretch, double* out) const {
         for (Index j = 0; j < columns; ++j) out[i * columns + j] = row[j * dense->column_stride];
       });
     });
-    if (schema_->categories().empty()) return;
-    for (Index i = 0; i < stretch.size; ++i) schema_->code_row(out + i * columns);
+    code_rows();
+  } else if (dense != nullptr && dense->values.precision == Precision::float64 &&
+             dense->row_stride == 1 && stretch.positions == nullptr) {
+    const double* values = static_cast<const double*>(dense->values.data) + stretch.shift;
+    constexpr Index kLanes = 8;
+    for (Index first = 0; first < columns; first += kLanes) {
+      const simd::Tile<const double> some{values + first * dense->column_stride, stretch.size,
+                                          std::min(kLanes, columns - first), dense->column_stride};
+      simd::loops().matrix.transpose(some, out + first, columns);
+      for (Index j = 0; j < some.cols; ++j) {
+        prefetch_values(some.data + j * some.stride + some.rows, some.rows);
+      }
+    }
+    code_rows();
   } else if (stretch.table->is_sparse()) {
     std::fill_n(out, stretch.size * columns, 0.0);
     for (const Index j : schema_->categories()) {
@@ -119,6 +161,10 @@ void Rows::read_column(Index column, const Stretch& stretch, double* out, Index 
 void Rows::read_raw_column(Index column, const Stretch& stretch, double* out, Index stride) {
   const auto copy = [&](Numbers numbers, Index first, Index step) {
     numbers.visit([&](const auto* values) {
+      // A tile reads a little of many columns, which are more streams than the processor follows.
+      if (step == 1 && stride > 1 && stretch.positions == nullptr) {
+        prefetch_values(values + first + stretch.shift + stretch.size, stretch.size);
+      }
       stretch.for_rows([&](Index i, Index at) { out[i * stride] = values[first + at * step]; });
     });
   };

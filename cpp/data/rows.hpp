@@ -63,6 +63,8 @@ class Rows {
 
   // Coded rows, one after another.
   void read(Range rows, double* out) const;
+  // The same, from the table itself if it holds them so, or else by way of `buffer`.
+  [[nodiscard]] const double* view(Range rows, double* buffer) const;
   // One column's coded values, `stride` apart.
   void read_column(Index column, Range rows, double* out, Index stride = 1) const;
 

@@ -35,46 +35,76 @@ Matrix Basis::evaluate(const Rows& rows, const Executor& executor) const {
   return values;
 }
 
-Matrix Basis::gram(const Rows& rows, std::span<const double> weights,
-                   const Executor& executor) const {
+GramSums Basis::gram(const Rows& rows, std::span<const double> weights, const Matrix& responses,
+                     const Executor& executor) const {
   constexpr Index kBlock = 512;
+  constexpr Index kPart = 128;
+  const auto roots = [&](Range block) -> Vector {
+    return Vector::Map(weights.data() + block.begin, block.size()).cwiseSqrt();
+  };
   // Writes a block's functions, times the roots of its weights.
-  const auto fill = [&](Range block, MatrixRef out, const Executor& within) {
+  const auto fill = [&](Range block, MatrixRef out) {
     Matrix points(metric_.dims(), block.size());
     features_->embed(rows, block, metric_, points.data());
-    evaluate(points, out, within);
-    for (Index i = 0; i < block.size(); ++i) out.col(i) *= std::sqrt(weights[block.begin + i]);
+    pairwise(Profile::kernel(shape_), packed<double>(), points, out.topRows(size() - 1), Executor(),
+             roots(block));
+    out.bottomRows(1) = roots(block).transpose();
   };
-  Matrix gram = large_matrix(size(), size());
-  gram.setZero();
+  const auto cross = [&](Range block, const MatrixView& values, const Executor& within) {
+    if (responses.rows() == 0) return Matrix(size(), 0);
+    return multiply(values,
+                    responses.middleCols(block.begin, block.size()) * roots(block).asDiagonal(),
+                    within, Transposed::right);
+  };
+  GramSums sums{large_matrix(size(), size()), Matrix::Zero(size(), responses.rows())};
+  executor.sized_for(static_cast<double>(sums.gram.size()))
+      .for_blocks({0, size()}, 128, [&](Range cols, int) {
+        sums.gram.middleCols(cols.begin, cols.size()).setZero();
+      });
   constexpr Index kFitsInCache = 640;
   if (size() <= kFitsInCache) {
     // A small Gram has few tiles, so threads share out the rows instead.
-    const Executor sized =
-        executor.sized_for(kNanosecondsPerFlop * static_cast<double>(gram.size() * rows.size()));
-    std::vector<Matrix> partial(sized.threads());
+    const Executor sized = executor.sized_for(kNanosecondsPerFlop *
+                                              static_cast<double>(sums.gram.size() * rows.size()));
+    std::vector<GramSums> partial(sized.threads());
+    const Range all = rows.all();
     sized.reduce_blocks(
-        rows.all(), kBlock / 2,
+        all, std::clamp<Index>(round_up(all.size() / 16, kPart), 2 * kPart, kBlock),
         [&](Range block, int thread) {
-          Matrix values(size(), block.size());
-          fill(block, values, Executor());
-          partial[thread].setZero(size(), size());
-          simd::loops().matrix.rank_update(output_tile(partial[thread]), 1, input_tile(values));
+          GramSums& own = partial[thread];
+          own.gram.resize(size(), size());
+          own.gram.triangularView<Eigen::Lower>().setZero();
+          own.cross.setZero(size(), responses.rows());
+          Matrix values(size(), kPart);
+          for (Index p = 0; p < block.blocks(kPart); ++p) {
+            const Range part = block.block(p, kPart);
+            const auto filled = values.leftCols(part.size());
+            fill(part, filled);
+            simd::loops().matrix.rank_update(output_tile(own.gram), 1, input_tile(filled));
+            own.cross += cross(part, filled, Executor());
+          }
         },
-        [&](Range, int thread) { gram.triangularView<Eigen::Lower>() += partial[thread]; });
+        [&](Range, int thread) {
+          for (Index j = 0; j < size(); ++j) {
+            sums.gram.col(j).tail(size() - j) += partial[thread].gram.col(j).tail(size() - j);
+          }
+          sums.cross += partial[thread].cross;
+        });
   } else {
     Matrix values = large_matrix(size(), kBlock);
     for (Index b = 0; b < rows.all().blocks(kBlock); ++b) {
       const Range block = rows.all().block(b, kBlock);
       executor.for_blocks(block, kBlock / 16, [&](Range part, int) {
-        fill(part, values.middleCols(part.begin - block.begin, part.size()), Executor());
+        fill(part, values.middleCols(part.begin - block.begin, part.size()));
       });
-      add_gram(gram, 1, values.leftCols(block.size()), executor);
+      add_gram(sums.gram, 1, values.leftCols(block.size()), executor);
+      sums.cross += cross(block, values.leftCols(block.size()), executor);
     }
   }
-  sum_lower_over(rows.team(), gram);
-  mirror_lower(gram);
-  return gram;
+  sum_lower_over(rows.team(), sums.gram);
+  if (responses.rows() > 0) sum_over(rows.team(), sums.cross);
+  mirror_lower(sums.gram, executor);
+  return sums;
 }
 
 Matrix Basis::norm_matrix(const Executor& executor) const {

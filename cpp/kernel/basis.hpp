@@ -14,6 +14,11 @@
 
 namespace condex {
 
+struct GramSums {
+  Matrix gram;   // Σᵢ weightᵢ · φ(rowᵢ) φ(rowᵢ)ᵀ
+  Matrix cross;  // Σᵢ weightᵢ · φ(rowᵢ) responseᵢᵀ
+};
+
 class Basis {
  public:
   // `features` must outlive the basis. `rows` says where in the table the landmarks are, if they
@@ -36,8 +41,10 @@ class Basis {
 
   // Every function at every row: size() × rows.size(). For few rows only.
   Matrix evaluate(const Rows& rows, const Executor& executor) const;
-  // Σᵢ weights[i] · φ(rowᵢ) φ(rowᵢ)ᵀ, accumulated over blocks of rows and over their team.
-  Matrix gram(const Rows& rows, std::span<const double> weights, const Executor& executor) const;
+  // Accumulated over blocks of rows and over their team. `responses` is empty, or has a column for
+  // each row.
+  GramSums gram(const Rows& rows, std::span<const double> weights, const Matrix& responses,
+                const Executor& executor) const;
   // The matrix of the function's squared norm: K_mm, bordered by zeros for the intercept.
   Matrix norm_matrix(const Executor& executor) const;
 

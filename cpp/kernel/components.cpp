@@ -30,7 +30,7 @@ FeatureMoments moments_of(Index rows, FunctionRef<Matrix(Range)> features,
   }
   const Vector shift = sum / static_cast<double>(rows);
   add_gram(squares, -1, shift, executor);
-  mirror_lower(squares);
+  mirror_lower(squares, executor);
   return {static_cast<double>(rows), origin + shift, std::move(squares)};
 }
 
@@ -75,7 +75,7 @@ FeatureMoments moments_of(const FeatureRows& features, const Executor& executor)
   sum_over(team, mean);
   Matrix covariance = share_of_covariance(std::move(own), rows, mean, executor);
   sum_lower_over(team, covariance);
-  mirror_lower(covariance);
+  mirror_lower(covariance, executor);
   return {rows, mean, std::move(covariance)};
 }
 
@@ -85,7 +85,7 @@ FeatureMoments merged(FeatureMoments a, FeatureMoments b, const Executor& execut
   const Vector mean = a.mean + b.rows / rows * (b.mean - a.mean);
   Matrix covariance = share_of_covariance(std::move(a), rows, mean, executor);
   covariance += share_of_covariance(std::move(b), rows, mean, executor);
-  mirror_lower(covariance);
+  mirror_lower(covariance, executor);
   return {rows, mean, std::move(covariance)};
 }
 
@@ -125,7 +125,7 @@ CanonicalComponents canonical_components(const FeatureRows& x, const FeatureRows
   x_factor.solve_triangular(coupling, simd::Solve::forward, executor);
   Matrix squared = Matrix::Zero(p, p);
   add_gram(squared, 1, coupling, executor);
-  mirror_lower(squared);
+  mirror_lower(squared, executor);
   const Eigenpairs pairs =
       leading_eigenpairs(std::move(squared), std::min({count, p, q}), executor);
 

@@ -94,7 +94,7 @@ Evidence Descent::mean(std::span<const Batch> batches, const KernelParameters& p
   executor.for_each(std::ssize(parts),
                     [&](Index b, int) { parts[b] = measure(batches[b], parameters); });
   const double share = 1 / static_cast<double>(parts.size());
-  Evidence total{.log_scales = 0 * parts[0].log_scales, .mixing = 0 * parts[0].mixing};
+  Evidence total = zero_gradient(parameters);
   for (const Evidence& part : parts) {
     total.value += share * part.value;
     total.log_scales += share * part.log_scales;

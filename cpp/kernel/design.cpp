@@ -50,7 +50,7 @@ Landmarks place_landmarks(const FeatureSpace& features, const Rows& rows, const 
   // rows'.
   const bool lacks_scale = options.scale_rule == ScaleRule::median && uses_kernel(options.method);
   const double median = lacks_scale ? median_distance(features, rows, metric, executor) : 1;
-  for (double& scale : metric.scales) scale /= median;
+  metric.set_unit(median);
   Landmarks landmarks = choose_landmarks({features, rows, std::move(metric), kernel.shape},
                                          options.method, count, random, executor);
   landmarks.points *= median;
@@ -95,7 +95,7 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
   if (options.scale_rule == ScaleRule::median) {
     const double median = median_distance(landmarks, executor);
     landmarks /= median;
-    for (double& scale : kernel.metric.scales) scale /= median;
+    kernel.metric.set_unit(median);
     tune();
   }
   return {Basis(features, std::move(kernel.metric), kernel.shape, std::move(landmarks),

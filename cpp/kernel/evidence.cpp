@@ -18,7 +18,7 @@ Matrix outer(const MatrixView& a, const MatrixView& b) { return times(a, b, Tran
 
 // Σᵢⱼ weights(j, i) · (xᵢ - zⱼ)(xᵢ - zⱼ)ᵀ, or only its diagonal, as a column.
 Matrix weighted_scatter(const Matrix& weights, const Matrix& z, const Matrix& x, bool whole) {
-  const Vector z_weights = weights.rowwise().sum();
+  const Vector z_weights = times(weights, Vector::Ones(weights.cols()));
   const Vector x_weights = weights.colwise().sum();
   const Matrix z_side = z * z_weights.asDiagonal() - 2 * outer(x, weights);
   const Matrix x_side = x * x_weights.asDiagonal();
@@ -64,11 +64,7 @@ class KernelBlock {
   }
 
  private:
-  Matrix weighted(Profile profile) const {
-    Matrix block = pairwise(profile, z_, x_, Executor());
-    block.array().rowwise() *= roots_.transpose().array();
-    return block;
-  }
+  Matrix weighted(Profile profile) const { return pairwise(profile, z_, x_, Executor(), roots_); }
 
   const Matrix& landmarks_;
   const Matrix& points_;
@@ -107,18 +103,19 @@ struct RidgeFit {
   }
 };
 
-Evidence zero_gradient(const KernelParameters& parameters) {
-  return {.log_scales = 0 * parameters.log_scales, .mixing = 0 * parameters.mixing};
-}
-
 // Keeps the logarithm of a perfect fit's error finite.
 constexpr double kLeastSquare = 1e-12;
 
 }  // namespace
 
 Matrix KernelParameters::embed(const Matrix& points, const Executor& executor) const {
-  Matrix scaled = log_scales.array().exp().matrix().asDiagonal() * points;
+  const Vector scales = log_scales.array().exp();
+  Matrix scaled = scales.asDiagonal() * points;
   return mixing.size() == 0 ? std::move(scaled) : multiply(mixing, scaled, executor);
+}
+
+Evidence zero_gradient(const KernelParameters& parameters) {
+  return {.log_scales = 0 * parameters.log_scales, .mixing = 0 * parameters.mixing};
 }
 
 Evidence marginal_likelihood(const Batch& batch, const KernelParameters& parameters) {

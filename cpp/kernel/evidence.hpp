@@ -45,6 +45,9 @@ struct Evidence {
   double freedom = 0;  // The fit's effective number of parameters.
 };
 
+// All zeros, in the shapes of the parameters.
+Evidence zero_gradient(const KernelParameters& parameters);
+
 // Reads the model as a Gaussian process (the subset-of-regressors approximation). With the noise
 // variance profiled out and Q = yᵀ(y - Kᵀβ),
 //

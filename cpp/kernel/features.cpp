@@ -26,31 +26,22 @@ struct Moments {
   double highest = -std::numeric_limits<double>::infinity();
   bool has_missing = false;
 
-  static Moments of(std::span<const double> values, std::span<const double> weights) {
-    // Sums in the result itself would each go through memory.
-    double total = 0;
-    double sum = 0;
-    double least = Moments{}.lowest;
-    double most = Moments{}.highest;
-    bool missing = false;
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const double value = values[i];
-      if (std::isnan(value)) {
-        missing = true;
-        continue;
+  static Moments of(const Eigen::ArrayXd& values, const Eigen::ArrayXd& weights) {
+    const double sum = (weights * values).sum();
+    if (std::isnan(sum) && values.hasNaN()) {
+      std::vector<Index> present;
+      for (Index i = 0; i < values.size(); ++i) {
+        if (!std::isnan(values[i])) present.push_back(i);
       }
-      total += weights[i];
-      sum += weights[i] * value;
-      least = std::min(least, value);
-      most = std::max(most, value);
+      Moments moments = present.empty() ? Moments{} : of(values(present), weights(present));
+      moments.has_missing = true;
+      return moments;
     }
-    const double centre = total > 0 ? sum / total : 0;
-    double deviations = 0;
-    for (std::size_t i = 0; total > 0 && i < weights.size(); ++i) {
-      const double deviation = values[i] - centre;
-      if (!std::isnan(deviation)) deviations += weights[i] * deviation * deviation;
-    }
-    return {total, centre, deviations, least, most, missing};
+    const double total = weights.sum();
+    if (total == 0) return {};
+    const double centre = sum / total;
+    return {total, centre, (weights * (values - centre).square()).sum(), values.minCoeff(),
+            values.maxCoeff()};
   }
 
   void merge(const Moments& other) {
@@ -83,8 +74,9 @@ std::vector<Moments> column_moments(const Dataset& data, const Executor& executo
   sized.reduce_blocks(
       data.rows.all(), block_size,
       [&](Range block, int thread) {
-        const std::vector<double> weights = data.weights_of(block);
-        std::vector<double> values(block.size());
+        const Eigen::ArrayXd weights =
+            Eigen::ArrayXd::Map(data.weights_of(block).data(), block.size());
+        Eigen::ArrayXd values(block.size());
         partial[thread].resize(width);
         // Reading a sparse table by columns would search for each value.
         Scratch scratch;
@@ -202,23 +194,26 @@ Metric FeatureSpace::metric(bool standardize) const {
 template <class T>
 void FeatureSpace::embed(const Rows& rows, Range block, const Metric& metric, T* points) const {
   const bool out_of_fold = &rows.origin() == &training_.origin() && !statistics_.empty();
+  constexpr Index kTile = 32;
   Scratch scratch;
-  auto* coded = scratch.take<double>(block.size() * rows.width());
-  auto* features = scratch.take<double>(size());
-  rows.read(block, coded);
-  for (Index i = 0; i < block.size(); ++i) {
-    const double* row = coded + i * rows.width();
-    encoder_.encode(row, features);
-    if (out_of_fold) {
-      const Index fold = folds_(rows.identity(block.begin + i));
+  auto* buffer = scratch.take<double>(std::min(kTile, block.size()) * rows.width());
+  auto* features = scratch.take<double>(std::min(kTile, block.size()) * size());
+  for (Index t = 0; t < block.blocks(kTile); ++t) {
+    const Range tile = block.block(t, kTile);
+    const double* coded = rows.view(tile, buffer);
+    // Statistics stand for categories, and with those `encode` always fills `features`.
+    const double* encoded = encoder_.encode(coded, tile.size(), features);
+    for (Index i = 0; out_of_fold && i < tile.size(); ++i) {
+      const Index fold = folds_(rows.identity(tile.begin + i));
       for (const auto& [column, statistics] : statistics_) {
         const Range target = encoder_.features_of(column);
-        const Index slot = level_slot(row[column], rows.schema()[column].levels.size());
+        const Index levels = rows.schema()[column].levels.size();
+        const Index slot = level_slot(coded[i * rows.width() + column], levels);
         std::copy_n(&statistics.table(fold)[slot * target.size()], target.size(),
-                    features + target.begin);
+                    features + i * size() + target.begin);
       }
     }
-    metric.apply(features, points + i * metric.dims());
+    metric.apply(encoded, tile.size(), points + (tile.begin - block.begin) * metric.dims());
   }
 }
 

@@ -40,8 +40,7 @@ HessianModel::HessianModel(const Basis& basis, const Dataset& data, Random rando
       executor_(executor),
       random_(random),
       rows_per_cell_(sketch_rows_per_cell(basis, data)),
-      pool_(data),
-      sketch_(data) {
+      pool_(data) {
   if (uses_all_rows()) return;
   constexpr Index kPoolRowsPerCell = 128;
   pool_ = data.select(data.rows.own(random_.sample(data.total(), kPoolRowsPerCell * basis.size())));
@@ -81,7 +80,7 @@ Vector HessianModel::weighted_curvatures(const Matrix& coefficients) const {
 
 // Systematic sampling in each cell, in proportion to weight, with Horvitz–Thompson weights.
 // Every member draws the same sketch from the whole pool, and adds its own rows' part of the Gram.
-Matrix HessianModel::sketch() {
+void HessianModel::sketch(const Matrix& coefficients) {
   const std::vector<double> weights = pool_.rows.whole(std::span(weights_.data(), weights_.size()));
   std::vector<double> drawn(weights.size());
   for (const std::vector<Index>& cell : cells_) {
@@ -99,19 +98,33 @@ Matrix HessianModel::sketch() {
   }
   const Placement placement = pool_.rows.placement();
   std::vector<Index> rows;
-  sketch_weights_.clear();
+  std::vector<double> kept;
   for (Index row = 0; row < pool_.size(); ++row) {
     const double weight = drawn[placement.number(row)];
     if (weight == 0) continue;
     rows.push_back(row);
-    sketch_weights_.push_back(weight);
+    kept.push_back(weight);
   }
-  sketch_ = pool_.select(std::move(rows));
-  return basis_->gram(sketch_.rows, sketch_weights_, executor_);
+  build(pool_.select(std::move(rows)), kept, coefficients);
 }
 
-LossSums HessianModel::sketched_loss(const Matrix& coefficients) const {
-  return Sweep(*basis_, Precision::float64, executor_).loss(sketch_, coefficients, sketch_weights_);
+// A constant's errors are known without the kernel, so their sums come with the Gram's pass.
+void HessianModel::build(const Dataset& rows, std::span<const double> weights,
+                         const Matrix& coefficients) {
+  const Index last = basis_->size() - 1;
+  const bool constant = rows.loss.kind() == LossKind::squared_error &&
+                        (coefficients.topRows(last).array() == 0).all();
+  Matrix errors(constant ? coefficients.cols() : 0, rows.size());
+  double loss = 0;
+  for (Index i = 0; i < rows.size(); ++i) {
+    for (Index c = 0; c < errors.rows(); ++c) {
+      errors(c, i) = coefficients(last, c) - rows.residual(i, c);
+      loss += weights[i] * errors(c, i) * errors(c, i) / 2;
+    }
+  }
+  GramSums sums = basis_->gram(rows.rows, weights, errors, executor_);
+  matrix_ = std::move(sums.gram);
+  loss_at_constant_ = {constant ? rows.team().total(loss) : 0, std::move(sums.cross)};
 }
 
 bool HessianModel::update(const Matrix& coefficients, const Loss& loss, double tolerance) {
@@ -125,9 +138,11 @@ bool HessianModel::update(const Matrix& coefficients, const Loss& loss, double t
   }
   weights_ = std::move(weights);
   matrix_.resize(0, 0);  // Frees the old one first.
-  matrix_ = uses_all_rows()
-                ? basis_->gram(pool_.rows, std::span(weights_.data(), weights_.size()), executor_)
-                : sketch();
+  if (uses_all_rows()) {
+    build(pool_, std::span(weights_.data(), weights_.size()), coefficients);
+  } else {
+    sketch(coefficients);
+  }
   return true;
 }
 

@@ -29,12 +29,14 @@ class HessianModel {
   // `tolerance` of its total since the last build. Returns whether it did.
   bool update(const Matrix& coefficients, const Loss& loss, double tolerance);
 
-  // For squared error: the weighted mean loss and its gradient, as the sketch estimates them.
-  LossSums sketched_loss(const Matrix& coefficients) const;
+  // For squared error, where the matrix was built at a constant function: the weighted mean loss
+  // there and its gradient, from the same rows as the matrix.
+  const LossSums& loss_at_constant() const { return loss_at_constant_; }
 
  private:
   Vector weighted_curvatures(const Matrix& coefficients) const;
-  Matrix sketch();
+  void sketch(const Matrix& coefficients);
+  void build(const Dataset& rows, std::span<const double> weights, const Matrix& coefficients);
 
   const Basis* basis_;
   Executor executor_;
@@ -43,9 +45,8 @@ class HessianModel {
   Dataset pool_;                           // The rows that a sketch draws from.
   std::vector<std::vector<Index>> cells_;  // Their numbers, by nearest landmark.
   Vector weights_;                         // Each pool row's share in the last build.
-  Dataset sketch_;
-  std::vector<double> sketch_weights_;
   Matrix matrix_;
+  LossSums loss_at_constant_;
 };
 
 }  // namespace condex

@@ -11,10 +11,7 @@ namespace {
 Metric kernel_metric(const FeatureSpace& features, const Rows& rows, KernelShape shape,
                      const std::vector<double>& length_scales, const Executor& executor) {
   Metric metric = features.metric(/*standardize=*/false);
-  if (length_scales.empty()) {
-    const double median = median_distance(features, rows, metric, executor);
-    for (double& scale : metric.scales) scale /= median;
-  }
+  if (length_scales.empty()) metric.set_unit(median_distance(features, rows, metric, executor));
   for (Index j = 0; !length_scales.empty() && j < rows.width(); ++j) {
     const Range own = features.encoder().features_of(j);
     std::fill_n(metric.scales.begin() + own.begin, own.size(), 1 / length_scales.at(j));
@@ -58,30 +55,27 @@ Landmarks KernelSpace::choose(LandmarkMethod method, Index count, std::uint64_t 
 }
 
 Matrix KernelSpace::encode(const Rows& rows) const {
-  Matrix encoded(features(), rows.size());
-  std::vector<double> row(rows.width());
-  for (Index i = 0; i < rows.size(); ++i) {
-    rows.read({i, i + 1}, row.data());
-    features_.encoder().encode(row.data(), encoded.col(i).data());
-  }
-  return encoded;
+  Matrix coded(rows.width(), rows.size());
+  Matrix buffer(features(), rows.size());
+  const double* encoded =
+      features_.encoder().encode(rows.view(rows.all(), coded.data()), rows.size(), buffer.data());
+  return Matrix::Map(encoded, features(), rows.size());
 }
 
-Matrix KernelSpace::points(Matrix encoded) const {
+Matrix KernelSpace::points(const Matrix& encoded) const {
   if (encoded.rows() != features() || encoded.cols() == 0 || !encoded.allFinite()) {
     fail("landmarks must be rows of ", features(), " finite numbers");
   }
   Matrix result(features(), encoded.cols());
-  for (Index j = 0; j < encoded.cols(); ++j) {
-    kernel_.metric().apply(encoded.col(j).data(), result.col(j).data());
-  }
+  kernel_.metric().apply(encoded.data(), encoded.cols(), result.data());
   return result;
 }
 
 void require_map_memory(Index landmarks, Index dims, std::string_view remedy) {
   const auto m = static_cast<double>(landmarks);
-  // L⁻¹ and its packed copy, a covariance and a block of features; the sampled and packed points.
-  const double values = m * (4 * m + 1200) + (24 * m + 8192) * static_cast<double>(dims);
+  // L⁻¹ and its packed copy, a covariance and its eigensolver's work, and a block of features;
+  // the sampled and packed points.
+  const double values = m * (6 * m + 1200) + (24 * m + 8192) * static_cast<double>(dims);
   require_memory(sizeof(double) * values, concat("a feature map with ", landmarks, " landmarks"),
                  remedy);
 }

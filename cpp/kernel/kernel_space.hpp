@@ -25,7 +25,7 @@ class KernelSpace {
   Landmarks choose(LandmarkMethod method, Index count, std::uint64_t seed,
                    const Executor& executor) const;
   Matrix encode(const Rows& rows) const;
-  Matrix points(Matrix encoded) const;
+  Matrix points(const Matrix& encoded) const;
 
  private:
   FeatureSpace features_;

@@ -38,6 +38,58 @@ std::vector<Index> first_occurrences(const Matrix& points) {
   return order;
 }
 
+struct Bounds {
+  double lowest;
+  double highest;
+};
+
+// Bounds on the median squared distance, five standard errors to each side of a sample's.
+Bounds likely_bounds(const Matrix& points) {
+  constexpr Index kDraws = 1024;
+  constexpr Index kMargin = 80;
+  if (points.cols() * points.cols() < 32 * kDraws) return {0, INFINITY};
+  Random random(0);
+  std::vector<double> squares(kDraws);
+  for (double& square : squares) {
+    const Index i = random.below(points.cols());
+    square = (points.col(i) - points.col(random.below(points.cols()))).squaredNorm();
+  }
+  std::ranges::sort(squares);
+  return {squares[kDraws / 2 - kMargin], squares[kDraws / 2 + kMargin]};
+}
+
+// The squared distances that lie within some bounds, and the number below those.
+struct Pairs {
+  std::vector<double> squares;
+  Index below = 0;
+};
+
+Pairs pairs_between(const Matrix& points, Bounds bounds, const Executor& executor) {
+  const Executor sized = executor.sized_for(static_cast<double>(points.cols() * points.cols()));
+  std::vector<Pairs> parts(sized.threads());
+  sized.for_blocks({0, points.cols()}, 64, [&](Range block, int thread) {
+    Matrix squares = pairwise({}, points.leftCols(block.end),
+                              points.middleCols(block.begin, block.size()), Executor());
+    double* kept = squares.data();
+    Index below = 0;
+    for (Index j = 0; j < block.size(); ++j) {
+      for (const double square : squares.col(j).head(block.begin + j)) {
+        *kept = square;
+        kept += (square >= bounds.lowest) & (square <= bounds.highest);
+        below += square < bounds.lowest ? 1 : 0;
+      }
+    }
+    parts[thread].squares.insert(parts[thread].squares.end(), squares.data(), kept);
+    parts[thread].below += below;
+  });
+  Pairs all;
+  for (const Pairs& part : parts) {
+    all.squares.insert(all.squares.end(), part.squares.begin(), part.squares.end());
+    all.below += part.below;
+  }
+  return all;
+}
+
 }  // namespace
 
 LandmarkMethod landmark_method(std::string_view name) {
@@ -109,14 +161,15 @@ double median_distance(const Matrix& points, const Executor& executor) {
   const Matrix sample = points(Eigen::all, Random(0).sample(points.cols(), kMostPoints));
   const Index count = sample.cols();
   if (count < 2) return 1;
-  Matrix squares = pairwise({}, sample, sample, executor);
-  // Packs the entries above the diagonal at the front.
-  double* const first = squares.data();
-  double* last = first;
-  for (Index j = 1; j < count; ++j) last = std::copy_n(squares.col(j).data(), j, last);
-  double* const upper = first + (last - first) / 2;
-  std::nth_element(first, upper, last);
-  const double lower = (last - first) % 2 == 0 ? *std::max_element(first, upper) : *upper;
+  const Index pairs = count * (count - 1) / 2;
+  // Few pairs lie near the median of a random draw of them, and the true one almost surely does.
+  Pairs near = pairs_between(sample, likely_bounds(sample), executor);
+  if (near.below > (pairs - 1) / 2 || near.below + std::ssize(near.squares) <= pairs / 2) {
+    near = pairs_between(sample, {0, INFINITY}, executor);
+  }
+  const auto upper = near.squares.begin() + (pairs / 2 - near.below);
+  std::ranges::nth_element(near.squares, upper);
+  const double lower = pairs % 2 == 0 ? *std::max_element(near.squares.begin(), upper) : *upper;
   const double median = (std::sqrt(lower) + std::sqrt(*upper)) / 2;
   return median > 0 ? median : 1;
 }

@@ -63,8 +63,8 @@ class Learner {
     if (solver_.data().total() < data_.total()) solver_.switch_rows(data_, random_splits_);
     NewtonSummary summary = solver_.minimize(penalty);
 
-    const Precision precision =
-        options_.newton.precision.value_or(serving_precision(design_.basis, solver_.reading()));
+    const Precision precision = options_.newton.precision.value_or(
+        solver_.probe().serving_precision(solver_.coefficients(), solver_.probed_scores()));
     return {design_.basis.model(data_.rows.schema(), head, coefficients(), precision), penalty,
             solver_.direct(), solver_.start_residual(), std::move(summary)};
   }
@@ -91,7 +91,7 @@ class Learner {
     const Probe probe(design_.basis, data, data, executor_);
     Matrix constant = Matrix::Zero(design_.basis.size(), data.loss.outputs());
     std::ranges::copy(best_constant(data, executor_), constant.row(constant.rows() - 1).begin());
-    const double scale = probe.residual_scale(probe.read(constant).scores);
+    const double scale = probe.residual_scale(probe.scores(constant));
     data.loss = data.loss.with_width(2 * width_for(data.loss, scale));
     return data;
   }

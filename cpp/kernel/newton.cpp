@@ -36,18 +36,24 @@ NewtonSolver::NewtonSolver(const Basis& basis, const Matrix& norm, const Dataset
 void NewtonSolver::start(double penalty, const Damping& damping) {
   if (quadratic() && !direct() && !damping.classic()) {
     // The sketch's own solution costs no pass, and is nearer than three steps of CG would come.
-    const LossSums sketched = hessian_.sketched_loss(current_.coefficients);
+    const LossSums& sketched = hessian_.loss_at_constant();
     const Matrix gradient = masked(sketched.gradient);
     start_residual_ = gradient.stableNorm();
     start_loss_ = sketched.loss;
     update_factor(penalty, damping);
     current_ = evaluate(current_.coefficients - factor_.solve(gradient, executor_));
   } else {
-    current_ = evaluate(std::move(current_.coefficients));
+    if (quadratic() && direct()) {
+      current_.loss = hessian_.loss_at_constant().loss;
+      current_.loss_gradient = masked(hessian_.loss_at_constant().gradient);
+      current_.norm_gradient.setZero(basis_->size(), data_.loss.outputs());
+    } else {
+      current_ = evaluate(std::move(current_.coefficients));
+    }
     start_residual_ = current_.loss_gradient.stableNorm();
     start_loss_ = current_.loss;
   }
-  reading_ = probe_.read(current_.coefficients);
+  probed_scores_ = probe_.scores(current_.coefficients);
 }
 
 // A direct solve of squared error spends its time on the Gram, and a small job has none to save.
@@ -258,20 +264,21 @@ NewtonSummary NewtonSolver::run(double penalty, bool rough) {
     const double negligible = negligible_decrease(current_.objective(penalty));
     const bool settled = step.decrease <= 10 * negligible;
     Trial trial = try_step(step, penalty, damping, !damping.classic() && !quadratic() && !settled);
-    Probe::Reading reading = probe_.read(trial.point.coefficients);
-    const double move = probe_.move(reading_.scores, reading.scores);
+    Matrix scores = probe_.scores(trial.point.coefficients);
+    const double move = probe_.move(probed_scores_, scores);
     summary.history.push_back({trial.point.objective(penalty),
                                trial.point.gradient(penalty).stableNorm(), move, damping.value(),
                                factor_.jitter(), trial.length, step.products});
     const bool accepted = trial.length > 0;
     if (accepted) {
       current_ = std::move(trial.point);
-      reading_ = std::move(reading);
+      probed_scores_ = std::move(scores);
       hessian_is_current_ = quadratic();
     }
 
     const bool may_widen = precision_ == Precision::float32 && !options_.precision;
-    const bool too_coarse = may_widen && reading_.float32_error > (rough ? 5 : 1);
+    const bool too_coarse =
+        may_widen && probe_.float32_error(current_.coefficients, probed_scores_) > (rough ? 5 : 1);
     const bool both_tests =
         current_.gradient(penalty).stableNorm() <= options_.tol * start_residual_ &&
         move <= options_.prediction_tol;

@@ -66,7 +66,7 @@ class NewtonSolver {
   const Dataset& data() const { return data_; }
   const Matrix& coefficients() const { return current_.coefficients; }
   const Probe& probe() const { return probe_; }
-  const Probe::Reading& reading() const { return reading_; }
+  const Matrix& probed_scores() const { return probed_scores_; }
   double start_residual() const { return start_residual_; }
   double mean_curvature();
   bool fits_intercept() const { return options_.fit_intercept; }
@@ -124,7 +124,7 @@ class NewtonSolver {
   Precision precision_;
 
   Point current_;
-  Probe::Reading reading_;
+  Matrix probed_scores_;
   double start_residual_ = 0;
   double start_loss_ = 0;
   bool has_moved_ = false;

@@ -22,7 +22,7 @@ Matrix coefficients_of(const Model& model) {
 
 NormalEquations normal_equations(const Basis& basis, const Matrix& coefficients,
                                  const Dataset& data, const Executor& executor) {
-  return {basis.gram(data.rows, data.weights_of(data.rows.all()), executor),
+  return {basis.gram(data.rows, data.weights_of(data.rows.all()), {}, executor).gram,
           Sweep(basis, Precision::float64, executor).loss(data, coefficients).gradient};
 }
 
@@ -61,9 +61,10 @@ Model solve_normal_equations(const Model& model, NormalEquations& equations,
       [&](const CgState& state) { return state.products >= factor.products_to_trust(); });
   coefficients += step.solution;
   equations.gradient += multiply(equations.gram, step.solution, executor);
-  const Probe::Reading reading = Probe(basis, probed, probed, executor).read(coefficients);
+  const Probe probe(basis, probed, probed, executor);
   return basis.model(probed.rows.schema(), model.head(), coefficients,
-                     options.precision.value_or(serving_precision(basis, reading)));
+                     options.precision.value_or(
+                         probe.serving_precision(coefficients, probe.scores(coefficients))));
 }
 
 }  // namespace condex

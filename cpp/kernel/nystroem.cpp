@@ -107,6 +107,13 @@ void transform(const Model& model, const Rows& rows, Out* out, const Executor& e
 template void transform(const Model&, const Rows&, float*, const Executor&);
 template void transform(const Model&, const Rows&, double*, const Executor&);
 
+double mean_diagonal(const Model& model, const Rows& rows, const Executor& executor) {
+  const KernelExpansion& expansion = transformer_term(model).expansion();
+  const FeatureSpace features(rows, expansion.encoder);
+  return RowKernelMatrix(features, rows, expansion.metric, expansion.function())
+      .mean_diagonal(executor);
+}
+
 Matrix times_kernel(const Model& model, const Rows& rows, const Matrix& vectors,
                     const Executor& executor) {
   if (vectors.cols() != rows.size()) fail("a vector needs a value for each row");

@@ -70,4 +70,7 @@ void transform(const Model& model, const Rows& rows, Out* out, const Executor& e
 Matrix times_kernel(const Model& model, const Rows& rows, const Matrix& vectors,
                     const Executor& executor);
 
+// The mean of k(x, x) over the rows, as a transformer encodes them.
+double mean_diagonal(const Model& model, const Rows& rows, const Executor& executor);
+
 }  // namespace condex

@@ -43,19 +43,24 @@ void for_tiles(Profile profile, const PackedLandmarks<T>& landmarks, const Matri
 }  // namespace
 
 void pairwise(Profile profile, const PackedLandmarks<double>& landmarks, const MatrixView& points,
-              MatrixRef out, const Executor& executor) {
+              MatrixRef out, const Executor& executor, const Vector& factors) {
   for_tiles(profile, landmarks, points, executor, [&](Range columns, KernelTile<double> tile) {
     for (Index i = 0; i < tile.points; ++i) {
-      std::copy_n(tile.values + i * tile.landmarks, landmarks.count(),
-                  out.col(columns.begin + i).data());
+      const auto values = Vector::Map(tile.values + i * tile.landmarks, landmarks.count());
+      const Index j = columns.begin + i;
+      if (factors.size() == 0 || factors[j] == 1) {
+        std::ranges::copy_n(values.data(), values.size(), out.col(j).data());
+      } else {
+        out.col(j) = factors[j] * values;
+      }
     }
   });
 }
 
 Matrix pairwise(Profile profile, const Matrix& landmarks, const MatrixView& points,
-                const Executor& executor) {
+                const Executor& executor, const Vector& factors) {
   Matrix result = large_matrix(landmarks.cols(), points.cols());
-  pairwise(profile, {values_of(landmarks), landmarks.rows()}, points, result, executor);
+  pairwise(profile, {values_of(landmarks), landmarks.rows()}, points, result, executor, factors);
   return result;
 }
 
@@ -65,7 +70,7 @@ Nearest nearest_landmarks(const Matrix& landmarks, const MatrixView& points,
   const PackedLandmarks<float> packed(values_of(landmarks), landmarks.rows());
   for_tiles({}, packed, points, executor, [&](Range columns, KernelTile<float> tile) {
     Index* positions = nearest.landmarks.data() + columns.begin;
-    simd::real_loops<float>().kernel.smallest(tile, positions);
+    simd::kernels<float>().smallest(tile, positions);
     for (Index i = 0; i < tile.points; ++i) {
       nearest.squared_distances[columns.begin + i] = tile.values[i * tile.landmarks + positions[i]];
     }

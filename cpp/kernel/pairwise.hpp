@@ -21,10 +21,11 @@ struct Profile {
   static Profile slope(KernelShape shape) { return {Kind::slope, shape}; }
 };
 
+// `factors`, if given, has one for each point, by which its column is multiplied.
 void pairwise(Profile profile, const PackedLandmarks<double>& landmarks, const MatrixView& points,
-              MatrixRef out, const Executor& executor);
+              MatrixRef out, const Executor& executor, const Vector& factors = {});
 Matrix pairwise(Profile profile, const Matrix& landmarks, const MatrixView& points,
-                const Executor& executor);
+                const Executor& executor, const Vector& factors = {});
 
 struct Nearest {
   std::vector<Index> landmarks;

@@ -50,12 +50,18 @@ double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double
   const Dataset sample = data.sample(kMostRows);
   Outcomes outcomes;
   sample.read(sample.rows.all(), outcomes);
-  const Eigen::Map<const Matrix> targets(outcomes.targets.data(), data.loss.outputs(),
-                                         sample.size());
+  const auto by_row = [&](const std::vector<double>& values) {
+    return Matrix::Map(values.data(), data.loss.outputs(), sample.size());
+  };
+  const Matrix targets = by_row(outcomes.targets) - by_row(outcomes.offsets);
+  const Matrix functions = basis.evaluate(sample.rows, executor);
+  Matrix whitened = large_matrix(functions.rows(), functions.cols());
   const auto error = [&](double penalty) {
     solver.approach(penalty);
-    const Matrix residuals = targets - solver.sweep().scores(sample, solver.coefficients());
-    Matrix whitened = basis.evaluate(sample.rows, executor);
+    whitened = functions;
+    const Matrix residuals =
+        targets -
+        multiply(functions, solver.coefficients(), executor, Transposed::left).transpose();
     if (!solver.fits_intercept()) whitened.bottomRows(1).setZero();
     solver.factor().solve_triangular(whitened, simd::Solve::forward, executor);
     double sum = 0;
@@ -100,7 +106,7 @@ void settle_width(NewtonSolver& solver, FunctionRef<double()> penalty) {
   for (int round = 0; round < kMostRounds; ++round) {
     solver.approach(penalty());
     const Loss& loss = solver.data().loss;
-    const double wanted = width_for(loss, solver.probe().residual_scale(solver.reading().scores));
+    const double wanted = width_for(loss, solver.probe().residual_scale(solver.probed_scores()));
     const double width = std::clamp(wanted, loss.width() / 4, loss.width());
     if (width > 0.8 * loss.width()) return;
     solver.switch_loss(loss.with_width(width));

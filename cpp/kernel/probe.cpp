@@ -45,11 +45,18 @@ Probe::Probe(const Basis& basis, const Dataset& source, const Dataset& training,
   if (!training.loss.classifies()) range_ = target_range(training);
 }
 
-Probe::Reading Probe::read(const Matrix& coefficients) const {
+Matrix Probe::scores(const Matrix& coefficients) const {
+  if ((coefficients.topRows(basis_->size() - 1).array() != 0).any()) {
+    return Sweep(*basis_, Precision::float64, executor_).scores(rows_, coefficients);
+  }
+  return Matrix::Map(outcomes_.offsets.data(), coefficients.cols(), rows_.size()).colwise() +
+         Vector(coefficients.bottomRows(1).transpose());
+}
+
+double Probe::float32_error(const Matrix& coefficients, const Matrix& scores) const {
   // At these limits float32 adds a part in 10⁴ to the mean squared error.
   constexpr double kShareOfSpread = 1e-3;
   constexpr double kShareOfNoise = 1e-2;
-  Matrix scores = Sweep(*basis_, Precision::float64, executor_).scores(rows_, coefficients);
   const Matrix narrow = Sweep(*basis_, Precision::float32, executor_).scores(rows_, coefficients);
   const double root_count = std::sqrt(static_cast<double>(scores.size()));
   const Matrix centred = scores.colwise() - scores.rowwise().mean();
@@ -58,7 +65,7 @@ Probe::Reading Probe::read(const Matrix& coefficients) const {
     allowed = std::min(allowed, kShareOfNoise * residual_scale(scores));
   }
   const double error = (narrow - scores).stableNorm() / root_count;
-  return {std::move(scores), error > 0 ? error / allowed : 0};
+  return error > 0 ? error / allowed : 0;
 }
 
 double Probe::move(const Matrix& scores_before, const Matrix& scores_after) const {
@@ -81,11 +88,12 @@ double Probe::residual_scale(const Matrix& scores) const {
   return robust_scale(std::move(residuals));
 }
 
-Precision serving_precision(const Basis& basis, const Probe::Reading& reading) {
+Precision Probe::serving_precision(const Matrix& coefficients, const Matrix& scores) const {
   constexpr Index kFewLandmarks = 400;
   constexpr Index kFewCoordinates = 16000;
-  const bool small = basis.size() <= kFewLandmarks && basis.landmarks().size() <= kFewCoordinates;
-  const bool narrow = !small && reading.float32_error <= 1;
+  const bool small =
+      basis_->size() <= kFewLandmarks && basis_->landmarks().size() <= kFewCoordinates;
+  const bool narrow = !small && float32_error(coefficients, scores) <= 1;
   return narrow ? Precision::float32 : Precision::float64;
 }
 

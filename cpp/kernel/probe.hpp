@@ -11,13 +11,13 @@ class Probe {
   Probe(const Basis& basis, const Dataset& source, const Dataset& training,
         const Executor& executor);
 
-  struct Reading {
-    Matrix scores;  // outputs × rows, in float64.
-    // The error of a float32 kernel. Up to 1 it is negligible beside the scores' spread and the
-    // noise.
-    double float32_error = 0;
-  };
-  Reading read(const Matrix& coefficients) const;
+  // outputs × rows, in float64.
+  Matrix scores(const Matrix& coefficients) const;
+  // The error of a float32 kernel in those scores. Up to 1 it is negligible beside their spread and
+  // the noise.
+  double float32_error(const Matrix& coefficients, const Matrix& scores) const;
+  // A small model is quick in either precision, so it keeps all its digits.
+  Precision serving_precision(const Matrix& coefficients, const Matrix& scores) const;
 
   // The largest change of a prediction, as a share of the target's range. Changes that are only
   // rounding count as zero.
@@ -33,8 +33,5 @@ class Probe {
   Outcomes outcomes_;
   double range_ = 1;
 };
-
-// A small model is quick in either precision, so it keeps all its digits.
-Precision serving_precision(const Basis& basis, const Probe::Reading& reading);
 
 }  // namespace condex

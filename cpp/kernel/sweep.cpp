@@ -35,7 +35,6 @@ struct Sweep::Pass {
   // Rounding coefficients to float32 shifts the function at all rows alike, an error that does not
   // average out of a sum. An exact pass carries what the rounding drops as further functions.
   bool exact_inputs = false;
-  std::span<const double> weights{};
 };
 
 namespace {
@@ -83,8 +82,8 @@ struct Workspace {
     for (Index i = 0; i < tile.points; ++i) weighted.col(i) *= weights[i];
     intercept_sums += weighted.rowwise().sum();
     const double scale = narrow(std::span(weighted.data(), weighted.size()), narrowed.data());
-    simd::real_loops<T>().kernel.scatter(tile, narrowed.data(), scale, responses.rows(),
-                                         landmark_sums.data());
+    simd::kernels<T>().scatter(tile, narrowed.data(), scale, responses.rows(),
+                               landmark_sums.data());
   }
 };
 
@@ -118,10 +117,6 @@ LossSums Sweep::run_in(const Pass& pass) const {
     Workspace<T>& own = workspaces[thread];
     own.start_block(landmarks, block.size(), inputs.cols(), outputs, responses);
     data.read(block, own.outcomes);
-    if (!pass.weights.empty()) {
-      std::ranges::copy(pass.weights.subspan(block.begin, block.size()),
-                        own.outcomes.weights.begin());
-    }
     basis_.features().embed(data.rows, block, basis_.metric(), own.points.data());
     for (Index b = 0; b < block.blocks(landmarks.tile_points()); ++b) {
       const Range rows = block.block(b, landmarks.tile_points());
@@ -164,8 +159,7 @@ LossSums Sweep::run(const Pass& pass) const {
   return precision_ == Precision::float32 ? run_in<float>(pass) : run_in<double>(pass);
 }
 
-LossSums Sweep::loss(const Dataset& data, const Matrix& coefficients,
-                     std::span<const double> weights) const {
+LossSums Sweep::loss(const Dataset& data, const Matrix& coefficients) const {
   const Loss& loss = data.loss;
   const auto step = [&](const Tile& tile) {
     const double* scores = tile.make_scores(loss.outputs());
@@ -175,7 +169,7 @@ LossSums Sweep::loss(const Dataset& data, const Matrix& coefficients,
     for (Index i = 0; i < tile.rows.size(); ++i) sum += tile.weights[i] * tile.spare[i];
     return sum;
   };
-  return run({data, coefficients, loss.outputs(), step, /*exact_inputs=*/true, weights});
+  return run({data, coefficients, loss.outputs(), step, /*exact_inputs=*/true});
 }
 
 Matrix Sweep::hessian_times(const Dataset& data, const Matrix& coefficients,

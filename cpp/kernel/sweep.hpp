@@ -19,9 +19,7 @@ class Sweep {
   Sweep(const Basis& basis, Precision precision, const Executor& executor)
       : basis_(basis), precision_(precision), executor_(executor) {}
 
-  // `weights`, if given, has one for each row and replaces the dataset's.
-  LossSums loss(const Dataset& data, const Matrix& coefficients,
-                std::span<const double> weights = {}) const;
+  LossSums loss(const Dataset& data, const Matrix& coefficients) const;
   // The Hessian of Σ wᵢ · lossᵢ at the coefficients, times the direction.
   Matrix hessian_times(const Dataset& data, const Matrix& coefficients,
                        const Matrix& direction) const;

@@ -58,6 +58,8 @@ double Cholesky::log_determinant() const {
 
 void solve_triangular(const MatrixView& lower, MatrixRef b, simd::Solve which,
                       const Executor& executor) {
+  if (b.cols() == 1)
+    return simd::loops().matrix.solve_column(input_tile(lower), output_tile(b), which);
   const double flops = static_cast<double>(lower.size()) * static_cast<double>(b.cols());
   // Narrower tasks for a large factor keep each one short.
   const Index width = std::min<Index>(tile_side(b.cols()), lower.rows() > 4000 ? 72 : 240);
@@ -80,9 +82,10 @@ Matrix Cholesky::solve(Matrix b, const Executor& executor) const {
 
 Matrix Cholesky::inverse(const Executor& executor) const {
   // The lower triangle of columns j onward needs only the factor's trailing block from j.
-  Matrix result = Matrix::Identity(size(), size());
+  Matrix result = Matrix::Zero(size(), size());
+  result.diagonal().setOnes();
   executor.sized_for(static_cast<double>(size() * lower_.size()) * kNanosecondsPerFlop)
-      .for_blocks({0, size()}, 72, [&](Range cols, int) {
+      .for_blocks({0, size()}, 48, [&](Range cols, int) {
         const Index rest = size() - cols.begin;
         for (const simd::Solve which : {simd::Solve::forward, simd::Solve::backward}) {
           simd::loops().matrix.solve(
@@ -90,7 +93,7 @@ Matrix Cholesky::inverse(const Executor& executor) const {
               output_tile(result.block(cols.begin, cols.begin, rest, cols.size())), which);
         }
       });
-  mirror_lower(result);
+  mirror_lower(result, executor);
   return result;
 }
 

@@ -9,11 +9,9 @@
 
 namespace condex {
 
-Index tile_side(Index size) {
-  // Multiples of the product kernel's register block: enough tiles to share out, and each large
-  // enough to repay the packing of its operands.
-  constexpr Index kStep = 24;
-  return std::clamp(round_up(ceil_div(size, 4), kStep), 3 * kStep, 14 * kStep);
+Index tile_side(Index size, Index parts) {
+  constexpr Index kStep = 24;  // Whole blocks of registers, in any instruction set.
+  return std::clamp(round_up(ceil_div(size, parts), kStep), 3 * kStep, 14 * kStep);
 }
 
 Matrix multiply(const MatrixView& a, const MatrixView& b, const Executor& executor,
@@ -22,29 +20,34 @@ Matrix multiply(const MatrixView& a, const MatrixView& b, const Executor& execut
   const bool right = transposed == Transposed::right;
   const Range rows{0, left ? a.cols() : a.rows()};
   const Range cols{0, right ? b.rows() : b.cols()};
-  const Index height = tile_side(rows.size());
-  const Index width = tile_side(cols.size());
   Matrix product = Matrix::Zero(rows.size(), cols.size());
   // A product with few columns is bound by reading `a`.
   const auto flops = static_cast<double>(2 * a.size() * std::max<Index>(cols.size(), 8));
-  executor.sized_for(flops * kNanosecondsPerFlop)
-      .for_each(rows.blocks(height) * cols.blocks(width), [&](Index task, int) {
-        const Range i = rows.block(task % rows.blocks(height), height);
-        const Range j = cols.block(task / rows.blocks(height), width);
-        simd::loops().matrix.multiply_add(
-            output_tile(product.block(i.begin, j.begin, i.size(), j.size())), 1,
-            left ? input_tile(a.middleCols(i.begin, i.size()))
-                 : input_tile(a.middleRows(i.begin, i.size())),
-            right ? input_tile(b.middleRows(j.begin, j.size()))
-                  : input_tile(b.middleCols(j.begin, j.size())),
-            transposed);
-      });
+  const Executor sized = executor.sized_for(flops * kNanosecondsPerFlop);
+  const bool one_column = cols.size() == 1;
+  const Index parts = sized.threads() > 1 || one_column ? 4 : 1;
+  const Index height = tile_side(rows.size(), parts);
+  const Index width = tile_side(cols.size(), parts);
+  const simd::MatrixLoops& loops = simd::loops().matrix;
+  sized.for_each(rows.blocks(height) * cols.blocks(width), [&](Index task, int) {
+    const Range i = rows.block(task % rows.blocks(height), height);
+    const Range j = cols.block(task / rows.blocks(height), width);
+    (one_column ? loops.multiply_add_column : loops.multiply_add)(
+        output_tile(product.block(i.begin, j.begin, i.size(), j.size())), 1,
+        left ? input_tile(a.middleCols(i.begin, i.size()))
+             : input_tile(a.middleRows(i.begin, i.size())),
+        right ? input_tile(b.middleRows(j.begin, j.size()))
+              : input_tile(b.middleCols(j.begin, j.size())),
+        transposed);
+  });
   return product;
 }
 
 void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Executor& executor) {
   const Range all{0, gram.rows()};
-  const Index side = tile_side(all.size());
+  const double flops = static_cast<double>(gram.size()) * static_cast<double>(factor.cols());
+  const Executor sized = executor.sized_for(flops * kNanosecondsPerFlop);
+  const Index side = tile_side(all.size(), sized.threads() > 1 ? 4 : 1);
   const Index count = all.blocks(side);
   // The half-sized diagonal tiles come last, to even out the threads' finishing times.
   std::vector<std::pair<Range, Range>> tiles;
@@ -55,8 +58,7 @@ void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Exec
   for (Index i = 0; i < count; ++i) tiles.emplace_back(all.block(i, side), all.block(i, side));
 
   const simd::MatrixLoops& loops = simd::loops().matrix;
-  const double flops = static_cast<double>(gram.size()) * static_cast<double>(factor.cols());
-  executor.sized_for(flops * kNanosecondsPerFlop).for_each(std::ssize(tiles), [&](Index task, int) {
+  sized.for_each(std::ssize(tiles), [&](Index task, int) {
     const auto [i, j] = tiles[task];
     const auto out = output_tile(gram.block(i.begin, j.begin, i.size(), j.size()));
     const auto left = input_tile(factor.middleRows(i.begin, i.size()));
@@ -84,14 +86,15 @@ void sum_lower_over(const Team& team, Matrix& matrix) {
   for (Index j = 0; j < size; ++j) matrix.col(j).tail(size - j) = part(j);
 }
 
-void mirror_lower(Matrix& matrix) {
-  constexpr Index kStrip = 32;  // Keeps the rows being written in cache.
+void mirror_lower(Matrix& matrix, const Executor& executor) {
+  constexpr Index kStrip = 32;  // Keeps the columns being read in cache.
   const Index size = matrix.rows();
-  for (Index first = 0; first < size; first += kStrip) {
-    for (Index i = first + 1; i < size; ++i) {
-      for (Index j = first; j < std::min(i, first + kStrip); ++j) matrix(j, i) = matrix(i, j);
-    }
-  }
+  executor.sized_for(static_cast<double>(matrix.size()) / 2)
+      .for_blocks({0, size}, kStrip, [&](Range strip, int) {
+        for (Index i = strip.begin + 1; i < size; ++i) {
+          for (Index j = strip.begin; j < std::min(i, strip.end); ++j) matrix(j, i) = matrix(i, j);
+        }
+      });
 }
 
 }  // namespace condex

@@ -1,7 +1,7 @@
 // Dense matrices, and products that are tiled over threads. Matrices are column-major, and a set of
 // points has one point in each column.
 //
-// Tile sizes follow from the shapes alone, so the number of threads never changes a result.
+// The order of every sum follows from the shapes alone, so the number of threads changes no result.
 #pragma once
 
 #include <Eigen/Core>
@@ -45,8 +45,9 @@ void sum_lower_over(const Team& team, Matrix& matrix);
 // The sum of the products of corresponding entries.
 inline double inner(const Matrix& a, const Matrix& b) { return a.cwiseProduct(b).sum(); }
 
-// The side of the tiles into which to divide a dimension of `size`.
-Index tile_side(Index size);
+// The side of the tiles into which to divide a dimension of `size`: at least `parts` of them, if
+// each is still large enough to repay the packing of its operands.
+Index tile_side(Index size, Index parts = 4);
 
 Matrix multiply(const MatrixView& a, const MatrixView& b, const Executor& executor,
                 Transposed transposed = Transposed::neither);
@@ -55,6 +56,6 @@ Matrix multiply(const MatrixView& a, const MatrixView& b, const Executor& execut
 void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Executor& executor);
 
 // Copies the lower triangle into the upper.
-void mirror_lower(Matrix& matrix);
+void mirror_lower(Matrix& matrix, const Executor& executor);
 
 }  // namespace condex

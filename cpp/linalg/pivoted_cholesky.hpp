@@ -10,7 +10,7 @@ namespace condex {
 
 struct PivotedCholesky {
   std::vector<Index> pivots;  // As many as the rank.
-  Matrix lower;
+  Matrix lower;               // What lies above its diagonal is not cleared.
   // The most negative diagonal entry that remained, as a positive share of the largest of A. It is
   // of the order of rounding if A is positive semi-definite.
   double deficit;

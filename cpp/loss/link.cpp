@@ -8,7 +8,7 @@
 namespace condex {
 namespace {
 
-void exponentiate(double* values, Index count) { simd::real_loops<double>().exp(values, count); }
+void exponentiate(double* values, Index count) { simd::loops().exp(values, count); }
 
 void sigmoid(double* scores, Index count) {
   for (Index i = 0; i < count; ++i) scores[i] = -scores[i];

@@ -1,8 +1,8 @@
 // The losses that both learners minimize, as functions of a row's raw scores.
 //
-// Each is a half deviance: never negative, and zero at a perfect prediction. Methods work on a
-// block of rows. Scores and derivatives hold outputs() values a row. Targets hold one value for
-// each output in regression, and one class number in classification.
+// Each is a half deviance: never negative, and unless smoothed, zero at a perfect prediction.
+// Methods work on a block of rows. Scores and derivatives hold outputs() values a row. Targets hold
+// one value for each output in regression, and one class number in classification.
 #pragma once
 
 #include <cstdint>

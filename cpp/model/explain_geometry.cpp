@@ -52,14 +52,16 @@ KernelGeometry geometry_of(const KernelExpansion& expansion, const Rows& rows,
   std::vector<Matrix> block_sums(executor.threads(), sums);
   const auto measure = [&](Range block, int thread) {
     std::vector<double> row(rows.width());
+    Vector buffer(sums.rows());
     Vector features(sums.rows());
     Vector point(packed.dims());
     AlignedVector<double> squares(packed.padded());
     block_sums[thread].setZero();
     for (Index i = block.begin; i < block.end; ++i) {
       rows.read({i, i + 1}, row.data());
-      expansion.encoder.encode(row.data(), features.data());
-      expansion.metric.apply(features.data(), point.data());
+      const double* encoded = expansion.encoder.encode(row.data(), 1, buffer.data());
+      expansion.metric.rescale(encoded, features.data());
+      expansion.metric.apply(encoded, 1, point.data());
       block_sums[thread].col(0) += features;
       block_sums[thread].col(1) += features.cwiseAbs2();
       packed.squared_distances(point.data(), 1, squares.data());

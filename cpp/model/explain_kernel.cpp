@@ -84,12 +84,14 @@ class IntegratedGradients final : public TermExplainer {
     Matrix scores = Matrix::Zero(out.outputs, block.size());
     term_.add_block(rows, block, scores.data());
     std::vector<double> row(encoder.inputs());
+    Vector buffer(encoder.features());
     Vector features(encoder.features());
     Vector point(dims_);
     for (Index i = 0; i < block.size(); ++i) {
       rows.read({block.begin + i, block.begin + i + 1}, row.data());
-      encoder.encode(row.data(), features.data());
-      expansion_.metric.apply(features.data(), point.data());  // Also scales `features`.
+      const double* encoded = encoder.encode(row.data(), 1, buffer.data());
+      expansion_.metric.rescale(encoded, features.data());
+      expansion_.metric.apply(encoded, 1, point.data());
       features -= centre_.features;
       point -= centre_.point;
       const Matrix gradient = unmixed(mean_gradient(point, scores.col(i) - at_centre_));
@@ -148,9 +150,8 @@ class IntegratedGradients final : public TermExplainer {
         const double t = (static_cast<double>(panel) + rule_.points[q]) * width;
         Eigen::VectorX<T>::Map(points + q * dims_, dims_) = (centre_.point + t * point).cast<T>();
       }
-      simd::real_loops<T>().kernel.scatter(
-          packed_.slope(expansion_.shape, points, kPanelPoints, slopes), weights.data(), -2 * width,
-          1, integrals.data());
+      simd::kernels<T>().scatter(packed_.slope(expansion_.shape, points, kPanelPoints, slopes),
+                                 weights.data(), -2 * width, 1, integrals.data());
     }
     const Matrix weighted = integrals.head(packed_.count()).asDiagonal() * coefficients_;
     return landmarks_ * weighted;

@@ -32,9 +32,10 @@ ByteSet byte_set(const LevelSet& members) {
 bool is_nearly_dense(const Rows& rows, Range tile) {
   constexpr Index kWidest = 2048;
   constexpr Index kZerosPerEntry = 8;
+  if (rows.width() > kWidest) return false;
   Index entries = 0;
   rows.for_entries(tile, [&](Index, Index, double) { ++entries; });
-  return rows.width() <= kWidest && tile.size() * rows.width() <= kZerosPerEntry * entries;
+  return tile.size() * rows.width() <= kZerosPerEntry * entries;
 }
 
 simd::Ladder ladder_of(const Cuts& cuts) {

@@ -16,9 +16,9 @@ constexpr std::string_view kMagic =
     "\x89"
     "CONDEX\n";
 constexpr std::uint32_t kVersion = 1;
-// Each term takes memory in proportion to the schema, so their number bounds what a small file
-// costs.
-constexpr Index kMostTerms = 1024;
+// Each term takes memory in proportion to the columns and outputs, so their number bounds what a
+// small file costs.
+constexpr Index kMostTerms = 64;
 
 struct Header {
   std::uint32_t checksum;

@@ -21,10 +21,7 @@ bool is_feature_map(const KernelExpansion& expansion) {
 }
 
 auto reader_of(const Rows& rows) {
-  return [&rows](Range tile, double* buffer) {
-    rows.read(tile, buffer);
-    return buffer;
-  };
+  return [&rows](Range tile, double* buffer) { return rows.view(tile, buffer); };
 }
 
 Polynomial read_polynomial(ByteReader& in) {
@@ -76,16 +73,13 @@ void KernelTerm::for_tiles(const P& packed, Range block, const Reader& read, Scr
   const Index dims = packed.landmarks.dims();
   const Index most = std::min(block.size(), packed.tile_points());
   auto* buffer = scratch.take<double>(most * encoder.inputs());
-  auto* features = scratch.take<double>(encoder.features());
+  auto* features = scratch.take<double>(most * encoder.features());
   auto* points = scratch.take<typename P::Value>(most * dims);
   auto* values = scratch.take<typename P::Value>(most * packed.landmarks.padded());
   for (Index b = 0; b < block.blocks(most); ++b) {
     const Range tile = block.block(b, most);
-    const double* rows = read(tile, buffer);
-    for (Index i = 0; i < tile.size(); ++i) {
-      encoder.encode(rows + i * encoder.inputs(), features);
-      expansion_.metric.apply(features, points + i * dims);
-    }
+    expansion_.metric.apply(encoder.encode(read(tile, buffer), tile.size(), features), tile.size(),
+                            points);
     use(packed.landmarks.kernel(expansion_.function(), points, tile.size(), values));
   }
 }

@@ -1,39 +1,40 @@
 #include "model/metric.hpp"
 
-#include <Eigen/Core>
 #include <algorithm>
-#include <array>
+#include <vector>
+
+#include "simd/loops.hpp"
 
 namespace condex {
+namespace {
 
-template <class T>
-void Metric::apply(double* features, T* point) const {
-  // Every kernel is zero long before this, and its square is finite in float32.
-  constexpr double kFar = 1e15;
-  const Index count = this->features();
-  const auto array = [&](auto* values) { return Eigen::ArrayXd::Map(values, count); };
-  array(features) =
-      ((array(features) - array(centre.data())) * array(scales.data())).max(-kFar).min(kFar);
-  if (mixing.empty()) {
-    std::copy_n(features, count, point);
-    return;
-  }
-  const Index size = dims();
-  const auto mix = [&]<std::size_t kCount>(Index first, std::array<double, kCount> sums) {
-    for (Index f = 0; f < count; ++f) {
-      for (std::size_t d = 0; d < kCount; ++d)
-        sums[d] += mixing[f * size + first + d] * features[f];
-    }
-    std::ranges::copy(sums, point + first);
-  };
-  Index first = 0;
-  for (; first + 8 <= size; first += 8) mix(first, std::array<double, 8>{});
-  for (; first + 2 <= size; first += 2) mix(first, std::array<double, 2>{});
-  if (first < size) mix(first, std::array<double, 1>{});
+simd::MetricView view_of(const Metric& metric) {
+  return {metric.centre.data(), metric.scales.data(), metric.mixing.data(), metric.features(),
+          metric.dims()};
 }
 
-template void Metric::apply(double*, float*) const;
-template void Metric::apply(double*, double*) const;
+}  // namespace
+
+template <class T>
+void Metric::apply(const double* features, Index count, T* points) const {
+  const simd::MetricView view = view_of(*this);
+  if (mixing.empty()) return simd::kernels<T>().rescale(view, features, count, points);
+  constexpr Index kRows = 16;
+  thread_local std::vector<double> scaled;
+  scaled.resize(std::max<std::size_t>(scaled.size(), std::min(count, kRows) * view.features));
+  for (Index first = 0; first < count; first += kRows) {
+    const Index rows = std::min(kRows, count - first);
+    simd::loops().f64.rescale(view, features + first * view.features, rows, scaled.data());
+    simd::kernels<T>().mix(view, scaled.data(), rows, points + first * view.dims);
+  }
+}
+
+template void Metric::apply(const double*, Index, float*) const;
+template void Metric::apply(const double*, Index, double*) const;
+
+void Metric::rescale(const double* features, double* scaled) const {
+  simd::loops().f64.rescale(view_of(*this), features, 1, scaled);
+}
 
 void Metric::write(ByteWriter& out) const {
   out.array(centre);

@@ -19,10 +19,17 @@ struct Metric {
   Index features() const { return std::ssize(centre); }
   Index dims() const { return mixing.empty() ? features() : std::ssize(mixing) / features(); }
 
-  // Overwrites `features`. Centring comes before narrowing to T, so that data far from the origin
-  // keeps its precision.
+  // Makes `distance` between points the new unit.
+  void set_unit(double distance) {
+    for (double& scale : scales) scale /= distance;
+  }
+
+  // For `count` rows, one after another. Centring comes before narrowing to T, so that data far
+  // from the origin keeps its precision.
   template <class T>
-  void apply(double* features, T* point) const;
+  void apply(const double* features, Index count, T* points) const;
+  // One row's features as they are before mixing.
+  void rescale(const double* features, double* scaled) const;
 
   void write(ByteWriter& out) const;
   static Metric read(ByteReader& in, Index features);

@@ -13,11 +13,10 @@ namespace {
 // Turns a tile of inner products into the polynomial kernel.
 template <class T>
 void raise(Polynomial polynomial, KernelTile<T> tile, Index landmarks, std::span<const T> points) {
-  constexpr Index kChunk = 4;        // Divides every padded count.
-  constexpr double kClamped = 1e15;  // By the metric.
+  constexpr Index kChunk = 4;  // Divides every padded count.
   constexpr double kLargest = 1e100;
   const auto degree = static_cast<unsigned>(polynomial.degree);
-  bool in_range = std::ranges::all_of(points, [](T x) { return std::abs(x) < kClamped; });
+  bool in_range = std::ranges::all_of(points, [](T x) { return std::abs(x) < simd::kFarthest; });
   for (Index i = 0; i < tile.points; ++i) {
     T* row = tile.values + i * tile.landmarks;
     std::fill(row + landmarks, row + tile.landmarks, T{0});
@@ -42,7 +41,7 @@ template <class T>
 PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
     : count_(std::ssize(points) / dims), dims_(dims) {
   constexpr T kPadding = 1e30F;
-  const Index panel = simd::real_loops<T>().kernel.panel;
+  const Index panel = simd::kernels<T>().panel;
   padded_ = round_up(count_, panel);
   panels_.assign(padded_ * dims, kPadding);
   for (Index j = 0; j < count_; ++j) {
@@ -55,13 +54,14 @@ PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
 template <class T>
 Index PackedLandmarks<T>::tile_points() const {
   constexpr Index kTileValues = Index{128} * 1024 / sizeof(T);
-  return std::clamp<Index>(kTileValues / padded_ / 8 * 8, 8, 32);
+  constexpr Index kStep = 12;  // Whole blocks of registers, in any instruction set.
+  return std::clamp(round_up(kTileValues / padded_, kStep), kStep, 4 * kStep);
 }
 
 template <class T>
 KernelTile<T> PackedLandmarks<T>::squared_distances(const T* points, Index count, T* values) const {
   const KernelTile<T> tile{values, count, padded_};
-  simd::real_loops<T>().kernel.squared_distances(points, {panels_.data(), padded_, dims_}, tile);
+  simd::kernels<T>().squared_distances(points, {panels_.data(), padded_, dims_}, tile);
   return tile;
 }
 
@@ -69,8 +69,7 @@ template <class T>
 KernelTile<T> PackedLandmarks<T>::kernel(KernelFunction function, const T* points, Index count,
                                          T* values) const {
   const KernelTile<T> tile{values, count, padded_};
-  simd::real_loops<T>().kernel.kernel(function.shape, points, {panels_.data(), padded_, dims_},
-                                      tile);
+  simd::kernels<T>().kernel(function.shape, points, {panels_.data(), padded_, dims_}, tile);
   if (function.shape == KernelShape::polynomial) {
     raise(function.polynomial, tile, count_, std::span(points, count * dims_));
   }
@@ -81,7 +80,7 @@ template <class T>
 KernelTile<T> PackedLandmarks<T>::slope(KernelShape shape, const T* points, Index count,
                                         T* values) const {
   const KernelTile<T> tile{values, count, padded_};
-  simd::real_loops<T>().kernel.slope(shape, points, {panels_.data(), padded_, dims_}, tile);
+  simd::kernels<T>().slope(shape, points, {panels_.data(), padded_, dims_}, tile);
   return tile;
 }
 
@@ -99,7 +98,7 @@ template <class T>
 void PackedCoefficients<T>::multiply(KernelTile<T> tile, double* products) const {
   const Index outputs = std::ssize(scales_);
   std::fill_n(products, tile.points * outputs, 0.0);
-  simd::real_loops<T>().kernel.combine(tile, values_.data(), outputs, products);
+  simd::kernels<T>().combine(tile, values_.data(), outputs, products);
   for (Index i = 0; i < tile.points; ++i) {
     for (Index c = 0; c < outputs; ++c) products[i * outputs + c] *= scales_[c];
   }
@@ -109,7 +108,7 @@ template <class T>
 PackedTriangle<T>::PackedTriangle(const double* coefficients, Index stride, Index outputs,
                                   const PackedLandmarks<T>& landmarks)
     : size_(landmarks.count()), outputs_(outputs) {
-  const Index panel = simd::real_loops<T>().kernel.panel;
+  const Index panel = simd::kernels<T>().panel;
   const auto start_of = [&](Index first) { return first * (first + panel) / 2; };
   panels_.resize(start_of(round_up(size_, panel)));
   // Narrowing drops the negligible entries, whose products would be denormal and slow.
@@ -123,7 +122,7 @@ PackedTriangle<T>::PackedTriangle(const double* coefficients, Index stride, Inde
 
 template <class T>
 void PackedTriangle<T>::multiply(KernelTile<T> tile, T* products) const {
-  simd::real_loops<T>().kernel.triangular_product(tile, panels_.data(), size_, products, outputs_);
+  simd::kernels<T>().triangular_product(tile, panels_.data(), size_, products, outputs_);
   for (Index i = 0; i < tile.points; ++i) {
     std::fill_n(products + i * outputs_ + size_, outputs_ - size_, T{0});
   }

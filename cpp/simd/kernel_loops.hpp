@@ -39,9 +39,26 @@ struct KernelTile {
   Index landmarks;
 };
 
+// The arrays of a Metric (model/metric.hpp).
+struct MetricView {
+  const double* centre;
+  const double* scales;
+  const double* mixing;
+  Index features;
+  Index dims;
+};
+
+// No scaled feature is farther from zero. Every kernel is zero long before this, and its square is
+// finite in float32.
+inline constexpr double kFarthest = 1e15;
+
 template <class T>
 struct KernelLoops {
   Index panel;
+
+  // The two halves of a metric, for `count` rows that lie one after another.
+  void (*rescale)(const MetricView& metric, const double* features, Index count, T* scaled);
+  void (*mix)(const MetricView& metric, const double* scaled, Index count, T* points);
 
   // Fills the tile from its points, which lie one after another. It subtracts before it squares:
   // expanding the square would lose small distances to rounding.

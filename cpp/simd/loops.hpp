@@ -15,20 +15,15 @@
 
 namespace condex::simd {
 
-// The loops that exist in both precisions.
-template <class T>
-struct RealLoops {
-  KernelLoops<T> kernel;
-  // Replaces each value by its exponential, saturating at the largest and smallest normal powers of
-  // two. The result depends on the value alone, not on its place in the array.
-  void (*exp)(T* values, Index count);
-};
-
 struct Loops {
-  RealLoops<float> f32;
-  RealLoops<double> f64;
+  KernelLoops<float> f32;
+  KernelLoops<double> f64;
+  // Replaces each x by exp(x), with x clamped to ±707 so that the result is a normal number. The
+  // result depends on the value alone, not on its place in the array.
+  void (*exp)(double* values, Index count);
   // Replaces each x by log(1 + exp(x)).
   void (*softplus)(double* values, Index count);
+  bool (*all_finite)(const double* values, Index count);
   MatrixLoops matrix;
   ForestLoops forest;
   TreeLoops tree;
@@ -38,7 +33,7 @@ struct Loops {
 const Loops& loops();
 
 template <class T>
-const RealLoops<T>& real_loops() {
+const KernelLoops<T>& kernels() {
   if constexpr (std::is_same_v<T, float>) {
     return loops().f32;
   } else {

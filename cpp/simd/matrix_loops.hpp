@@ -33,13 +33,20 @@ struct MatrixLoops {
   using In = Tile<const double>;
   using Out = Tile<double>;
 
-  // C += alpha · A B
+  // C += alpha · A B. An entry has the same bits however C is cut into tiles, here and in the next.
   void (*multiply_add)(Out c, double alpha, In a, In b, Transposed transposed);
   // The lower triangle of C += alpha · A Aᵀ
   void (*rank_update)(Out c, double alpha, In a);
   // Replaces the lower triangle by its Cholesky factor. False if it is not positive definite.
   bool (*cholesky)(Out a);
+  // A right-hand side gets the same bits whichever others are with it.
   void (*solve)(In lower, Out b, Solve which);
+  // Writes Aᵀ, with `stride` elements from one of its columns to the next.
+  void (*transpose)(In a, double* out, Index stride);
+
+  // With one column, each number of the matrix is read once, so these two do not pack it.
+  void (*multiply_add_column)(Out c, double alpha, In a, In b, Transposed transposed);
+  void (*solve_column)(In lower, Out b, Solve which);
 };
 
 }  // namespace condex::simd

@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+import condex
 from condex.bench import rmse
 from estimators import answers, every_estimator, every_transformer, reloaded
 from samples import every_classifier, every_regressor, shop, smooth
@@ -50,6 +51,7 @@ def test_every_layout_of_one_matrix(fit, tmp_path):
         pd.DataFrame(X).astype("float64[pyarrow]"),
         pd.DataFrame(X).map(Decimal),
         pl.DataFrame(X, names),
+        pl.DataFrame(X, names).cast({"a": pl.Int64, "b": pl.Float32}),
         pa.table(list(X.T), names),
     ]
     model = fit(X, y)
@@ -261,3 +263,12 @@ def test_labels_come_back_as_they_were_given(make, labels):
         assert predicted.dtype.kind == targets.dtype.kind
         assert_array_equal(predicted, model.predict(X))
         assert np.mean(predicted == targets) > 0.85
+
+
+def test_sparse_columns_that_were_merged_in_place_are_summed():
+    dense = smooth(600, 4)[0]
+    X = sparse.csr_array(np.pad(dense, [(0, 0), (0, 200)]))
+    model = condex.BoostingRegressor(n_estimators=50).fit(X, dense.sum(axis=1))
+    assert X.has_canonical_format
+    X.indices //= 4
+    assert_array_equal(model.predict(X), model.predict(X.toarray()))

@@ -76,6 +76,14 @@ def test_the_median_scale_is_the_median_distance_between_rows():
     assert_allclose(gram(features), RBF(reference.kernel.median_distance(X))(X), atol=1e-9)
 
 
+@pytest.mark.parametrize("spread", [1, 1e-3])
+def test_the_median_scale_is_exact_among_many_clustered_rows(spread):
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(900, 1)) + spread * rng.normal(size=(900, 3))
+    features = Nystroem(length_scale="median", landmarks=X[:5]).fit(X).transform(X[:5])
+    assert_allclose(gram(features), RBF(reference.kernel.median_distance(X))(X[:5]), atol=1e-6)
+
+
 def test_a_precomputed_kernel_gives_the_features_of_its_function():
     X, new = smooth(90)[0], smooth(20, seed=1)[0]
     given = Nystroem("precomputed", n_components=25).fit(pairwise_kernels(X, metric="rbf"))

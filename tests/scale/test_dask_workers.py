@@ -117,9 +117,13 @@ def test_workers_may_be_threads_of_one_process():
     kernel = condex.KernelRegressor(n_landmarks=20, length_scale=1.0, penalty=1e-6, loss="huber")
     with threaded_client(2) as client:
         lazy = on_both_workers(client, X)
-        for estimator in (kernel, condex.Regressor(n_landmarks=10, max_trees=4)):
+        # The blend learns a metric, which amplifies the rounding of another order of summing.
+        for estimator, bound in (
+            (kernel, 1e-4),
+            (condex.Regressor(n_landmarks=10, max_trees=4), 2e-3),
+        ):
             fitted = condex.dask.fit(clone(estimator), lazy, y, sample_weight=weights)
-            assert_allclose(fitted.predict(X), estimator.fit(X, y, weights).predict(X), atol=1e-4)
+            assert_allclose(fitted.predict(X), estimator.fit(X, y, weights).predict(X), atol=bound)
         with pytest.warns(ConvergenceWarning) as caught:
             condex.dask.fit(kernel.set_params(max_iter=1), lazy, y)
         assert [warning.category for warning in caught].count(ConvergenceWarning) == 1

@@ -111,3 +111,10 @@ def test_a_batch_may_bring_its_own_targets():
     X, _ = problem(60)
     paired = condex.KernelRegressor().partial_fit(condex.Batches([(X, X[:, 1])]))
     assert_allclose(paired.predict(X), condex.KernelRegressor().partial_fit(X, X[:, 1]).predict(X))
+
+
+def test_kernel_pca_shares_add_up_when_gaps_first_appear_in_a_later_batch():
+    X = np.random.default_rng(0).random((600, 2))
+    X[300::2, 0] = np.nan
+    estimator = condex.KernelPCA(2, kernel="linear").partial_fit(X[:300]).partial_fit(X[300:])
+    assert_allclose(estimator.explained_variance_ratio_.sum(), 1, rtol=1e-6)

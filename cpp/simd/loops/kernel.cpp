@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "simd/loops/metric.hpp"
 #include "simd/loops/packet.hpp"
 #include "simd/loops/table.hpp"
 #include "simd/loops/vector.hpp"
@@ -56,9 +57,9 @@ template <class T, Summand kSummand>
 [[gnu::flatten, gnu::noinline]] void sum_coordinates(const T* points, PackedPoints<T> landmarks,
                                                      KernelTile<T> tile) {
   const Index dims = landmarks.dims;
-  in_register_blocks<4 * kRegisterRoom>(tile.points, [&](Index i, auto height) {
-    // Eight independent sums hide the latency of a multiply-add.
-    in_register_blocks<std::max(1, 4 / height)>(
+  in_register_blocks<2 + 2 * kRegisterRoom>(tile.points, [&](Index i, auto height) {
+    // At least eight independent sums hide the latency of a multiply-add.
+    in_register_blocks<std::max(kRegisterRoom, 4 / height)>(
         landmarks.count / kPanel<T>, [&](Index panel, auto width) {
           coordinate_block<T, kSummand, decltype(height)::value, width>(
               points + i * dims, landmarks.data + panel * kPanel<T> * dims, dims,
@@ -346,6 +347,8 @@ void smallest(KernelTile<T> tile, Index* positions) {
 template <class T>
 KernelLoops<T> kernel_loops() {
   return {kPanel<T>,
+          rescale<T>,
+          mix<T>,
           sum_coordinates<T, Summand::squared_difference>,
           evaluate_shape<T, false>,
           evaluate_shape<T, true>,

@@ -24,8 +24,8 @@ Eigen::Map<Eigen::MatrixXd, 0, Stride> map(Out tile) {
 In input(Out tile) { return {tile.data, tile.rows, tile.cols, tile.stride}; }
 
 // Column j of the block is written from row `diagonal + j` down.
-[[gnu::flatten, gnu::noinline]] void add_block(Out c, double alpha, const double* a, const double* b,
-                                               Index depth, Index diagonal) {
+[[gnu::flatten, gnu::noinline]] void add_block(Out c, double alpha, const double* a,
+                                               const double* b, Index depth, Index diagonal) {
   unrolled<kWidth>([&](int j) {
     for (Index i = 0; i <= kHeight; i += 8) __builtin_prefetch(c.data + j * c.stride + i, 1);
   });
@@ -67,13 +67,15 @@ void add_outer(Out c, double alpha, Operand<const double> a, Operand<const doubl
 }
 
 void multiply_add(Out c, double alpha, In a, In b, Transposed transposed) {
-  const bool left = transposed == Transposed::left;
-  const bool right = transposed == Transposed::right;
-  // A product with one column reads each number once, so packing would not pay.
-  if (c.cols > 1 || right) {
-    add_outer(c, alpha, {a, left}, {b, !right}, /*lower=*/false);
-  } else if (left) {
+  add_outer(c, alpha, {a, transposed == Transposed::left}, {b, transposed != Transposed::right},
+            /*lower=*/false);
+}
+
+void multiply_add_column(Out c, double alpha, In a, In b, Transposed transposed) {
+  if (transposed == Transposed::left) {
     map(c).col(0).noalias() += alpha * map(a).transpose() * map(b).col(0);
+  } else if (transposed == Transposed::right) {
+    map(c).col(0).noalias() += alpha * map(a) * map(b).row(0).transpose();
   } else {
     map(c).col(0).noalias() += alpha * map(a) * map(b).col(0);
   }
@@ -122,12 +124,6 @@ void solve_small(In lower, Operand<double> sides, bool backward) {
 void solve(In lower, Out b, Solve which) {
   const bool backward = which == Solve::backward;
   const bool from_right = which == Solve::from_right;
-  if (b.cols == 1 && !from_right) {
-    const auto matrix = map(lower);
-    const auto factor = matrix.triangularView<Eigen::Lower>();
-    if (backward) return factor.transpose().solveInPlace(map(b).col(0));
-    return factor.solveInPlace(map(b).col(0));
-  }
   const Operand<double> sides{b, !from_right};
   const Range all{0, lower.rows};
   for (Index step = 0; step < all.blocks(kDepth); ++step) {
@@ -143,6 +139,16 @@ void solve(In lower, Out b, Solve which) {
     } else {
       add_outer(unsolved, -1, {coupling, backward}, {input(solved.tile), true}, /*lower=*/false);
     }
+  }
+}
+
+void solve_column(In lower, Out b, Solve which) {
+  const auto matrix = map(lower);
+  const auto factor = matrix.triangularView<Eigen::Lower>();
+  if (which == Solve::backward) {
+    factor.transpose().solveInPlace(map(b).col(0));
+  } else {
+    factor.solveInPlace(map(b).col(0));
   }
 }
 
@@ -165,6 +171,8 @@ bool cholesky(Out a) {
 
 }  // namespace
 
-MatrixLoops matrix_loops() { return {multiply_add, rank_update, cholesky, solve}; }
+MatrixLoops matrix_loops() {
+  return {multiply_add, rank_update, cholesky, solve, transpose, multiply_add_column, solve_column};
+}
 
 }  // namespace condex::simd

@@ -97,10 +97,6 @@ struct Packet {
   }
 };
 
-// The largest |x| for which exp(x) is a normal number.
-template <class T>
-inline constexpr double kLargestExponent = std::is_same_v<T, float> ? 86 : 707;
-
 // Chebyshev fits of 2ˣ on [-1/2, 1/2], highest power first, whose error is below T's rounding.
 template <class T>
 constexpr auto exp2_polynomial() {
@@ -118,7 +114,7 @@ constexpr auto exp2_polynomial() {
   // NOLINTEND(modernize-use-std-numbers)
 }
 
-// exp(factor · x), for |factor · x| ≤ kLargestExponent. Without the range checks of Eigen's pexp,
+// exp(factor · x), where that is a normal number. Without the range checks of Eigen's pexp,
 // and with the factor folded into the range reduction, it takes half the instructions.
 template <class P>
 [[gnu::always_inline]] inline P exp_times(P x, double factor) {

@@ -39,7 +39,8 @@ struct Operand {
 // the system, as in Dask's workers, the page faults of a new one would double the time.
 inline double* buffer(Index size) {
   thread_local Eigen::VectorXd kept;
-  if (kept.size() < size) kept.resize(size);
+  // Not `resize`, which would keep the freed block if the allocation failed.
+  if (kept.size() < size) kept = Eigen::VectorXd(size);
   return kept.data();
 }
 
@@ -102,7 +103,8 @@ inline void unpack(const double* panel, Operand<double> out) {
 using Sums = std::array<Column, kWidth>;
 
 // Some columns of a tall panel, times the transpose of the same columns of a narrow one.
-[[gnu::always_inline]] inline Sums product(const double* tall, const double* narrow, Range columns) {
+[[gnu::always_inline]] inline Sums product(const double* tall, const double* narrow,
+                                           Range columns) {
   Sums sums;
   unrolled<kWidth>([&](int j) { sums[j] = Column::all(0); });
 #pragma GCC unroll 2

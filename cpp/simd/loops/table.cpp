@@ -8,32 +8,30 @@
 namespace condex::simd {
 namespace {
 
-template <class T, class Function>
-void map_in_place(T* values, Index count, const Function& function) {
-  using P = Packet<T>;
+using P = Packet<double>;
+
+template <class Function>
+void map_in_place(double* values, Index count, const Function& function) {
   const Index whole = count - count % P::kSize;
   for (Index i = 0; i < whole; i += P::kSize) function(P::load(values + i)).store(values + i);
   if (whole == count) return;
-  std::array<T, P::kSize> tail{};
+  std::array<double, P::kSize> tail{};
   std::copy(values + whole, values + count, tail.begin());
   function(P::load(tail.data())).store(tail.data());
   std::copy_n(tail.begin(), count - whole, values + whole);
 }
 
-template <class T>
-[[gnu::always_inline]] inline Packet<T> saturating_exp(Packet<T> x) {
-  const auto limit = Packet<T>::all(kLargestExponent<T>);
-  return exp_times(min(max(x, Packet<T>::all(0) - limit), limit), 1.0);
+[[gnu::always_inline]] inline P saturating_exp(P x) {
+  constexpr double kLargest = 707;
+  return exp_times(min(max(x, P::all(-kLargest)), P::all(kLargest)), 1.0);
 }
 
-template <class T>
-void exp_in_place(T* values, Index count) {
-  map_in_place(values, count, [](Packet<T> x) { return saturating_exp(x); });
+void exp_in_place(double* values, Index count) {
+  map_in_place(values, count, [](P x) { return saturating_exp(x); });
 }
 
 // With e = exp(-|x|) and s = e / (2 + e) ≤ 1/3, log(1 + e) = 2 (s + s³/3 + s⁵/5 + ...).
 void softplus_in_place(double* values, Index count) {
-  using P = Packet<double>;
   map_in_place(values, count, [](P x) {
     constexpr int kTerms = 16;
     // Below this the powers of s would be subnormal, which is slow, and they no longer count.
@@ -53,18 +51,28 @@ void softplus_in_place(double* values, Index count) {
   });
 }
 
-template <class T>
-RealLoops<T> make_real_loops() {
-  return {.kernel = kernel_loops<T>(), .exp = exp_in_place<T>};
+// 0 · x is zero for a finite x, and NaN for any other.
+[[gnu::flatten]] bool all_finite(const double* values, Index count) {
+  P wide = P::all(0);
+  double rest = 0;
+  Index i = 0;
+  for (; i + 2 * P::kSize <= count; i += 2 * P::kSize) {
+    wide = wide +
+           multiply_add(P::load(values + i), P::all(0), P::load(values + i + P::kSize) * P::all(0));
+  }
+  for (; i < count; ++i) rest += 0 * values[i];
+  return wide.sum() + rest == 0;
 }
 
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const Loops* CONDEX_LOOPS() {
   static const Loops table{
-      .f32 = make_real_loops<float>(),
-      .f64 = make_real_loops<double>(),
+      .f32 = kernel_loops<float>(),
+      .f64 = kernel_loops<double>(),
+      .exp = exp_in_place,
       .softplus = softplus_in_place,
+      .all_finite = all_finite,
       .matrix = matrix_loops(),
       .forest = forest_loops(),
       .tree = tree_loops(),

@@ -191,7 +191,8 @@ class _Blender:
         if self.options.needs_huber_delta:
             deviations = np.abs(targets.reshape(scores.shape) - scores)
             spread = np.median(deviations) / _NORMAL_MEDIAN_DEVIATION or deviations.mean()
-            loss = _core.Loss.regression("huber", loss.outputs, width=1.345 * float(spread))
+            width = _core.HUBER_SCALES * float(spread)
+            loss = _core.Loss.regression("huber", loss.outputs, width=width)
         # A fold of more rows is more like the final fit.
         trust = [
             fold.share

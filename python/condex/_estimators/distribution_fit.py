@@ -76,8 +76,11 @@ class SecondStage:
         design = _core.DesignOptions()
         design.most_landmarks, design.ignores_drift = _MOST_LANDMARKS, True
         rows, width = residuals.inputs.shape
-        if rows < max(_ROWS_TO_LEARN_METRIC, _ROWS_PER_LEARNT_SCALE * width):
+        self.learns_metric = rows >= max(_ROWS_TO_LEARN_METRIC, _ROWS_PER_LEARNT_SCALE * width)
+        if not self.learns_metric:
             design.use_median_scale()
+        # Each model's penalty times its rows. Under one metric, the first fit's serves the rest.
+        self.total_penalties: dict[str, float] = {}
         self.kernels = KernelParts(design, seed, jobs, progress, shared_units=True)
         self.residuals = residuals
         self.table = _core.Table.dense(residuals.inputs)
@@ -114,7 +117,9 @@ class SecondStage:
         # A lone outlier is no evidence of a wide distribution around it.
         sizes = np.minimum(sizes, 3 * np.quantile(sizes, 0.99, method="lower"))
         usual = np.median(sizes) or sizes.mean() or _LEAST_TAIL * (np.abs(targets).max() or 1)
-        scale = self._regress(rows, _core.Loss.regression("gamma"), sizes + _SCALE_FLOOR * usual)
+        scale = self._regress(
+            "scale", rows, _core.Loss.regression("gamma"), sizes + _SCALE_FLOOR * usual
+        )
         z = np.copysign(sizes, errors) / np.exp(scale.scores[:, 0])
         knots = np.unique(np.quantile(z, _KNOT_LEVELS, weights=weights, method="inverted_cdf"))
         tails = _tail_length(knots[0] - z), _tail_length(z - knots[-1])
@@ -122,19 +127,24 @@ class SecondStage:
         lowest, highest = self.support
         censored = np.select([targets == lowest, targets == highest], [-np.inf, np.inf], z)
         loss = _core.Loss.regression("squared_error", len(knots))
-        cdf = self._regress(rows, loss, (censored[:, None] <= knots).astype(np.float64))
+        cdf = self._regress("cdf", rows, loss, (censored[:, None] <= knots).astype(np.float64))
         return _Stage(
             scale.model, cdf.model, _core.ResidualShape(knots.tolist(), *tails, *self.support)
         )
 
-    def _regress(self, rows: Indices, loss: _core.Loss, values: Floats) -> _core.KernelFit:
+    def _regress(
+        self, name: str, rows: Indices, loss: _core.Loss, values: Floats
+    ) -> _core.KernelFit:
         targets = np.ones((self.table.rows, *values.shape[1:]))  # The other rows are not read.
         targets[rows] = values
         sample = Sample(self.table, self.schema, loss, targets, self.residuals.weights)
         head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
         splits = splits_within(sample, rows, self.folds if self.grouped else [])
-        fit = self.kernels.fit(sample.dataset(rows), splits, head)
+        total = None if self.learns_metric else self.total_penalties.get(name)
+        penalty = None if total is None else total / len(rows)
+        fit = self.kernels.fit(sample.dataset(rows), splits, head, penalty=penalty)
         assert fit is not None
+        self.total_penalties.setdefault(name, fit.penalty * len(rows))
         return fit
 
     def _outlyingness(self, stage: _Stage, rows: Residuals) -> list[float]:

@@ -186,8 +186,9 @@ class _KernelLearner(Supervised):
             points, stretch = np.linalg.solve(mixing, points.T).T, np.linalg.norm(mixing, axis=0)
         ignored = metric.scales == 0
         scales = np.where(ignored, 1, metric.scales)
-        features = (metric.centre + points / scales).ravel()
-        self.landmarks_ = expansion.decompress(features.tolist()).reshape(points.shape)
+        self.landmarks_ = expansion.decompress(metric.centre + points / scales).reshape(
+            points.shape
+        )
         rows = expansion.landmark_rows
         self.landmark_indices_ = rows if rows.size else None
         self.length_scale_ = np.where(ignored, np.inf, 1 / (scales * stretch))

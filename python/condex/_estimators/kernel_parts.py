@@ -28,6 +28,7 @@ class KernelParts:
         splits: Sequence[_core.Split],
         head: _core.Head,
         hopeless: float = math.inf,
+        penalty: float | None = None,
     ) -> _core.KernelFit | None:
         """None if tuning leaves more than the share `hopeless` of the variance unexplained."""
         newton = _core.NewtonOptions(seed=self.seed)
@@ -37,7 +38,7 @@ class KernelParts:
             head,
             self.design,
             newton,
-            None,
+            penalty,
             self.jobs,
             self.progress,
             keeps_scores=True,

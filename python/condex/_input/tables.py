@@ -178,9 +178,6 @@ def require_names(names: list[str] | None) -> list[str]:
 def _open_sparse(X: Any) -> Source:
     _require_two_axes(X.shape)
     csr = X.tocsr()
-    if not csr.has_canonical_format:
-        csr = csr.copy()
-        csr.sum_duplicates()
     rows, width = csr.shape
     if width >= 2**31:
         raise ValueError(f"X has {width} columns, and the limit is 2**31 - 1")
@@ -190,6 +187,11 @@ def _open_sparse(X: Any) -> Source:
         np.ascontiguousarray(csr.indptr, dtype=np.int64),
         width,
     )
+    # SciPy's own flag for this stays set after the indices have been edited.
+    if matrix is None:
+        csr = csr.copy()
+        csr.sum_duplicates()
+        return _open_sparse(csr)
     return Source(rows, width, None, lambda j, _: (csr[:, [j]].toarray().ravel(), False), matrix)
 
 
@@ -216,8 +218,9 @@ def _open_polars(frame: Any) -> Source:
     polars = sys.modules["polars"]
     rows, width = frame.shape
     matrix = None
-    # One matrix is a copy, which only a small frame repays.
-    if 0 < rows * width <= 2**14 and set(map(type, frame.dtypes)) == {polars.Float64}:
+    # One matrix is a copy, which only a short frame repays.
+    numbers = {polars.Float64, polars.Float32, polars.Int64, polars.Int32}
+    if 0 < rows <= 2048 and 0 < width <= 2048 and set(map(type, frame.dtypes)) <= numbers:
         matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X"))
     return Source(
         rows,

@@ -29,17 +29,12 @@ class BuiltInKernel(NamedTuple):
 @dataclass(frozen=True)
 class NativeMapping:
     model: Model
-    kernel: BuiltInKernel
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
         return transform(self.model, X, jobs, owner)
 
     def mean_diagonal(self, X: TableLike, jobs: int, owner: str) -> float:
-        if self.kernel.shape != "polynomial":
-            return 1.0
-        table = self.model._reader.read(X, owner)
-        space = _core.KernelSpace(table, self.model._core.schema, *self.kernel, jobs)
-        return space.kernel.mean_diagonal(jobs)
+        return _core.mean_diagonal(self.model._core, self.model._reader.read(X, owner), jobs)
 
     def reader(
         self, X: TableLike, jobs: int, owner: str
@@ -49,7 +44,7 @@ class NativeMapping:
 
     def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
         core = _core.project(self.model._core, directions, intercept, jobs)
-        return NativeMapping(Model(core, jobs or None), self.kernel)
+        return NativeMapping(Model(core, jobs or None))
 
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:
         table = self.model._reader.read(X, owner)
@@ -70,7 +65,7 @@ class NativeSpace(Space):
         self.table, self.schema = read_for_fit(open_table(X), None)
         self.rows, self.jobs, self.float32 = self.table.total_rows, jobs, holds_float32(X)
         self.core = _core.KernelSpace(self.table, self.schema, *kernel, jobs)
-        self.function, self.kernel = kernel, self.core.kernel
+        self.kernel = self.core.kernel
 
     def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:
         if isinstance(landmarks, str):
@@ -105,7 +100,7 @@ class _NativeMap(FeatureMap):
 
     def mapping(self, outputs: int) -> Mapping:
         model = Model(self.features.feature_model(outputs), self._space.jobs or None)
-        return NativeMapping(model, self._space.function)
+        return NativeMapping(model)
 
     def apply(self, mapping: NativeMapping, rows: Indices) -> Array:
         return _core.transform(
