@@ -82,7 +82,8 @@ struct ForestLoops {
   // How long one step takes for one row.
   double nanoseconds_per_step;
 
-  // The rest are null in an instruction set that cannot permute a whole vector at will.
+  // The rest are null in an instruction set that lacks their permutations: those of a whole
+  // vector's bytes for the first two, and of its floats for the last.
 
   // Writes the leaf that one row reaches in each tree, and up to kSlots more bytes. The row has
   // kMostLanes lanes, and also goes right at each bundle's slots that have a bit in `sent_right`.
@@ -92,7 +93,7 @@ struct ForestLoops {
   void (*climb)(const Ladder* ladders, const double* values, Index count, std::uint8_t* ranks);
   // Writes the number of points below each value, or `missing` for NaN. The points are rounded, in
   // a search tree of at most eight levels as in data/cuts.hpp. False if a value rounds to one of
-  // them, so that its rank is in doubt.
+  // them, so that its rank is in doubt, or if there are too few values.
   bool (*rough_ranks)(const float* tree, int depth, const double* values, Index count,
                       std::uint8_t missing, std::uint8_t* ranks);
 };

@@ -5,11 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <numeric>
-#include <utility>
 
 #include "simd/loops/packet.hpp"
+#include "simd/loops/ranks.hpp"
 #include "simd/loops/table.hpp"
 #include "simd/loops/vector.hpp"
 
@@ -185,75 +184,9 @@ void climb(const Ladder* ladders, const double* values, Index count, std::uint8_
   for (Index i = 0; i < count; ++i) ranks[i] += below(&ladders[i].points[ranks[i]], i);
 }
 
-// table[at % kSize] in each lane.
-template <int kSize>
-[[gnu::always_inline]] inline __m512 pick(const float* table, __m512i at) {
-  if constexpr (kSize <= 16) {
-    return _mm512_permutexvar_ps(at, _mm512_maskz_loadu_ps((1U << kSize) - 1, table));
-  } else if constexpr (kSize == 32) {
-    return _mm512_permutex2var_ps(load<__m512>(table), at, load<__m512>(table + 16));
-  } else {
-    constexpr int kHalf = kSize / 2;
-    return _mm512_mask_mov_ps(pick<kHalf>(table, at),
-                              _mm512_test_epi32_mask(at, _mm512_set1_epi32(kHalf)),
-                              pick<kHalf>(table + kHalf, at));
-  }
-}
-
-// Several vectors of values search in step, since each level waits for the one before.
-template <int kDepth>
-[[gnu::flatten]] bool rough_ranks_in(const float* tree, const double* values, Index count,
-                                     std::uint8_t missing, std::uint8_t* ranks) {
-  constexpr int kTogether = 4;
-  using Ints = Vector<std::int32_t>;
-  __mmask16 tied = 0;
-  for (Index first = 0; first < count; first += Index{16} * kTogether) {
-    const std::uint64_t present = ~std::uint64_t{0} >> std::max<Index>(0, 64 - (count - first));
-    std::array<__m512, kTogether> x;
-    std::array<__m512, kTogether> successor;
-    std::array<Ints, kTogether> at{};
-    unrolled<kTogether>([&](int v) {
-      const auto half = [&](int from) {
-        const auto some = static_cast<__mmask8>(present >> from);
-        return _mm512_cvtpd_ps(_mm512_maskz_loadu_pd(some, values + first + from));
-      };
-      x[v] = _mm512_insertf32x8(_mm512_castps256_ps512(half(16 * v)), half(16 * v + 8), 1);
-      successor[v] = _mm512_set1_ps(NAN);
-    });
-    const auto search = [&]<int kLevel> {
-      unrolled<kTogether>([&](int v) {
-        const __m512 point = pick<1 << kLevel>(tree + (1 << kLevel), std::bit_cast<__m512i>(at[v]));
-        const Ints below = point < x[v];
-        successor[v] = below ? successor[v] : point;
-        at[v] = below ? at[v] + at[v] + 1 : at[v] + at[v];
-      });
-    };
-    [&]<int... kLevels>(std::integer_sequence<int, kLevels...>) {
-      (search.template operator()<kLevels>(), ...);
-    }(std::make_integer_sequence<int, kDepth>{});
-    unrolled<kTogether>([&](int v) {
-      const auto some = static_cast<__mmask16>(present >> (16 * v));
-      tied |= _mm512_mask_cmp_ps_mask(some, successor[v], x[v], _CMP_EQ_OQ);
-      const __m512i found = _mm512_mask_set1_epi32(
-          std::bit_cast<__m512i>(at[v]), _mm512_cmp_ps_mask(x[v], x[v], _CMP_UNORD_Q), missing);
-      _mm_mask_storeu_epi8(ranks + first + Index{16} * v, some, _mm512_cvtepi32_epi8(found));
-    });
-  }
-  return tied == 0;
-}
-
-bool rough_ranks(const float* tree, int depth, const double* values, Index count,
-                 std::uint8_t missing, std::uint8_t* ranks) {
-  static constexpr auto kByDepth = []<int... kDepths>(std::integer_sequence<int, kDepths...>) {
-    return std::array{rough_ranks_in<kDepths>...};
-  }(std::make_integer_sequence<int, 9>{});
-  return kByDepth[depth](tree, values, count, missing, ranks);
-}
-
 #else
 constexpr std::nullptr_t descend = nullptr;
 constexpr std::nullptr_t climb = nullptr;
-constexpr std::nullptr_t rough_ranks = nullptr;
 #endif
 
 }  // namespace
@@ -263,7 +196,7 @@ ForestLoops forest_loops() {
           .nanoseconds_per_step = 0.45 / kVectorBytes,
           .descend = descend,
           .climb = climb,
-          .rough_ranks = rough_ranks};
+          .rough_ranks = ranks::rough_ranks};
 }
 
 }  // namespace condex::simd

@@ -57,7 +57,7 @@ template <class T, Summand kSummand>
 [[gnu::flatten, gnu::noinline]] void sum_coordinates(const T* points, PackedPoints<T> landmarks,
                                                      KernelTile<T> tile) {
   const Index dims = landmarks.dims;
-  in_register_blocks<2 + 2 * kRegisterRoom>(tile.points, [&](Index i, auto height) {
+  in_register_blocks<6>(tile.points, [&](Index i, auto height) {
     // At least eight independent sums hide the latency of a multiply-add.
     in_register_blocks<std::max(kRegisterRoom, 4 / height)>(
         landmarks.count / kPanel<T>, [&](Index panel, auto width) {
