@@ -169,7 +169,7 @@ Matrix NewtonSolver::regularizer_times(const Matrix& direction, double penalty,
 Matrix NewtonSolver::system_times(const Matrix& direction, double penalty,
                                   const Damping& damping) const {
   const Matrix product =
-      direct() && quadratic()
+      direct() && quadratic() && trusts_gram_
           ? multiply(hessian_.matrix(), direction, executor_, Transposed::left)
           : sweep().hessian_times(data_, current_.coefficients, direction) / total_weight_;
   return masked(product + regularizer_times(direction, penalty, damping));
@@ -293,6 +293,8 @@ NewtonSummary NewtonSolver::run(double penalty, bool rough) {
       summary.stop_reason = StopReason::converged;
       break;
     }
+    // With an exact Gram, the first step solves the problem and the second confirms it.
+    if (!damping.classic() && (!accepted || summary.history.size() > 1)) trusts_gram_ = false;
     if (too_coarse || (may_widen && !accepted && !damping.classic())) {
       precision_ = Precision::float64;
       reevaluate();

@@ -130,6 +130,9 @@ class NewtonSolver {
   bool has_moved_ = false;
 
   Cholesky factor_;
+  // Forming the Gram squares the condition number, so its rounding can outweigh a curvature that a
+  // pass over the rows still resolves. A solve that shows this takes its products from passes.
+  bool trusts_gram_ = true;
   bool hessian_is_current_ = false;
   // The multiple of K_mm in `factor_`, if the factor is of the present HessianModel.
   std::optional<double> factored_penalty_;

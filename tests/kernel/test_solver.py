@@ -191,6 +191,21 @@ def test_a_last_step_that_meets_both_tolerances_does_not_warn():
     assert (model.stop_reason_, model.n_iter_) == ("converged", 1)
 
 
+@pytest.mark.parametrize("features", [1, 2, 8])
+@pytest.mark.parametrize("penalty", [1e-8, 1e-10])
+def test_curvature_that_the_gram_rounds_away_is_still_found(features, penalty):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(400, features))
+    y = np.sin(2 * X[:, 0]) + X[:, -1] + rng.normal(0, 0.3, 400)
+    settings = {"length_scale": 100.0, "standardize": False, "fit_intercept": False}
+    model = KernelRegressor(kernel="matern52", landmarks=X[:50], penalty=penalty, **settings)
+    K = Matern(100.0, nu=2.5)(X, X[:50])
+    root = np.linalg.cholesky(K[:50] + 1e-12 * np.eye(50)).T
+    stacked = np.vstack([K, np.sqrt(400 * penalty) * root])
+    exact = np.linalg.lstsq(stacked, np.r_[y, np.zeros(50)], rcond=1e-16)[0]
+    assert rmse(K @ exact, model.fit(X, y).predict(X)) < 0.02
+
+
 def test_a_singular_system_gets_recorded_jitter_and_still_interpolates():
     X = np.linspace(0, 1, 100)[:, None]
     y = np.sin(6 * X[:, 0])
