@@ -25,7 +25,8 @@ _BLOCK_ROWS = 4096
 class RowDistributions:
     """The distributions of y at some rows.
 
-    If y `counts`, each whole number collects the probability within a half of it.
+    If y `counts`, each whole number collects the probability within a half of it. A half
+    goes away from zero, since a bound of the support may lie there.
     """
 
     def __init__(
@@ -60,7 +61,10 @@ class RowDistributions:
             raise ValueError("t contains NaN")
         if values.ndim > 2 or (values.ndim == 2 and len(values) not in (1, rows)):
             raise ValueError(f"t has shape {values.shape}, not (), (values,) or ({rows}, values)")
-        ends = np.atleast_2d(np.floor(values) + 0.5 if self._counts else values)
+        ends = np.atleast_2d(values)
+        if self._counts:
+            ends = np.floor(ends) + 0.5
+            ends = np.where(ends > 0, np.nextafter(ends, 0), ends)
         levels = _core.row_cdfs(self._core, self._table, 0, self._means, ends, self._jobs)
         return levels if values.ndim else levels[:, 0]
 
@@ -69,7 +73,7 @@ class RowDistributions:
             raise TypeError(f"g must be a function of an array, not {g!r}")
         parts = []
         for nodes in self._node_blocks():
-            values = np.asarray(g((np.round(nodes) if self._counts else nodes).ravel()))
+            values = np.asarray(g(nodes.ravel()))
             if values.shape[:1] != (nodes.size,):
                 raise ValueError(
                     f"g must give a result for each value, but {nodes.size} gave {values.shape}"
@@ -88,7 +92,8 @@ class RowDistributions:
 
     def _node_blocks(self) -> Iterator[Floats]:
         for start in range(0, max(1, len(self._means)), _BLOCK_ROWS):
-            yield self._quantiles(_NODES[None], start, start + _BLOCK_ROWS)
+            nodes = self._quantiles(_NODES[None], start, start + _BLOCK_ROWS)
+            yield np.trunc(nodes + np.copysign(0.5, nodes)) if self._counts else nodes
 
     def _quantiles(self, levels: Floats, start: int, stop: int) -> Floats:
         means = self._means[start:stop]

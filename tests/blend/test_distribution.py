@@ -210,6 +210,17 @@ def test_counts_put_their_probability_on_whole_numbers():
     assert_allclose(model.expect(lambda y: y == 1, X).mean(), stats.poisson(2).pmf(1), atol=0.05)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_counts_that_start_at_one_never_reach_zero(sign):
+    rng = np.random.default_rng(0)
+    X = rng.random((600, 1))
+    model = quick().fit(X, sign * (1 + rng.poisson(3 * X[:, 0])))
+    assert not model.expect(lambda y: y == 0, X).any()
+    assert_array_equal(model.cdf(X, 0), model.cdf(X, -1))
+    mean, square = model.expect(lambda y: np.c_[y, y**2], X).T
+    assert_allclose(model.variance(X), square - mean**2, atol=1e-9)
+
+
 def test_an_offset_may_name_a_column_of_a_dataset():
     X, y = shop(300)
     base = np.arange(300.0)
