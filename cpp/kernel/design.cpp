@@ -64,7 +64,7 @@ void require_solver_memory(const Dataset& data, Index dims, const DesignOptions&
   const auto m = static_cast<double>(landmarks);
   // K_mm, the Hessian and its factor; blocks of kernel values; sampled points; solver vectors.
   const double values =
-      m * (3 * m + 2560 + static_cast<double>(20 * dims + 24 * data.loss.outputs()));
+      m * (3 * m + 4608 + static_cast<double>(20 * dims + 24 * data.loss.outputs()));
   require_memory(sizeof(double) * values, concat("a kernel model with ", landmarks, " landmarks"),
                  "lower n_landmarks, or use fewer columns or classes");
 }

@@ -13,7 +13,6 @@ namespace {
 
 constexpr Index kSteps = 32;
 constexpr Index kJudgingBatches = 12;
-constexpr Index kMostMixedFeatures = 64;
 
 // An outlier inflates a standard deviation until the feature's other values are all alike, which is
 // too flat a start for the descent. Such features are centred and scaled by their bulk instead.
@@ -144,7 +143,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   descent.run(best, kSteps, 0.35);
   const Index dims = features.size();
   // A mixing matrix with about as many entries as there are rows would memorize them.
-  if (goal.learns_metric && dims > 1 && dims <= kMostMixedFeatures &&
+  if (goal.learns_metric && dims > 1 && dims <= Metric::kMostMixed &&
       seen.total() >= 2 * dims * dims) {
     best.parameters.mixing = Matrix::Identity(dims, dims);
   }

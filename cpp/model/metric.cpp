@@ -1,7 +1,7 @@
 #include "model/metric.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <array>
 
 #include "simd/loops.hpp"
 
@@ -20,8 +20,7 @@ void Metric::apply(const double* features, Index count, T* points) const {
   const simd::MetricView view = view_of(*this);
   if (mixing.empty()) return simd::kernels<T>().rescale(view, features, count, points);
   constexpr Index kRows = 16;
-  thread_local std::vector<double> scaled;
-  scaled.resize(std::max<std::size_t>(scaled.size(), std::min(count, kRows) * view.features));
+  alignas(64) std::array<double, kRows * kMostMixed> scaled;
   for (Index first = 0; first < count; first += kRows) {
     const Index rows = std::min(kRows, count - first);
     simd::loops().f64.rescale(view, features + first * view.features, rows, scaled.data());
@@ -48,6 +47,8 @@ Metric Metric::read(ByteReader& in, Index features) {
                      std::ssize(metric.scales) == features &&
                      std::ssize(metric.mixing) % features == 0,
                  "a metric does not match its features");
+  expect_in_file(metric.mixing.empty() || features <= kMostMixed,
+                 "a metric mixes too many features");
   return metric;
 }
 

@@ -11,6 +11,9 @@ namespace condex {
 
 // point = mixing · (scales ⊙ (features - centre))
 struct Metric {
+  // The most features that can be mixed.
+  static constexpr Index kMostMixed = 64;
+
   std::vector<double> centre;
   std::vector<double> scales;
   // dims() × features(), column by column. Empty for the identity.
