@@ -25,21 +25,33 @@ struct Header {
   std::uint64_t body_size;
 };
 
-// The CRC-32 of zlib and PNG.
+// The CRC-32 of zlib and PNG. Table k gives a byte's effect after k more bytes, so that eight
+// lookups can overlap.
 std::uint32_t crc32(std::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<std::uint32_t, 256> table{};
-    for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+  constexpr std::size_t kStep = 8;
+  static constexpr auto kTables = [] {
+    std::array<std::array<std::uint32_t, 256>, kStep> tables{};
+    for (std::uint32_t byte = 0; byte < 256; ++byte) {
       std::uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0xedb88320U);
-      table[byte] = crc;
+      for (auto& table : tables) {
+        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0xedb88320U);
+        table[byte] = crc;
+      }
     }
-    return table;
+    return tables;
   }();
   std::uint32_t crc = ~0U;
-  for (const char byte : bytes) {
-    crc = (crc >> 8U) ^ kTable[(crc ^ static_cast<std::uint8_t>(byte)) & 0xffU];
-  }
+  const auto take = [&](std::size_t count) {
+    std::uint64_t rest = crc;
+    crc = 0;
+    for (std::size_t i = 0; i < count; ++i, rest >>= 8U) {
+      crc ^= kTables[count - 1 - i][(rest ^ static_cast<std::uint8_t>(bytes[i])) & 0xffU];
+    }
+    crc ^= static_cast<std::uint32_t>(rest);
+    bytes.remove_prefix(count);
+  };
+  while (bytes.size() >= kStep) take(kStep);
+  take(bytes.size());
   return ~crc;
 }
 
