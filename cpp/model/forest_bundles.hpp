@@ -1,12 +1,14 @@
 // Finds one row's leaves by applying every split of every tree to it, 64 splits at a time.
 //
-// It is ForestSweep turned on its side, and takes that class's steps and lanes. A vector holds one
-// byte of each split, and a permutation fetches the row's lane for each. Nothing branches and no
-// load waits for another, so it takes a fraction of a walk's time. It needs AVX-512.
+// It is ForestSweep turned on its side, and takes that class's steps and lanes. A bundle holds one
+// byte of each split in its slots, and permutations fetch the row's lane for each. Nothing branches
+// and no load waits for another, so it takes a fraction of a walk's time. How the splits are
+// bundled depends on the permutations that the instruction set has.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/scratch.hpp"
@@ -22,14 +24,23 @@ class ForestBundles {
     std::uint8_t* leaves;
   };
 
-  static bool suits(const simd::SweepTrees& trees, Index count, Index lanes);
-
-  ForestBundles(const simd::SweepTrees& trees, Index count);
+  // Null if the trees or the instruction set do not suit.
+  static std::unique_ptr<const ForestBundles> of(const simd::SweepTrees& trees, Index count,
+                                                 Index lanes);
+  virtual ~ForestBundles() = default;
 
   double nanoseconds() const;
   Work work(Scratch& scratch) const;
   // Each tree's leaf, as the steps number them.
   const std::uint8_t* find_leaves(const Work& work) const;
+
+ protected:
+  ForestBundles(Index trees, Index bundles, double nanoseconds_per_bundle)
+      : trees_(trees), size_(bundles), nanoseconds_per_bundle_(nanoseconds_per_bundle) {}
+
+  Index size() const { return size_; }
+  // The threshold for a step in a slot. One that tests a set passes through Work::sent_right alone.
+  std::uint8_t add_test(const simd::SweepTrees& trees, const simd::SweepStep& step, Index slot);
 
  private:
   // The slots that test one category, as a word of bits for each bundle.
@@ -38,14 +49,11 @@ class ForestBundles {
     std::vector<std::uint64_t> slots;
   };
 
-  Index size() const { return std::ssize(bundles_); }
-  void add_tree(const simd::SweepTrees& trees, Index tree, Index first_slot);
-  void add_set(const simd::ByteSet& set, Index lane, Index slot);
+  virtual void apply(const Work& work) const = 0;
 
   Index trees_;
-  std::vector<simd::SplitBundle> bundles_;
-  std::vector<std::uint64_t> roots_;
-  int doublings_ = 0;
+  Index size_;
+  double nanoseconds_per_bundle_;
   std::vector<Category> categories_;
   // For each level in turn, a word for each bundle: the slots whose set has that level.
   std::vector<std::uint64_t> members_;

@@ -73,8 +73,8 @@ ForestSweep::ForestSweep(const ForestDescription& forest, const ForestInputs& in
     ++output_starts_[tree->output + 1];
   }
   std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
-  if (ForestBundles::suits(trees(), output_starts_.back(), 2 * std::ssize(rulers_))) {
-    bundles_ = std::make_unique<ForestBundles>(trees(), output_starts_.back());
+  bundles_ = ForestBundles::of(trees(), output_starts_.back(), 2 * std::ssize(rulers_));
+  if (bundles_) {
     for (const Ruler& ruler : rulers_) ladders_.push_back(ladder_of(ruler.cuts));
   }
 }

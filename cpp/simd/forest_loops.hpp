@@ -68,6 +68,25 @@ struct BundledTrees {
   int doublings;  // No tree is deeper than two to this power.
 };
 
+// One step of each of kSlots trees, as SweepStep describes it.
+struct alignas(64) StepBundle {
+  using Bytes = SplitBundle::Bytes;
+
+  // Lanes come in pairs, and the second of a number's pair is the first plus one.
+  Bytes pairs;
+  Bytes increments;
+  Bytes thresholds;
+  Bytes from;
+};
+
+// Group g of kSlots trees has the bundles from starts[g] up to starts[g + 1].
+struct StepBundles {
+  const StepBundle* bundles;
+  const Index* starts;
+  Index groups;
+  Index pairs;  // Of lanes.
+};
+
 // Up to 255 increasing points, padded with infinity, for a search in two steps.
 struct alignas(64) Ladder {
   static constexpr Index kRun = 16;
@@ -82,12 +101,14 @@ struct ForestLoops {
   // How long one step takes for one row.
   double nanoseconds_per_step;
 
-  // The rest are null in an instruction set that lacks their permutations: those of a whole
-  // vector's bytes for the first two, and of its floats for the last.
+  // The rest need AVX2 or AVX-512, and are otherwise null.
 
   // Writes the leaf that one row reaches in each tree, and up to kSlots more bytes. The row has
   // kMostLanes lanes, and also goes right at each bundle's slots that have a bit in `sent_right`.
   void (*descend)(const BundledTrees& trees, const std::uint8_t* row,
+                  const std::uint64_t* sent_right, std::uint8_t* leaves);
+  // The same from bundles of steps, in place of `descend` where bytes move only within sixteen.
+  void (*advance)(const StepBundles& trees, const std::uint8_t* row,
                   const std::uint64_t* sent_right, std::uint8_t* leaves);
   // Writes the number of points below each value, in a ladder of its own. NaN has none below it.
   void (*climb)(const Ladder* ladders, const double* values, Index count, std::uint8_t* ranks);

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "simd/loops/packet.hpp"
 #include "simd/loops/ranks.hpp"
@@ -173,20 +174,74 @@ void sweep(const SweepTrees& trees, Range range, SweepTile tile, double* scores)
   });
 }
 
-void climb(const Ladder* ladders, const double* values, Index count, std::uint8_t* ranks) {
-  const auto below = [&](const double* run, Index i) {
-    const auto half = [&](int first) {
-      return _mm512_cmp_pd_mask(load<__m512d>(run + first), _mm512_set1_pd(values[i]), _CMP_LT_OQ);
-    };
-    return std::popcount(_mm512_kunpackb(half(8), half(0)));
-  };
-  for (Index i = 0; i < count; ++i) ranks[i] = Ladder::kRun * below(ladders[i].run_ends.data(), i);
-  for (Index i = 0; i < count; ++i) ranks[i] += below(&ladders[i].points[ranks[i]], i);
+constexpr std::nullptr_t advance = nullptr;
+
+#elif defined(__AVX2__)
+
+constexpr std::nullptr_t descend = nullptr;
+
+__m256i raw(Bytes bytes) { return std::bit_cast<__m256i>(bytes); }
+Bytes shuffle(Bytes table, Bytes index) {
+  return std::bit_cast<Bytes>(_mm256_shuffle_epi8(raw(table), raw(index)));
+}
+
+// A byte of all ones for each bit.
+Bytes spread(std::uint32_t bits) {
+  constexpr std::int64_t kOnes = 0x0101010101010101;
+  const auto byte = std::bit_cast<Bytes>(_mm256_setr_epi64x(0, kOnes, 2 * kOnes, 3 * kOnes));
+  const auto bit = std::bit_cast<Bytes>(Vector<std::uint64_t>{} + 0x8040201008040201U);
+  return has_bit(shuffle(broadcast(bits), byte), bit);
+}
+
+// A shuffle looks up sixteen bytes, and gives zero for a negative index. Each table is the change
+// from the sixteen before, so the lookups up to an index's own table add up to its entry.
+[[gnu::flatten]] void advance(const StepBundles& trees, const std::uint8_t* row,
+                              const std::uint64_t* sent_right, std::uint8_t* leaves) {
+  constexpr int kTable = 16;
+  constexpr int kVectors = SplitBundle::kSlots / kVectorBytes;
+  const Index count = ceil_div(trees.pairs, kTable);
+  std::array<Bytes, SplitBundle::kMostLanes / 2 / kTable> tables;
+  Bytes before{};
+  for (Index t = 0; t < count; ++t) {
+    const auto firsts = __builtin_convertvector(load<Vector<std::uint16_t>>(row + t * kVectorBytes),
+                                                Vector<std::uint8_t, kTable>);
+    const auto both =
+        std::bit_cast<Bytes>(_mm256_broadcastsi128_si256(std::bit_cast<__m128i>(firsts)));
+    tables[t] = both ^ std::exchange(before, both);
+  }
+  for (Index g = 0; g < trees.groups; ++g, leaves += SplitBundle::kSlots) {
+    std::array<Bytes, kVectors> reached{};
+    Bytes newest{};
+    for (Index b = trees.starts[g]; b < trees.starts[g + 1]; ++b) {
+      const StepBundle& bundle = trees.bundles[b];
+      const auto part = [](const StepBundle::Bytes& bytes, int v) {
+        return load<Bytes>(bytes.data() + v * kVectorBytes);
+      };
+      std::array<Bytes, kVectors> index;
+      std::array<Bytes, kVectors> values{};
+      unrolled<kVectors>([&](int v) { index[v] = part(bundle.pairs, v); });
+      for (Index t = 0; t < count; ++t) {
+        unrolled<kVectors>([&](int v) {
+          values[v] ^= shuffle(tables[t], index[v]);
+          index[v] -= std::int8_t{kTable};
+        });
+      }
+      newest += 1;
+      unrolled<kVectors>([&](int v) {
+        const auto lane =
+            std::bit_cast<Bytes>(_mm256_add_epi8(raw(values[v]), raw(part(bundle.increments, v))));
+        const Lanes passes =
+            above(lane, part(bundle.thresholds, v)) | spread(sent_right[b] >> (v * kVectorBytes));
+        reached[v] = replaced(reached[v], part(bundle.from, v), newest, passes);
+      });
+    }
+    unrolled<kVectors>([&](int v) { store(leaves + v * kVectorBytes, reached[v]); });
+  }
 }
 
 #else
 constexpr std::nullptr_t descend = nullptr;
-constexpr std::nullptr_t climb = nullptr;
+constexpr std::nullptr_t advance = nullptr;
 #endif
 
 }  // namespace
@@ -195,7 +250,8 @@ ForestLoops forest_loops() {
   return {.sweep = sweep,
           .nanoseconds_per_step = 0.45 / kVectorBytes,
           .descend = descend,
-          .climb = climb,
+          .advance = advance,
+          .climb = ranks::climb,
           .rough_ranks = ranks::rough_ranks};
 }
 

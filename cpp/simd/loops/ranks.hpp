@@ -1,5 +1,5 @@
-// Searches a small tree of points for a vector of values at once. Each level of the tree fits a few
-// registers, so a permutation stands for a load from it.
+// Counts the sorted points below a value. Many values search one small tree together, in which a
+// permutation stands for a load, or each value of a row climbs a ladder of its own.
 #pragma once
 
 #ifdef __AVX2__
@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "simd/forest_loops.hpp"
 #include "simd/loops/packet.hpp"
 #include "simd/loops/vector.hpp"
 
@@ -152,7 +153,33 @@ inline bool rough_ranks(const float* tree, int depth, const double* values, Inde
   return kByDepth[depth](tree, values, count, missing, ranks);
 }
 
+inline int count_below(const double* run, double value) {
+#ifdef __AVX512F__
+  const auto half = [&](int first) {
+    return _mm512_cmp_pd_mask(load<__m512d>(run + first), _mm512_set1_pd(value), _CMP_LT_OQ);
+  };
+  return std::popcount(_mm512_kunpackb(half(8), half(0)));
 #else
+  const auto quarter = [&](int first) {
+    return std::bit_cast<__m256i>(load<Vector<double> >(run + first) < value);
+  };
+  // Packing leaves two bytes of each comparison.
+  const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(quarter(0), quarter(4)),
+                                           _mm256_packs_epi32(quarter(8), quarter(12)));
+  return std::popcount(static_cast<unsigned>(_mm256_movemask_epi8(bytes))) / 2;
+#endif
+}
+
+inline void climb(const Ladder* ladders, const double* values, Index count, std::uint8_t* ranks) {
+  for (Index i = 0; i < count; ++i) {
+    ranks[i] = Ladder::kRun * count_below(ladders[i].run_ends.data(), values[i]);
+  }
+  for (Index i = 0; i < count; ++i)
+    ranks[i] += count_below(&ladders[i].points[ranks[i]], values[i]);
+}
+
+#else
+inline constexpr std::nullptr_t climb = nullptr;
 inline constexpr std::nullptr_t rough_ranks = nullptr;
 #endif
 
