@@ -140,12 +140,14 @@ std::unique_ptr<const ForestBundles> ForestBundles::of(const simd::SweepTrees& t
 std::uint8_t ForestBundles::add_test(const simd::SweepTrees& trees, const simd::SweepStep& step,
                                      Index slot) {
   if (step.set < 0) return step.threshold;
-  const Index lane = step.lane;
-  auto category = std::ranges::find(categories_, lane, &Category::lane);
-  if (category == categories_.end()) {
-    category = categories_.insert(category, {lane, std::vector<std::uint64_t>(size())});
+  auto category = std::ranges::find(categories_, Index{step.lane}, &Category::lane);
+  if (category == categories_.end()) category = categories_.insert(category, {step.lane, {}});
+  std::vector<Tests>& all = category->tests;
+  auto tests = std::ranges::lower_bound(all, slot / kSlots, {}, &Tests::bundle);
+  if (tests == all.end() || tests->bundle != slot / kSlots) {
+    tests = all.insert(tests, {slot / kSlots, 0});
   }
-  category->slots[slot / kSlots] |= bit_of(slot);
+  tests->slots |= bit_of(slot);
   members_.resize(kLevels * size());
   const simd::ByteSet& set = trees.sets[step.set];
   for (unsigned level = 0; level < kLevels; ++level) {
@@ -156,8 +158,10 @@ std::uint8_t ForestBundles::add_test(const simd::SweepTrees& trees, const simd::
 }
 
 double ForestBundles::nanoseconds() const {
-  const double per_bundle = nanoseconds_per_bundle_ + 0.2 * static_cast<double>(categories_.size());
-  return 20 + per_bundle * static_cast<double>(size()) + static_cast<double>(trees_);
+  double total = 20 + nanoseconds_per_bundle_ * static_cast<double>(size());
+  for (const Category& category : categories_)
+    total += 0.5 * static_cast<double>(category.tests.size());
+  return total + static_cast<double>(trees_);
 }
 
 ForestBundles::Work ForestBundles::work(Scratch& scratch) const {
@@ -169,7 +173,7 @@ const std::uint8_t* ForestBundles::find_leaves(const Work& work) const {
   std::fill_n(work.sent_right, count, 0);
   for (const Category& category : categories_) {
     const std::uint64_t* members = &members_[work.lanes[category.lane] * count];
-    for (Index b = 0; b < count; ++b) work.sent_right[b] |= members[b] & category.slots[b];
+    for (const auto [b, slots] : category.tests) work.sent_right[b] |= members[b] & slots;
   }
   apply(work);
   return work.leaves;

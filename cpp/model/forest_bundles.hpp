@@ -43,10 +43,15 @@ class ForestBundles {
   std::uint8_t add_test(const simd::SweepTrees& trees, const simd::SweepStep& step, Index slot);
 
  private:
-  // The slots that test one category, as a word of bits for each bundle.
+  // The slots of one bundle that test one category, as bits.
+  struct Tests {
+    Index bundle;
+    std::uint64_t slots;
+  };
+  // Most categories are tested in few of the bundles, which are listed in order.
   struct Category {
     Index lane;
-    std::vector<std::uint64_t> slots;
+    std::vector<Tests> tests;
   };
 
   virtual void apply(const Work& work) const = 0;

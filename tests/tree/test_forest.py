@@ -55,6 +55,15 @@ def test_categories_and_classes_do_not_depend_on_the_batch(size):
     np.testing.assert_array_equal(in_batches(model.decision_function, frame[:150], size), expected)
 
 
+def test_one_row_of_many_uneven_trees_gives_the_bits_of_a_plain_walk():
+    X, y = coarse_problem(missing=0.1)
+    model = regressor(warm_start=True, min_samples_leaf=1)
+    for trees, leaves in (60, 3), (70, 40), (200, 9):
+        model.set_params(n_estimators=trees, max_leaf_nodes=leaves).fit(X, y)
+    found = list(map(model.model_.predict_one, X[:300]))
+    np.testing.assert_array_equal(found, walked_in_numpy(model, X[:300]))
+
+
 def test_a_feature_may_have_more_thresholds_than_a_byte_holds():
     model = regressor(warm_start=True, max_leaf_nodes=100, min_samples_leaf=1)
     for seed in range(4):
