@@ -221,6 +221,16 @@ def test_counts_that_start_at_one_never_reach_zero(sign):
     assert_allclose(model.variance(X), square - mean**2, atol=1e-9)
 
 
+def test_a_failed_fit_to_counts_leaves_the_earlier_distribution():
+    X, y = shop(300)
+    model = ConditionalDistribution(condex.BoostingRegressor(n_estimators=5)).fit(X, y)
+    expected = model.cdf(X, np.median(y))
+    model.set_params(cv=[(np.arange(298), np.arange(298, 300))])
+    with pytest.raises(ValueError, match="hold out at least"):
+        model.fit(X, np.round(y))
+    assert_array_equal(model.cdf(X, np.median(y)), expected)
+
+
 def test_an_offset_may_name_a_column_of_a_dataset():
     X, y = shop(300)
     base = np.arange(300.0)

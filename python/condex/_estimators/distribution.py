@@ -132,8 +132,6 @@ class ConditionalDistribution(NumericTargets):
             )
         for sample in filter(None, (problem.training, problem.validation)):
             refuse_infinity(sample)
-        targets = problem.training.targets[problem.training.dataset().positions()]
-        self._counts = bool((targets == np.round(targets)).all())
         # A validation set only calibrates, which it could not do if the mean were tuned on it.
         validation, problem = problem.validation, replace(problem, validation=None)
         estimator = self._mean_estimator()
@@ -153,11 +151,16 @@ class ConditionalDistribution(NumericTargets):
             kept = np.sort(np.random.default_rng(seed).permutation(len(scores))[:_MOST_RESIDUALS])
             residuals, groups = residuals.select(kept), None if groups is None else groups[kept]
         stage = SecondStage(problem.training, residuals, groups, seed, jobs, progress)
-        if validation is None:
-            return stage.attach_to(mean, None)
-        data = validation.dataset()
-        scores = _core.scores_on(mean, data, jobs)
-        return stage.attach_to(mean, Residuals.of(validation, data.positions(), mean, scores))
+        calibrating = None
+        if validation is not None:
+            data = validation.dataset()
+            scores = _core.scores_on(mean, data, jobs)
+            calibrating = Residuals.of(validation, data.positions(), mean, scores)
+        model = stage.attach_to(mean, calibrating)
+        # Last, since a fit that fails leaves the earlier model in place.
+        targets = problem.training.targets[problem.training.dataset().positions()]
+        self._counts = bool((targets == np.round(targets)).all())
+        return model
 
     def _cross_fit(
         self, problem: Problem, seed: int, jobs: int, progress: Progress | None
