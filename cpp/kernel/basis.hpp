@@ -39,6 +39,11 @@ class Basis {
     return std::get<PackedLandmarks<T>>(packed_);
   }
 
+  // Whether these coefficients use the intercept alone.
+  bool is_constant(const Matrix& coefficients) const {
+    return (coefficients.topRows(size() - 1).array() == 0).all();
+  }
+
   // Every function at every row: size() × rows.size(). For few rows only.
   Matrix evaluate(const Rows& rows, const Executor& executor) const;
   // Accumulated over blocks of rows and over their team. `responses` is empty, or has a column for

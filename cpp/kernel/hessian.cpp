@@ -112,8 +112,8 @@ void HessianModel::sketch(const Matrix& coefficients) {
 void HessianModel::build(const Dataset& rows, std::span<const double> weights,
                          const Matrix& coefficients) {
   const Index last = basis_->size() - 1;
-  const bool constant = rows.loss.kind() == LossKind::squared_error &&
-                        (coefficients.topRows(last).array() == 0).all();
+  const bool constant =
+      rows.loss.kind() == LossKind::squared_error && basis_->is_constant(coefficients);
   Matrix errors(constant ? coefficients.cols() : 0, rows.size());
   double loss = 0;
   for (Index i = 0; i < rows.size(); ++i) {

@@ -46,7 +46,7 @@ Probe::Probe(const Basis& basis, const Dataset& source, const Dataset& training,
 }
 
 Matrix Probe::scores(const Matrix& coefficients) const {
-  if ((coefficients.topRows(basis_->size() - 1).array() != 0).any()) {
+  if (!basis_->is_constant(coefficients)) {
     return Sweep(*basis_, Precision::float64, executor_).scores(rows_, coefficients);
   }
   return Matrix::Map(outcomes_.offsets.data(), coefficients.cols(), rows_.size()).colwise() +
