@@ -40,7 +40,7 @@ endfunction()
 set(condex_common_headers <Eigen/Core> <algorithm> <memory> <optional> <span> <sstream> <variant>)
 
 # The layers that serve a model.
-condex_sources(sources base simd linalg loss data model)
+condex_sources(sources base simd linalg objective data model io serving explain)
 add_library(condex_serving STATIC ${sources})
 target_link_libraries(condex_serving PUBLIC condex_options PRIVATE OpenMP::OpenMP_CXX)
 target_precompile_headers(condex_serving PRIVATE ${condex_common_headers})
@@ -83,7 +83,7 @@ install(TARGETS condex LIBRARY DESTINATION condex/lib)
 install(FILES cpp/bindings/c/condex.h DESTINATION condex/include)
 install(FILES cpp/bindings/c/condexConfig.cmake DESTINATION condex/lib/cmake/condex)
 
-condex_sources(sources kernel tree)
+condex_sources(sources kernel kernel/* nystroem tree)
 add_library(condex_learners STATIC ${sources})
 target_link_libraries(condex_learners PUBLIC condex_serving PRIVATE OpenMP::OpenMP_CXX)
 target_precompile_headers(condex_learners REUSE_FROM condex_serving)

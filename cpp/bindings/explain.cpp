@@ -1,7 +1,7 @@
-#include "model/explain.hpp"
+#include "explain/explain.hpp"
 
 #include "bindings/bindings.hpp"
-#include "model/explain_geometry.hpp"
+#include "explain/geometry.hpp"
 
 namespace condex::bindings {
 namespace {

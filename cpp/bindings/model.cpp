@@ -7,10 +7,10 @@
 #include "bindings/bindings.hpp"
 #include "bindings/row_predictor.hpp"
 #include "bindings/terms.hpp"
-#include "loss/loss.hpp"
+#include "io/file.hpp"
+#include "io/format.hpp"
 #include "model/combine.hpp"
-#include "model/file.hpp"
-#include "model/format.hpp"
+#include "objective/loss.hpp"
 
 namespace condex::bindings {
 namespace {

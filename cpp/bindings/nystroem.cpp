@@ -1,14 +1,14 @@
 // The Nyström toolkit.
 
-#include "kernel/nystroem.hpp"
+#include "nystroem/nystroem.hpp"
 
 #include <memory>
 #include <string_view>
 #include <tuple>
 
 #include "bindings/matrices.hpp"
-#include "kernel/kernel_pca.hpp"
-#include "kernel/kernel_space.hpp"
+#include "kernel/landmarks/kernel_space.hpp"
+#include "nystroem/kernel_pca.hpp"
 
 namespace condex::bindings {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/executor.hpp"
 #include "base/statistics.hpp"
 #include "data/rows.hpp"
-#include "loss/loss.hpp"
+#include "objective/loss.hpp"
 
 namespace condex {
 

@@ -7,8 +7,8 @@
 
 #include "data/best_constant.hpp"
 #include "data/splits.hpp"
-#include "kernel/penalty.hpp"
 #include "kernel/scaled_outputs.hpp"
+#include "kernel/tuning/penalty.hpp"
 
 namespace condex {
 namespace {

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "kernel/design.hpp"
-#include "kernel/newton.hpp"
-#include "kernel/normal_equations.hpp"
+#include "kernel/solver/newton.hpp"
+#include "kernel/solver/normal_equations.hpp"
+#include "kernel/tuning/design.hpp"
 #include "model/model.hpp"
 
 namespace condex {

@@ -4,10 +4,10 @@
 #include <memory>
 
 #include "model/forest_description.hpp"
-#include "model/forest_inputs.hpp"
-#include "model/forest_sweep.hpp"
-#include "model/forest_walk.hpp"
 #include "model/term.hpp"
+#include "serving/forest_inputs.hpp"
+#include "serving/forest_sweep.hpp"
+#include "serving/forest_walk.hpp"
 
 namespace condex {
 

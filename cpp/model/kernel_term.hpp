@@ -9,8 +9,8 @@
 
 #include "data/encoder.hpp"
 #include "model/metric.hpp"
-#include "model/packed.hpp"
 #include "model/term.hpp"
+#include "serving/packed.hpp"
 
 namespace condex {
 

@@ -8,8 +8,8 @@
 
 #include "base/executor.hpp"
 #include "data/rows.hpp"
-#include "loss/link.hpp"
 #include "model/term.hpp"
+#include "objective/link.hpp"
 
 namespace condex {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/quantiles.hpp"
-#include "loss/formulas.hpp"
+#include "objective/formulas.hpp"
 #include "tree/split_search.hpp"
 
 namespace condex::tree {

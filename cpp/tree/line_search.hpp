@@ -9,7 +9,7 @@
 #include "base/executor.hpp"
 #include "base/statistics.hpp"
 #include "base/team.hpp"
-#include "loss/loss.hpp"
+#include "objective/loss.hpp"
 
 namespace condex::tree {
 

@@ -11,7 +11,8 @@ target_compile_definitions(condex_sanitizers INTERFACE _GLIBCXX_ASSERTIONS)
 target_link_options(condex_sanitizers INTERFACE ${sanitizers})
 target_link_libraries(condex_sanitizers INTERFACE condex_options)
 
-condex_sources(sources base simd linalg loss data model kernel tree bindings/c)
+condex_sources(sources base simd linalg objective data model io serving explain kernel kernel/*
+  nystroem tree bindings/c)
 add_library(sanitized_core STATIC ${sources})
 target_link_libraries(sanitized_core PUBLIC condex_sanitizers PRIVATE OpenMP::OpenMP_CXX)
 target_precompile_headers(sanitized_core PRIVATE ${condex_common_headers})

@@ -18,8 +18,8 @@
 
 #include "base/random.hpp"
 #include "bindings/c/condex.h"
-#include "model/file.hpp"
-#include "model/format.hpp"
+#include "io/file.hpp"
+#include "io/format.hpp"
 
 // NOLINTNEXTLINE: AddressSanitizer's name for it.
 extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void*, size_t),

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
-#include "model/file.hpp"
-#include "model/format.hpp"
+#include "io/file.hpp"
+#include "io/format.hpp"
 #include "simd/loops.hpp"
 
 struct condex_model {  // NOLINT(readability-identifier-naming): the C name.

@@ -1,0 +1,197 @@
+// Exact path-dependent TreeSHAP (Lundberg et al., 2020), in time proportional to a tree's nodes
+// times the distinct columns on its longest path.
+//
+// For one leaf with value v, let pⱼ be the share of training rows that pass the splits on column j
+// along its path, and oⱼ be 1 if the explained row passes them all and 0 if not. Shapley's weights
+// are beta integrals, so the leaf gives column i
+//
+//   v ∫₀¹ (oᵢ - pᵢ) / fᵢ(t) · Πⱼ fⱼ(t) dt,   where fⱼ(t) = pⱼ + (oⱼ - pⱼ) t.
+//
+// The integrand is a polynomial, which Gauss–Legendre quadrature integrates exactly. One pass down
+// the tree forms the products, and one pass up sums them over each subtree. Where a path splits on
+// a column again, the lower edge replaces the upper one's factor and takes back its credit, as in
+// Linear TreeSHAP (Yu et al., 2022). A row meets an edge in one of only three ways, so everything
+// that needs a division is tabulated for each edge, and the passes only multiply and add.
+#include <Eigen/Core>
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "explain/quadrature.hpp"
+#include "explain/term.hpp"
+
+namespace condex {
+namespace {
+
+// A function's values at the quadrature points that one pair of passes takes.
+constexpr Index kLanes = 4;
+using Lanes = Eigen::Array<double, kLanes, 1>;
+
+// How a row meets an edge, counting only the splits on that edge's column.
+enum Meeting : std::uint8_t { kLeftEarlier, kLeavesHere, kFollows };
+
+// The edge into a node. That of the root stands for "no split yet", and every row follows it.
+struct Edge {
+  std::int32_t parent = 0;
+  std::int32_t column = TreeNode::kNone;
+  // The nearest edge above with the same column, or the root's.
+  std::int32_t earlier = 0;
+  // The share of the parent's rows that take it.
+  double share = 1;
+  // The product of `share` over this edge and all earlier ones: p.
+  double passing = 1;
+};
+
+struct TreePaths {
+  const Tree* tree;
+  std::vector<Edge> edges;
+  std::vector<std::int32_t> splits;  // Parents come before their children.
+  double mean = 0;
+  Index points = 0;  // Enough for exact quadrature, in whole Lanes.
+};
+
+TreePaths trace_paths(const Tree& tree, const ForestDescription& forest) {
+  const std::vector<TreeNode>& nodes = tree.nodes;
+  TreePaths paths{.tree = &tree, .edges = std::vector<Edge>(nodes.size()), .splits = {}};
+  std::vector<Edge>& edges = paths.edges;
+  std::vector<double> reach(nodes.size(), 1);
+  std::vector<Index> columns_above(nodes.size());
+  for (std::int32_t at = 0; at < std::ssize(nodes); ++at) {
+    const TreeNode& node = nodes[at];
+    if (node.is_leaf()) {
+      paths.mean += reach[at] * node.value;
+      continue;
+    }
+    paths.splits.push_back(at);
+    const auto column = static_cast<std::int32_t>(forest.column_of(node.feature));
+    std::int32_t earlier = at;
+    while (earlier != 0 && edges[earlier].column != column) earlier = edges[earlier].parent;
+    const double cover = nodes[node.left].cover + nodes[node.left + 1].cover;
+    for (const std::int32_t child : {node.left, node.left + 1}) {
+      const double share = nodes[child].cover / cover;
+      edges[child] = {at, column, earlier, share, share * edges[earlier].passing};
+      reach[child] = share * reach[at];
+      columns_above[child] = columns_above[at] + Index{earlier == 0};
+    }
+  }
+  paths.points = round_up(ceil_div(std::ranges::max(columns_above), 2), kLanes);
+  return paths;
+}
+
+// The two passes over one tree, at one set of quadrature points.
+class Passes {
+ public:
+  void tabulate(const TreePaths& paths, const Lanes& t, const Lanes& weights) {
+    const std::size_t size = paths.edges.size();
+    tables_.resize(size);
+    products_.resize(size);
+    meetings_.assign(size, kFollows);
+    const Lanes credit_for_leaving = -weights / (1 - t);
+    for (std::size_t at = 1; at < size; ++at) {
+      const Edge& edge = paths.edges[at];
+      const TreeNode& node = paths.tree->nodes[at];
+      const double now = edge.passing;
+      const double before = paths.edges[edge.earlier].passing;
+      const Lanes factor = now + (1 - now) * t;
+      const Lanes undo = (before + (1 - before) * t).inverse();
+      const Lanes credit_before = weights * (1 - before) * undo;
+      const double value = node.is_leaf() ? node.value : 1;
+      tables_[at] = {{
+          {Lanes::Constant(value * edge.share), Lanes::Zero()},
+          {value * now * (1 - t) * undo, credit_for_leaving - credit_before},
+          {value * factor * undo, weights * (1 - now) / factor - credit_before},
+      }};
+    }
+  }
+
+  void add_row(const TreePaths& paths, const double* features, Contributions out, Index row) {
+    const Tree& tree = *paths.tree;
+    products_[0] = Lanes::Ones();
+    for (const std::int32_t at : paths.splits) {
+      const TreeNode& node = tree.nodes[at];
+      const Index left = node.left;
+      // Arithmetic in place of branches, which no processor could predict.
+      const int present = int{meetings_[paths.edges[left].earlier] == kFollows};
+      const int follows_left = present * int{tree.goes_left(node, features[node.feature])};
+      meetings_[left] = present + follows_left;
+      meetings_[left + 1] = 2 * present - follows_left;
+      const Lanes above = products_[at];
+      products_[left] = above * entry(left).ratio;
+      products_[left + 1] = above * entry(left + 1).ratio;
+    }
+    for (auto at = paths.splits.rbegin(); at != paths.splits.rend(); ++at) {
+      const Index left = tree.nodes[*at].left;
+      const Lanes left_sum = products_[left];
+      const Lanes right_sum = products_[left + 1];
+      products_[*at] = left_sum + right_sum;
+      out(row, paths.edges[left].column, tree.output) +=
+          (left_sum * entry(left).credit + right_sum * entry(left + 1).credit).sum();
+    }
+  }
+
+ private:
+  struct Entry {
+    Lanes ratio;   // What the edge multiplies the product by, with a leaf's value.
+    Lanes credit;  // What its column gets for each unit of the sum below, with the rule's weights.
+  };
+
+  const Entry& entry(Index edge) const { return tables_[edge][meetings_[edge]]; }
+
+  std::vector<std::array<Entry, 3>> tables_;  // By Meeting.
+  std::vector<Lanes> products_;
+  std::vector<int> meetings_;
+};
+
+class TreeShap final : public TermExplainer {
+ public:
+  explicit TreeShap(const ForestDescription& forest) : forest_(forest), means_(forest.outputs) {
+    trees_.reserve(forest.trees.size());
+    for (const Tree& tree : forest.trees) {
+      const TreePaths& paths = trees_.emplace_back(trace_paths(tree, forest));
+      if (!rules_.contains(paths.points)) rules_[paths.points] = gauss_legendre(paths.points);
+      means_[tree.output] += paths.mean;
+      steps_ += std::ssize(paths.splits) * paths.points / kLanes;
+    }
+  }
+
+  double nanoseconds_per_row() const override { return 7.0 * static_cast<double>(steps_); }
+
+  void add_block(const Rows& rows, Range block, Contributions out) const override {
+    const Index stride = forest_.width + std::ssize(forest_.tables);
+    std::vector<double> features(block.size() * stride);
+    for (Index i = 0; i < block.size(); ++i) {
+      double* row = &features[i * stride];
+      rows.read({block.begin + i, block.begin + i + 1}, row);
+      double* looked_up = row + forest_.width;
+      for (const LevelTable& table : forest_.tables) *looked_up++ = table(row[table.column]);
+      for (Index c = 0; c < out.outputs; ++c) out.baseline(i, c) += means_[c];
+    }
+    Passes passes;
+    for (const TreePaths& paths : trees_) {
+      const Quadrature& rule = rules_.at(paths.points);
+      for (Index first = 0; first < paths.points; first += kLanes) {
+        passes.tabulate(paths, Lanes(&rule.points[first]), Lanes(&rule.weights[first]));
+        for (Index i = 0; i < block.size(); ++i) {
+          passes.add_row(paths, &features[i * stride], out, i);
+        }
+      }
+    }
+  }
+
+ private:
+  const ForestDescription& forest_;
+  std::vector<TreePaths> trees_;
+  std::map<Index, Quadrature> rules_;
+  std::vector<double> means_;
+  Index steps_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<const TermExplainer> tree_shap(const Forest& forest) {
+  return std::make_unique<TreeShap>(forest.description());
+}
+
+}  // namespace condex

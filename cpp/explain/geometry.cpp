@@ -1,0 +1,92 @@
+#include "explain/geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "linalg/matrix.hpp"
+#include "model/kernel_term.hpp"
+
+namespace condex {
+namespace {
+
+constexpr Index kBlockRows = 64;
+
+std::vector<double> landmark_spacings(const KernelExpansion& expansion,
+                                      const PackedLandmarks<double>& packed,
+                                      const Executor& executor) {
+  std::vector<double> spacings(packed.count());
+  executor.for_blocks({0, packed.count()}, kBlockRows, [&](Range block, int) {
+    AlignedVector<double> squares(packed.padded());
+    for (Index j = block.begin; j < block.end; ++j) {
+      packed.squared_distances(&expansion.landmarks[j * packed.dims()], 1, squares.data());
+      const auto all = Eigen::ArrayXd::Map(squares.data(), packed.count());
+      spacings[j] =
+          std::sqrt((all > 0).select(all, std::numeric_limits<double>::infinity()).minCoeff());
+    }
+  });
+  return spacings;
+}
+
+// From the variances of the scaled features. It ignores covariance among one column's features.
+std::vector<double> column_spreads(const KernelExpansion& expansion, Vector variances) {
+  const Metric& metric = expansion.metric;
+  if (!metric.mixing.empty()) {
+    const auto mixing = Matrix::Map(metric.mixing.data(), metric.dims(), metric.features());
+    variances.array() *= mixing.colwise().squaredNorm().transpose().array();
+  }
+  std::vector<double> spreads(expansion.encoder.inputs());
+  for (Index j = 0; j < std::ssize(spreads); ++j) {
+    const Range own = expansion.encoder.features_of(j);
+    spreads[j] = std::sqrt(std::max(0.0, variances.segment(own.begin, own.size()).sum()));
+  }
+  return spreads;
+}
+
+KernelGeometry geometry_of(const KernelExpansion& expansion, const Rows& rows,
+                           const Executor& executor) {
+  const PackedLandmarks<double> packed(expansion.landmarks, expansion.metric.dims());
+  std::vector<double> distances(rows.size());
+  // The sums of the scaled features and of their squares.
+  Matrix sums = Matrix::Zero(expansion.encoder.features(), 2);
+  std::vector<Matrix> block_sums(executor.threads(), sums);
+  const auto measure = [&](Range block, int thread) {
+    std::vector<double> row(rows.width());
+    Vector buffer(sums.rows());
+    Vector features(sums.rows());
+    Vector point(packed.dims());
+    AlignedVector<double> squares(packed.padded());
+    block_sums[thread].setZero();
+    for (Index i = block.begin; i < block.end; ++i) {
+      rows.read({i, i + 1}, row.data());
+      const double* encoded = expansion.encoder.encode(row.data(), 1, buffer.data());
+      expansion.metric.rescale(encoded, features.data());
+      expansion.metric.apply(encoded, 1, point.data());
+      block_sums[thread].col(0) += features;
+      block_sums[thread].col(1) += features.cwiseAbs2();
+      packed.squared_distances(point.data(), 1, squares.data());
+      distances[i] = std::sqrt(Vector::Map(squares.data(), packed.count()).minCoeff());
+    }
+  };
+  executor.reduce_blocks(rows.all(), kBlockRows, measure,
+                         [&](Range, int thread) { sums += block_sums[thread]; });
+  const Matrix means = sums / static_cast<double>(rows.size());
+  return {.distances = std::move(distances),
+          .spacings = landmark_spacings(expansion, packed, executor),
+          .spreads = column_spreads(expansion, means.col(1) - means.col(0).cwiseAbs2())};
+}
+
+}  // namespace
+
+std::vector<KernelGeometry> kernel_geometry(const Model& model, const Rows& rows,
+                                            const Executor& executor) {
+  std::vector<KernelGeometry> geometries;
+  for (const auto& term : model.terms()) {
+    if (term->kind() != TermKind::kernel) continue;
+    const KernelExpansion& expansion = static_cast<const KernelTerm&>(*term).expansion();
+    geometries.push_back(geometry_of(expansion, rows, executor));
+  }
+  return geometries;
+}
+
+}  // namespace condex

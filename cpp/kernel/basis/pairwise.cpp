@@ -1,0 +1,81 @@
+#include "kernel/basis/pairwise.hpp"
+
+#include <algorithm>
+
+namespace condex {
+namespace {
+
+template <class T>
+KernelTile<T> fill_tile(Profile profile, const PackedLandmarks<T>& landmarks, const T* points,
+                        Index count, T* values) {
+  switch (profile.kind) {
+    case Profile::Kind::kernel:
+      return landmarks.kernel(profile.function, points, count, values);
+    case Profile::Kind::slope:
+      return landmarks.slope(profile.function.shape, points, count, values);
+    default:
+      return landmarks.squared_distances(points, count, values);
+  }
+}
+
+// Calls `use(columns, tile)` for each tile of points.
+template <class T, class Use>
+void for_tiles(Profile profile, const PackedLandmarks<T>& landmarks, const MatrixView& points,
+               const Executor& executor, const Use& use) {
+  const Index most = landmarks.tile_points();
+  const Executor sized =
+      executor.sized_for(landmarks.nanoseconds_per_point() * static_cast<double>(points.cols()));
+  std::vector<AlignedVector<T>> buffers(sized.threads());
+  sized.for_blocks({0, points.cols()}, 4 * most, [&](Range block, int thread) {
+    buffers[thread].resize(most * (landmarks.padded() + landmarks.dims()));
+    T* values = buffers[thread].data();
+    T* narrowed = values + most * landmarks.padded();
+    for (Index b = 0; b < block.blocks(most); ++b) {
+      const Range tile = block.block(b, most);
+      for (Index i = 0; i < tile.size(); ++i) {
+        std::copy_n(points.col(tile.begin + i).data(), points.rows(), narrowed + i * points.rows());
+      }
+      use(tile, fill_tile(profile, landmarks, narrowed, tile.size(), values));
+    }
+  });
+}
+
+}  // namespace
+
+void pairwise(Profile profile, const PackedLandmarks<double>& landmarks, const MatrixView& points,
+              MatrixRef out, const Executor& executor, const Vector& factors) {
+  for_tiles(profile, landmarks, points, executor, [&](Range columns, KernelTile<double> tile) {
+    for (Index i = 0; i < tile.points; ++i) {
+      const auto values = Vector::Map(tile.values + i * tile.landmarks, landmarks.count());
+      const Index j = columns.begin + i;
+      if (factors.size() == 0 || factors[j] == 1) {
+        std::ranges::copy_n(values.data(), values.size(), out.col(j).data());
+      } else {
+        out.col(j) = factors[j] * values;
+      }
+    }
+  });
+}
+
+Matrix pairwise(Profile profile, const Matrix& landmarks, const MatrixView& points,
+                const Executor& executor, const Vector& factors) {
+  Matrix result = large_matrix(landmarks.cols(), points.cols());
+  pairwise(profile, {values_of(landmarks), landmarks.rows()}, points, result, executor, factors);
+  return result;
+}
+
+Nearest nearest_landmarks(const Matrix& landmarks, const MatrixView& points,
+                          const Executor& executor) {
+  Nearest nearest{std::vector<Index>(points.cols()), std::vector<double>(points.cols())};
+  const PackedLandmarks<float> packed(values_of(landmarks), landmarks.rows());
+  for_tiles({}, packed, points, executor, [&](Range columns, KernelTile<float> tile) {
+    Index* positions = nearest.landmarks.data() + columns.begin;
+    simd::kernels<float>().smallest(tile, positions);
+    for (Index i = 0; i < tile.points; ++i) {
+      nearest.squared_distances[columns.begin + i] = tile.values[i * tile.landmarks + positions[i]];
+    }
+  });
+  return nearest;
+}
+
+}  // namespace condex

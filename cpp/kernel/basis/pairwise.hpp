@@ -1,0 +1,39 @@
+// Quantities between every landmark and every point of a set that is small enough to hold. Both
+// sets have one point in each column; results have a row for each landmark and a column for each
+// point.
+#pragma once
+
+#include <vector>
+
+#include "linalg/matrix.hpp"
+#include "serving/packed.hpp"
+
+namespace condex {
+
+// What to make of each squared distance u.
+struct Profile {
+  enum class Kind : std::uint8_t { squared_distance, kernel, slope };  // u, k(u) or dk/du
+
+  Kind kind = Kind::squared_distance;
+  KernelFunction function = KernelShape::rbf;
+
+  static Profile kernel(KernelFunction function) { return {Kind::kernel, function}; }
+  static Profile slope(KernelShape shape) { return {Kind::slope, shape}; }
+};
+
+// `factors`, if given, has one for each point, by which its column is multiplied.
+void pairwise(Profile profile, const PackedLandmarks<double>& landmarks, const MatrixView& points,
+              MatrixRef out, const Executor& executor, const Vector& factors = {});
+Matrix pairwise(Profile profile, const Matrix& landmarks, const MatrixView& points,
+                const Executor& executor, const Vector& factors = {});
+
+struct Nearest {
+  std::vector<Index> landmarks;
+  std::vector<double> squared_distances;
+};
+
+// Each point's nearest landmark, judged in float32.
+Nearest nearest_landmarks(const Matrix& landmarks, const MatrixView& points,
+                          const Executor& executor);
+
+}  // namespace condex

@@ -1,0 +1,205 @@
+#include "kernel/solver/sweep.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace condex {
+
+struct Sweep::Tile {
+  Range rows;
+  const double* targets;
+  const double* weights;
+  const double* offsets;
+  // Each input function at each row: the inputs' columns × rows.
+  MatrixView values;
+  // What to weight and send back through Kᵀ: responses × rows.
+  double* responses;
+  // Room for outputs × rows, twice.
+  double* scores;
+  double* spare;
+
+  // Adds the offsets to the first `outputs` functions.
+  const double* make_scores(Index outputs) const {
+    Eigen::Map<Matrix>(scores, outputs, rows.size()) =
+        values.topRows(outputs) + Eigen::Map<const Matrix>(offsets, outputs, rows.size());
+    return scores;
+  }
+};
+
+struct Sweep::Pass {
+  const Dataset& data;
+  const Matrix& inputs;  // The functions to evaluate, as coefficients.
+  Index responses;
+  // Sees a tile's values, writes its responses, and returns its share of the loss.
+  FunctionRef<double(const Tile&)> step;
+  // Rounding coefficients to float32 shifts the function at all rows alike, an error that does not
+  // average out of a sum. An exact pass carries what the rounding drops as further functions.
+  bool exact_inputs = false;
+};
+
+namespace {
+
+// Veltkamp's split into the leading 24 bits, and beside them the rest.
+Matrix with_remainders(const Matrix& values) {
+  const Matrix spread = values * (0x1p29 + 1);
+  const Matrix leading = spread - (spread - values);
+  return (Matrix(values.rows(), 2 * values.cols()) << leading, values - leading).finished();
+}
+
+// One thread's memory, and the sums of the block that it last worked on.
+template <class T>
+struct Workspace {
+  Outcomes outcomes;
+  AlignedVector<T> points;
+  AlignedVector<T> kernel;
+  AlignedVector<T> narrowed;
+  Matrix values;
+  Matrix responses;
+  Matrix scores;
+  Matrix spare;
+
+  double loss = 0;
+  Matrix landmark_sums;
+  Vector intercept_sums;
+
+  void start_block(const PackedLandmarks<T>& landmarks, Index rows, Index inputs, Index outputs,
+                   Index response_count) {
+    const Index most = landmarks.tile_points();
+    points.resize(rows * landmarks.dims());
+    kernel.resize(most * landmarks.padded());
+    narrowed.resize(most * response_count);
+    values.resize(inputs, most);
+    responses.resize(response_count, most);
+    scores.resize(outputs, most);
+    spare.resize(outputs, most);
+    loss = 0;
+    landmark_sums.setZero(landmarks.padded(), response_count);
+    intercept_sums.setZero(response_count);
+  }
+
+  void scatter(KernelTile<T> tile, const double* weights) {
+    auto weighted = responses.leftCols(tile.points);
+    for (Index i = 0; i < tile.points; ++i) weighted.col(i) *= weights[i];
+    intercept_sums += weighted.rowwise().sum();
+    const double scale = narrow(std::span(weighted.data(), weighted.size()), narrowed.data());
+    simd::kernels<T>().scatter(tile, narrowed.data(), scale, responses.rows(),
+                               landmark_sums.data());
+  }
+};
+
+// Whole tiles, about a millisecond of them, and enough blocks to share out where rows are few.
+template <class T>
+Index block_size(const PackedLandmarks<T>& landmarks, Index rows) {
+  const auto affordable = static_cast<Index>(1e6 / landmarks.nanoseconds_per_point());
+  return round_up(std::clamp<Index>(std::min(affordable, rows / 16), 1, 1024),
+                  landmarks.tile_points());
+}
+
+}  // namespace
+
+template <class T>
+LossSums Sweep::run_in(const Pass& pass) const {
+  const Dataset& data = pass.data;
+  const Index responses = pass.responses;
+  const Index functions = pass.inputs.cols();
+  const Matrix inputs =
+      pass.exact_inputs && sizeof(T) < sizeof(double) ? with_remainders(pass.inputs) : pass.inputs;
+  const PackedLandmarks<T>& landmarks = basis_.packed<T>();
+  const PackedCoefficients<T> coefficients(inputs.data(), inputs.rows(), inputs.cols(), landmarks);
+  const Vector intercepts = inputs.bottomRows(1).transpose();
+  const Index outputs = data.loss.outputs();
+  const Executor executor =
+      executor_.sized_for(landmarks.nanoseconds_per_point() * static_cast<double>(data.size()));
+  std::vector<Workspace<T>> workspaces(executor.threads());
+  LossSums total{.gradient = Matrix::Zero(inputs.rows(), responses)};
+
+  const auto work = [&](Range block, int thread) {
+    Workspace<T>& own = workspaces[thread];
+    own.start_block(landmarks, block.size(), inputs.cols(), outputs, responses);
+    data.read(block, own.outcomes);
+    basis_.features().embed(data.rows, block, basis_.metric(), own.points.data());
+    for (Index b = 0; b < block.blocks(landmarks.tile_points()); ++b) {
+      const Range rows = block.block(b, landmarks.tile_points());
+      const Index first = rows.begin - block.begin;
+      const KernelTile<T> kernel = landmarks.kernel(
+          basis_.shape(), &own.points[first * landmarks.dims()], rows.size(), own.kernel.data());
+      coefficients.multiply(kernel, own.values.data());
+      auto values = own.values.leftCols(rows.size());
+      values.colwise() += intercepts;
+      if (values.rows() > functions) values.topRows(functions) += values.bottomRows(functions);
+      own.loss += pass.step({.rows = rows,
+                             .targets = &own.outcomes.targets[first * data.loss.targets_per_row()],
+                             .weights = &own.outcomes.weights[first],
+                             .offsets = &own.outcomes.offsets[first * outputs],
+                             .values = values.topRows(functions),
+                             .responses = own.responses.data(),
+                             .scores = own.scores.data(),
+                             .spare = own.spare.data()});
+      if (responses > 0) own.scatter(kernel, &own.outcomes.weights[first]);
+    }
+  };
+  executor.reduce_blocks(
+      data.rows.all(), block_size(landmarks, data.size()), work, [&](Range, int thread) {
+        const Workspace<T>& own = workspaces[thread];
+        total.loss += own.loss;
+        total.gradient.topRows(landmarks.count()) += own.landmark_sums.topRows(landmarks.count());
+        total.gradient.bottomRows(1) += own.intercept_sums.transpose();
+      });
+  if (responses > 0 && data.team().has_others()) {
+    Matrix message(total.gradient.size() + 1, 1);
+    message << total.gradient.reshaped(), total.loss;
+    sum_over(data.team(), message);
+    total.gradient.reshaped() = message.topRows(total.gradient.size());
+    total.loss = message(message.size() - 1);
+  }
+  return total;
+}
+
+LossSums Sweep::run(const Pass& pass) const {
+  return precision_ == Precision::float32 ? run_in<float>(pass) : run_in<double>(pass);
+}
+
+LossSums Sweep::loss(const Dataset& data, const Matrix& coefficients) const {
+  const Loss& loss = data.loss;
+  const auto step = [&](const Tile& tile) {
+    const double* scores = tile.make_scores(loss.outputs());
+    loss.derivatives(tile.targets, scores, tile.rows.size(), tile.responses, tile.spare);
+    loss.values(tile.targets, scores, tile.rows.size(), tile.spare);
+    double sum = 0;
+    for (Index i = 0; i < tile.rows.size(); ++i) sum += tile.weights[i] * tile.spare[i];
+    return sum;
+  };
+  return run({data, coefficients, loss.outputs(), step, /*exact_inputs=*/true});
+}
+
+Matrix Sweep::hessian_times(const Dataset& data, const Matrix& coefficients,
+                            const Matrix& direction) const {
+  const Loss& loss = data.loss;
+  const Index outputs = loss.outputs();
+  // Recomputing the scores costs one more product in the tile, and saves keeping them for each row.
+  const bool needs_scores = loss.kind() != LossKind::squared_error;
+  Matrix inputs(direction.rows(), needs_scores ? 2 * outputs : outputs);
+  inputs.leftCols(outputs) = coefficients;
+  inputs.rightCols(outputs) = direction;
+  const auto step = [&](const Tile& tile) {
+    Eigen::Map<Matrix>(tile.responses, outputs, tile.rows.size()) = tile.values.bottomRows(outputs);
+    if (needs_scores) {
+      loss.hessian_times(tile.targets, tile.make_scores(outputs), tile.rows.size(), tile.responses);
+    }
+    return 0.0;
+  };
+  return run({data, inputs, outputs, step, /*exact_inputs=*/!needs_scores}).gradient;
+}
+
+Matrix Sweep::scores(const Dataset& data, const Matrix& coefficients) const {
+  Matrix result(data.loss.outputs(), data.size());
+  const auto step = [&](const Tile& tile) {
+    std::copy_n(tile.make_scores(result.rows()), result.rows() * tile.rows.size(),
+                result.col(tile.rows.begin).data());
+    return 0.0;
+  };
+  run({data, coefficients, 0, step});
+  return result;
+}
+
+}  // namespace condex

@@ -1,0 +1,42 @@
+// One fused pass over the rows: distances, kernel, K·v and Kᵀ·r, tile by tile, with the n × m
+// kernel matrix never held.
+//
+// A pass keeps no state between calls, and returns sums over all the rows of the dataset's team.
+#pragma once
+
+#include "data/dataset.hpp"
+#include "kernel/basis/basis.hpp"
+
+namespace condex {
+
+struct LossSums {
+  double loss = 0;  // Σ wᵢ · lossᵢ
+  Matrix gradient;  // Its gradient in the coefficients.
+};
+
+class Sweep {
+ public:
+  Sweep(const Basis& basis, Precision precision, const Executor& executor)
+      : basis_(basis), precision_(precision), executor_(executor) {}
+
+  LossSums loss(const Dataset& data, const Matrix& coefficients) const;
+  // The Hessian of Σ wᵢ · lossᵢ at the coefficients, times the direction.
+  Matrix hessian_times(const Dataset& data, const Matrix& coefficients,
+                       const Matrix& direction) const;
+  // outputs × the rows that are here, offsets included.
+  Matrix scores(const Dataset& data, const Matrix& coefficients) const;
+
+ private:
+  struct Tile;
+  struct Pass;
+
+  LossSums run(const Pass& pass) const;
+  template <class T>
+  LossSums run_in(const Pass& pass) const;
+
+  const Basis& basis_;
+  Precision precision_;
+  const Executor& executor_;
+};
+
+}  // namespace condex

@@ -1,0 +1,63 @@
+// Two measures of how well a kernel suits a small batch, each with its gradient in the metric and
+// the noise. Both fit the batch by ridge regression on its landmarks: with K the kernel between
+// landmarks and points and ρ the ratio of noise to signal variance,
+//
+//     A = K Kᵀ + ρ K_mm,   β = A⁻¹ K y.
+//
+// Outputs share ρ. Values are in nats, for one output. Both run on the calling thread.
+#pragma once
+
+#include "linalg/matrix.hpp"
+#include "serving/packed.hpp"
+
+namespace condex {
+
+// Points before the metric, one in each column, with outputs × points responses.
+struct Observations {
+  Matrix points;
+  Matrix responses;
+  Vector weights;  // Mean one.
+};
+
+struct Batch {
+  Observations fitted;
+  Observations held_out;  // May be empty.
+  Matrix landmarks;
+};
+
+struct KernelParameters {
+  KernelShape shape;
+  Vector log_scales;
+  Matrix mixing;  // Applied after the scales. Empty for the identity.
+  double log_noise;
+
+  Matrix embed(const Matrix& points, const Executor& executor) const;
+};
+
+struct Evidence {
+  double value = 0;
+  // The value's gradient in each part of the KernelParameters.
+  Vector log_scales;
+  Matrix mixing;
+  double log_noise = 0;
+
+  double error = 0;    // The mean squared error on rows that were left out.
+  double freedom = 0;  // The fit's effective number of parameters.
+};
+
+// All zeros, in the shapes of the parameters.
+Evidence zero_gradient(const KernelParameters& parameters);
+
+// Reads the model as a Gaussian process (the subset-of-regressors approximation). With the noise
+// variance profiled out and Q = yᵀ(y - Kᵀβ),
+//
+//     -log p(y) = (n / 2) log Q + ½ log |A| - ½ log |ρ K_mm| + constant.
+//
+// Its `error` is that of leaving one row out.
+Evidence marginal_likelihood(const Batch& batch, const KernelParameters& parameters);
+
+// (n / 2) log of the squared error on the n held-out rows. It is noisier, but does not assume that
+// new rows are drawn like the fitted ones.
+Evidence held_out_likelihood(const Batch& batch, const KernelParameters& parameters);
+
+}  // namespace condex

@@ -1,0 +1,25 @@
+// Chooses the penalty, by walking a warm-started path downhill in held-out error.
+#pragma once
+
+#include "kernel/solver/newton.hpp"
+
+namespace condex {
+
+// For squared error solved directly: by exact leave-one-out error, on a sample of the solver's
+// rows.
+double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double start,
+                                const Executor& executor);
+
+// For anything else: by the loss on rows that the solver does not train on.
+double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double start,
+                                const Executor& executor);
+
+// Gives a robust loss that has no width one in proportion to the residuals. The residuals depend on
+// the fit, so fit and width are refined in turn, which also leads Newton's method gently to a
+// nearly kinked loss. `penalty()` is asked before each fit.
+void settle_width(NewtonSolver& solver, FunctionRef<double()> penalty);
+
+// The width for residuals of this scale.
+double width_for(const Loss& loss, double residual_scale);
+
+}  // namespace condex

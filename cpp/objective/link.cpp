@@ -1,0 +1,47 @@
+#include "objective/link.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "simd/loops.hpp"
+
+namespace condex {
+namespace {
+
+void exponentiate(double* values, Index count) { simd::loops().exp(values, count); }
+
+void sigmoid(double* scores, Index count) {
+  for (Index i = 0; i < count; ++i) scores[i] = -scores[i];
+  exponentiate(scores, count);
+  for (Index i = 0; i < count; ++i) scores[i] = 1 / (1 + scores[i]);
+}
+
+void softmax(double* scores, Index rows, Index outputs) {
+  double* const end = scores + rows * outputs;
+  for (double* row = scores; row != end; row += outputs) {
+    const double largest = *std::max_element(row, row + outputs);
+    for (Index c = 0; c < outputs; ++c) row[c] -= largest;
+  }
+  exponentiate(scores, rows * outputs);
+  for (double* row = scores; row != end; row += outputs) {
+    const double total = std::accumulate(row, row + outputs, 0.0);
+    for (Index c = 0; c < outputs; ++c) row[c] /= total;
+  }
+}
+
+}  // namespace
+
+void apply_inverse_link(Link link, double* scores, Index rows, Index outputs) {
+  switch (link) {
+    case Link::identity:
+      return;
+    case Link::log:
+      return exponentiate(scores, rows * outputs);
+    case Link::logit:
+      return sigmoid(scores, rows * outputs);
+    case Link::softmax:
+      return softmax(scores, rows, outputs);
+  }
+}
+
+}  // namespace condex

@@ -1,0 +1,199 @@
+#include "serving/forest_walk.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <numeric>
+
+#include "data/cuts.hpp"
+
+namespace condex {
+namespace {
+
+constexpr Index kGroup = 128;
+constexpr Index kTogether = 8;
+
+constexpr std::uint64_t kWordBits = 64;
+
+// The mean number of splits that the training rows passed.
+double mean_depth(const Tree& tree) {
+  double passed = 0;
+  for (const TreeNode& node : tree.nodes) {
+    if (!node.is_leaf()) passed += std::min(1.0, node.cover / tree.nodes.front().cover);
+  }
+  return passed;
+}
+
+}  // namespace
+
+ForestWalk::ForestWalk(const ForestDescription& forest, const ForestInputs& inputs)
+    : inputs_(&inputs), first_key_(inputs.size()), output_starts_(forest.outputs + 1) {
+  for (const bool levels : {false, true}) {
+    first_level_key_ = static_cast<std::uint32_t>(keys_);
+    for (Index input = 0; input < inputs.size(); ++input) {
+      if (inputs[input].has_levels != levels) continue;
+      first_key_[input] = static_cast<std::uint32_t>(keys_);
+      keys_ += levels ? 1 : 2;
+    }
+  }
+  double depths = 0;
+  for (const Tree* tree : forest.trees_by_output()) {
+    add_tree(*tree);
+    ++output_starts_[tree->output + 1];
+    depths += mean_depth(*tree);
+  }
+  const auto trees = static_cast<double>(roots_.size());
+  blind_passes_ = std::max<Index>(1, std::lround(depths / std::max(1.0, trees)));
+  roots_.resize(round_up(std::ssize(roots_), kTogether));
+  nanoseconds_ = 5 * trees + (level_bits_.empty() ? 1 : 2) * depths + static_cast<double>(keys_);
+  std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
+}
+
+void ForestWalk::add_tree(const Tree& tree) {
+  if (nodes_.size() + tree.nodes.size() > std::numeric_limits<std::int32_t>::max()) {
+    fail("a forest can have at most 2**31 - 1 nodes");
+  }
+  const auto root = static_cast<std::uint32_t>(nodes_.size());
+  roots_.push_back(root);
+  for (const TreeNode& node : tree.nodes) {
+    if (node.is_leaf()) {
+      const auto itself = static_cast<std::uint32_t>(nodes_.size());
+      nodes_.push_back({std::bit_cast<std::uint64_t>(node.value), 0, itself});
+      continue;
+    }
+    const std::uint32_t key = first_key_[inputs_->input_of(node.feature)];
+    const std::uint32_t left = root + node.left;
+    if (node.level_set == TreeNode::kNone) {
+      nodes_.push_back({ordered_key(node.threshold), key + (node.missing_left ? 0 : 1), left});
+      continue;
+    }
+    nodes_.push_back({level_bits_.size() * kWordBits, key, left});
+    const LevelWords words = words_of(tree.right_slots(node));
+    level_bits_.insert(level_bits_.end(), words.begin(), words.end());
+  }
+}
+
+inline void ForestWalk::set_keys(Index input, double value, std::uint64_t* keys) const {
+  const std::uint32_t first = first_key_[input];
+  if (first >= first_level_key_) {
+    keys[first] = level_slot(value, kMostSetLevels);
+    return;
+  }
+  const std::uint64_t missing = std::isnan(value) ? ~std::uint64_t{0} : 0;
+  keys[first] = ordered_key(value) & ~missing;
+  keys[first + 1] = ordered_key(value) | missing;
+}
+
+template <bool kLevels>
+void ForestWalk::find_leaves(const std::uint64_t* keys, Range trees, std::uint32_t* leaves) const {
+  const Node* nodes = nodes_.data();
+  const std::uint64_t* level_bits = level_bits_.data();
+  const std::uint32_t first_level_key = first_level_key_;
+  const auto step = [&](std::uint64_t at) -> std::uint64_t {
+    const Node& node = nodes[at];
+    const std::uint64_t key = keys[node.key];
+    if constexpr (!kLevels) return std::uint64_t{node.left} + (node.operand < key ? 1 : 0);
+    const std::uint64_t by_level = node.key >= first_level_key ? ~std::uint64_t{0} : 0;
+    const std::uint64_t bit = (node.operand + key) & by_level;
+    const std::uint64_t in_set = level_bits[bit / kWordBits] >> (bit % kWordBits);
+    return std::uint64_t{node.left} +
+           ((in_set & by_level & 1U) | (node.operand < (key & ~by_level) ? 1 : 0));
+  };
+  const Index count = trees.size();
+  // The last few trees are padded with copies of the first, whose leaves are ignored.
+  for (Index first = 0; first < count; first += kTogether) {
+    std::array<std::uint64_t, kTogether> at;
+    for (Index i = 0; i < kTogether; ++i) at[i] = roots_[trees.begin + first + i];
+    for (Index pass = blind_passes_; pass > 0; --pass) {
+#pragma GCC unroll 16
+      for (Index i = 0; i < kTogether; ++i) at[i] = step(at[i]);
+    }
+    for (Index i = 0; i < kTogether; ++i) leaves[first + i] = at[i];
+  }
+  // Bits, since a list's stores would have addresses that wait for the loads, and stall them.
+  std::array<std::uint64_t, kGroup / kWordBits> unfinished{};
+  for (Index tree = 0; tree < count; tree += kWordBits) {
+    std::uint64_t bits = 0;
+    for (Index i = std::min<Index>(count, tree + kWordBits) - 1; i >= tree; --i) {
+      bits += bits + (nodes[leaves[i]].key != 0 ? 1 : 0);
+    }
+    unfinished[tree / kWordBits] = bits;
+  }
+  while (std::ranges::any_of(unfinished, std::identity{})) {
+    for (std::size_t word = 0; word < unfinished.size(); ++word) {
+      std::uint64_t still = 0;
+      for (std::uint64_t rest = unfinished[word]; rest != 0; rest &= rest - 1) {
+        const int place = std::countr_zero(rest);
+        std::uint32_t& at = leaves[word * kWordBits + place];
+        at = step(step(at));
+        still |= std::uint64_t{nodes[at].key != 0} << place;
+      }
+      unfinished[word] = still;
+    }
+  }
+}
+
+void ForestWalk::add(const std::uint64_t* keys, double* scores) const {
+  const Range trees{0, output_starts_.back()};
+  std::array<std::uint32_t, kGroup> leaves;
+  Index output = 0;
+  for (Index g = 0; g < trees.blocks(kGroup); ++g) {
+    const Range group = trees.block(g, kGroup);
+    if (level_bits_.empty()) {
+      find_leaves<false>(keys, group, leaves.data());
+    } else {
+      find_leaves<true>(keys, group, leaves.data());
+    }
+    for (Index tree = group.begin; tree < group.end;) {
+      while (output_starts_[output + 1] <= tree) ++output;
+      double score = scores[output];
+      for (const Index end = std::min(group.end, output_starts_[output + 1]); tree < end; ++tree) {
+        score += std::bit_cast<double>(nodes_[leaves[tree - group.begin]].operand);
+      }
+      scores[output] = score;
+    }
+  }
+}
+
+void ForestWalk::add_row(const double* row, double* scores, Scratch& scratch) const {
+  auto* keys = scratch.take<std::uint64_t>(keys_);
+  keys[0] = 0;
+  for (Index input = 0, inputs = inputs_->size(); input < inputs; ++input) {
+    const ForestInput& source = (*inputs_)[input];
+    set_keys(input, source(row[source.column]), keys);
+  }
+  add(keys, scores);
+}
+
+void ForestWalk::add_block(const Rows& rows, Range block, double* scores) const {
+  constexpr Index kTile = 16;
+  const Index outputs = std::ssize(output_starts_) - 1;
+  Scratch scratch;
+  auto* keys = scratch.take<std::uint64_t>(std::min(kTile, block.size()) * keys_);
+  std::array<double, kTile> values;
+  for (Index t = 0; t < block.blocks(kTile); ++t) {
+    const Range tile = block.block(t, kTile);
+    for (Index input = 0; input < inputs_->size(); ++input) {
+      if (rows.is_sparse()) {
+        values.fill(inputs_->absent(input, rows));
+      } else {
+        inputs_->read(input, rows, tile, values.data());
+      }
+      for (Index i = 0; i < tile.size(); ++i) set_keys(input, values[i], keys + i * keys_);
+    }
+    if (rows.is_sparse()) {
+      inputs_->for_entries(rows, tile, [&](Index i, Index input, double value) {
+        set_keys(input, value, keys + i * keys_);
+      });
+    }
+    for (Index i = 0; i < tile.size(); ++i, scores += outputs) {
+      keys[i * keys_] = 0;
+      add(keys + i * keys_, scores);
+    }
+  }
+}
+
+}  // namespace condex

@@ -1,0 +1,154 @@
+#include "serving/packed.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "base/errors.hpp"
+
+namespace condex {
+namespace {
+
+// Turns a tile of inner products into the polynomial kernel.
+template <class T>
+void raise(Polynomial polynomial, KernelTile<T> tile, Index landmarks, std::span<const T> points) {
+  constexpr Index kChunk = 4;  // Divides every padded count.
+  constexpr double kLargest = 1e100;
+  const auto degree = static_cast<unsigned>(polynomial.degree);
+  bool in_range = std::ranges::all_of(points, [](T x) { return std::abs(x) < simd::kFarthest; });
+  for (Index i = 0; i < tile.points; ++i) {
+    T* row = tile.values + i * tile.landmarks;
+    std::fill(row + landmarks, row + tile.landmarks, T{0});
+    for (T* at = row; at < row + tile.landmarks; at += kChunk) {
+      std::array<T, kChunk> base;
+      for (Index j = 0; j < kChunk; ++j) base[j] = at[j] + static_cast<T>(polynomial.offset);
+      std::array<T, kChunk> power = base;
+      for (unsigned bit = std::bit_floor(degree) / 2; bit > 0; bit /= 2) {
+        for (Index j = 0; j < kChunk; ++j)
+          power[j] *= (degree & bit) != 0 ? power[j] * base[j] : power[j];
+      }
+      for (const T value : power) in_range &= std::abs(value) < kLargest;
+      std::ranges::copy(power, at);
+    }
+  }
+  if (!in_range) fail("X is too large for a linear or polynomial kernel; rescale it");
+}
+
+}  // namespace
+
+template <class T>
+PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
+    : count_(std::ssize(points) / dims), dims_(dims) {
+  constexpr T kPadding = 1e30F;
+  const Index panel = simd::kernels<T>().panel;
+  padded_ = round_up(count_, panel);
+  panels_.assign(padded_ * dims, kPadding);
+  for (Index j = 0; j < count_; ++j) {
+    for (Index f = 0; f < dims; ++f) {
+      panels_[(j / panel * dims + f) * panel + j % panel] = static_cast<T>(points[j * dims + f]);
+    }
+  }
+}
+
+template <class T>
+Index PackedLandmarks<T>::tile_points() const {
+  constexpr Index kTileValues = Index{128} * 1024 / sizeof(T);
+  constexpr Index kStep = 12;  // Whole blocks of registers, in any instruction set.
+  return std::clamp(round_up(kTileValues / padded_, kStep), kStep, 4 * kStep);
+}
+
+template <class T>
+KernelTile<T> PackedLandmarks<T>::squared_distances(const T* points, Index count, T* values) const {
+  const KernelTile<T> tile{values, count, padded_};
+  simd::kernels<T>().squared_distances(points, {panels_.data(), padded_, dims_}, tile);
+  return tile;
+}
+
+template <class T>
+KernelTile<T> PackedLandmarks<T>::kernel(KernelFunction function, const T* points, Index count,
+                                         T* values) const {
+  const KernelTile<T> tile{values, count, padded_};
+  simd::kernels<T>().kernel(function.shape, points, {panels_.data(), padded_, dims_}, tile);
+  if (function.shape == KernelShape::polynomial) {
+    raise(function.polynomial, tile, count_, std::span(points, count * dims_));
+  }
+  return tile;
+}
+
+template <class T>
+KernelTile<T> PackedLandmarks<T>::slope(KernelShape shape, const T* points, Index count,
+                                        T* values) const {
+  const KernelTile<T> tile{values, count, padded_};
+  simd::kernels<T>().slope(shape, points, {panels_.data(), padded_, dims_}, tile);
+  return tile;
+}
+
+template <class T>
+PackedCoefficients<T>::PackedCoefficients(const double* coefficients, Index stride, Index outputs,
+                                          const PackedLandmarks<T>& landmarks)
+    : values_(landmarks.padded() * outputs), scales_(outputs) {
+  for (Index c = 0; c < outputs; ++c) {
+    scales_[c] = narrow(std::span(coefficients + c * stride, landmarks.count()),
+                        values_.data() + c * landmarks.padded());
+  }
+}
+
+template <class T>
+void PackedCoefficients<T>::multiply(KernelTile<T> tile, double* products) const {
+  const Index outputs = std::ssize(scales_);
+  std::fill_n(products, tile.points * outputs, 0.0);
+  simd::kernels<T>().combine(tile, values_.data(), outputs, products);
+  for (Index i = 0; i < tile.points; ++i) {
+    for (Index c = 0; c < outputs; ++c) products[i * outputs + c] *= scales_[c];
+  }
+}
+
+template <class T>
+PackedTriangle<T>::PackedTriangle(const double* coefficients, Index stride, Index outputs,
+                                  const PackedLandmarks<T>& landmarks)
+    : size_(landmarks.count()), outputs_(outputs) {
+  const Index panel = simd::kernels<T>().panel;
+  const auto start_of = [&](Index first) { return first * (first + panel) / 2; };
+  panels_.resize(start_of(round_up(size_, panel)));
+  // Narrowing drops the negligible entries, whose products would be denormal and slow.
+  std::vector<T> narrowed(size_);
+  for (Index c = 0; c < size_; ++c) {
+    const double scale = narrow(std::span(coefficients + c * stride, c + 1), narrowed.data());
+    T* column = panels_.data() + start_of(c - c % panel) + c % panel;
+    for (Index j = 0; j <= c; ++j) column[j * panel] = static_cast<T>(narrowed[j] * scale);
+  }
+}
+
+template <class T>
+void PackedTriangle<T>::multiply(KernelTile<T> tile, T* products) const {
+  simd::kernels<T>().triangular_product(tile, panels_.data(), size_, products, outputs_);
+  for (Index i = 0; i < tile.points; ++i) {
+    std::fill_n(products + i * outputs_ + size_, outputs_ - size_, T{0});
+  }
+}
+
+template <class T>
+double narrow(std::span<const double> values, T* out) {
+  constexpr double kNegligible = 1e-20;
+  double largest = 1e-290;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  const double scale = std::ldexp(1.0, std::ilogb(largest));
+  const double inverse = 1 / scale;
+  for (const double value : values) {
+    const double scaled = value * inverse;
+    *out++ = static_cast<T>(std::abs(scaled) < kNegligible ? 0 : scaled);
+  }
+  return scale;
+}
+
+template class PackedLandmarks<float>;
+template class PackedLandmarks<double>;
+template class PackedCoefficients<float>;
+template class PackedCoefficients<double>;
+template class PackedTriangle<float>;
+template class PackedTriangle<double>;
+template double narrow(std::span<const double>, float*);
+template double narrow(std::span<const double>, double*);
+
+}  // namespace condex
