@@ -99,10 +99,10 @@ void bind_kernel(py::module_& module) {
   bind_options(module);
   bind_normal_equations(module);
 
-  py::class_<Metric>(module, "Metric")
-      .def_property_readonly("centre", [](const Metric& m) { return to_array(m.centre); })
-      .def_property_readonly("scales", [](const Metric& m) { return to_array(m.scales); })
-      .def_property_readonly("mixing", [](const Metric& m) { return to_array(m.mixing); });
+  py::class_<Mahalanobis>(module, "Mahalanobis")
+      .def_property_readonly("centre", [](const Mahalanobis& m) { return to_array(m.centre); })
+      .def_property_readonly("scales", [](const Mahalanobis& m) { return to_array(m.scales); })
+      .def_property_readonly("mixing", [](const Mahalanobis& m) { return to_array(m.mixing); });
 
   py::class_<KernelExpansion>(module, "KernelExpansion")
       .def_readonly("metric", &KernelExpansion::metric)

@@ -30,7 +30,7 @@ std::vector<double> landmark_spacings(const KernelExpansion& expansion,
 
 // From the variances of the scaled features. It ignores covariance among one column's features.
 std::vector<double> column_spreads(const KernelExpansion& expansion, Vector variances) {
-  const Metric& metric = expansion.metric;
+  const Mahalanobis& metric = expansion.metric;
   if (!metric.mixing.empty()) {
     const auto mixing = Matrix::Map(metric.mixing.data(), metric.dims(), metric.features());
     variances.array() *= mixing.colwise().squaredNorm().transpose().array();

@@ -30,14 +30,14 @@ constexpr double kTolerance = 1e-3;
 constexpr double kKernelReach = 37;
 
 struct Centre {
-  Vector features;  // Centred and scaled, as Metric::apply leaves them.
+  Vector features;  // Centred and scaled, as Mahalanobis::apply leaves them.
   Vector point;
 };
 
 // The metric centres numbers on their mean, but may leave a category's indicators at zero, which is
 // like no row. Those take the levels' shares among the landmarks instead.
 Centre training_centre(const KernelExpansion& expansion) {
-  const Metric& metric = expansion.metric;
+  const Mahalanobis& metric = expansion.metric;
   const Encoder& encoder = expansion.encoder;
   Vector is_indicator = Vector::Zero(metric.features());
   for (Index j = 0; j < encoder.inputs(); ++j) {
@@ -108,7 +108,7 @@ class IntegratedGradients final : public TermExplainer {
  private:
   // A gradient with respect to the point, as one with respect to the scaled features.
   Matrix unmixed(const Matrix& gradient) const {
-    const Metric& metric = expansion_.metric;
+    const Mahalanobis& metric = expansion_.metric;
     if (metric.mixing.empty()) return gradient;
     return Matrix::Map(metric.mixing.data(), dims_, metric.features()).transpose() * gradient;
   }

@@ -155,7 +155,7 @@ void KernelTerm::write(ByteWriter& out) const {
 
 std::shared_ptr<const Term> KernelTerm::read(ByteReader& in, const Schema& schema, Index outputs) {
   Encoder encoder = Encoder::read(in, schema);
-  Metric metric = Metric::read(in, encoder.features());
+  Mahalanobis metric = Mahalanobis::read(in, encoder.features());
   KernelExpansion expansion{.encoder = std::move(encoder),
                             .metric = std::move(metric),
                             .shape = in.choice(KernelShape::last),

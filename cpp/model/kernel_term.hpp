@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "data/encoder.hpp"
-#include "model/metric.hpp"
+#include "model/mahalanobis.hpp"
 #include "model/term.hpp"
 #include "serving/packed.hpp"
 
@@ -16,7 +16,7 @@ namespace condex {
 
 struct KernelExpansion {
   Encoder encoder;
-  Metric metric;
+  Mahalanobis metric;
   KernelShape shape;
   // The precision in which the kernel is evaluated. Sums are float64, except in a feature map.
   Precision precision;

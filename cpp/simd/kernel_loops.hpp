@@ -39,8 +39,8 @@ struct KernelTile {
   Index landmarks;
 };
 
-// The arrays of a Metric (model/metric.hpp).
-struct MetricView {
+// The arrays of a Mahalanobis (model/mahalanobis.hpp).
+struct MahalanobisView {
   const double* centre;
   const double* scales;
   const double* mixing;
@@ -57,8 +57,8 @@ struct KernelLoops {
   Index panel;
 
   // The two halves of a metric, for `count` rows that lie one after another.
-  void (*rescale)(const MetricView& metric, const double* features, Index count, T* scaled);
-  void (*mix)(const MetricView& metric, const double* scaled, Index count, T* points);
+  void (*rescale)(const MahalanobisView& metric, const double* features, Index count, T* scaled);
+  void (*mix)(const MahalanobisView& metric, const double* scaled, Index count, T* points);
 
   // Fills the tile from its points, which lie one after another. It subtracts before it squares:
   // expanding the square would lose small distances to rounding.

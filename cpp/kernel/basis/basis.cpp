@@ -9,8 +9,8 @@
 
 namespace condex {
 
-Basis::Basis(const FeatureSpace& features, Metric metric, KernelFunction shape, Matrix landmarks,
-             std::vector<Index> rows)
+Basis::Basis(const FeatureSpace& features, Mahalanobis metric, KernelFunction shape,
+             Matrix landmarks, std::vector<Index> rows)
     : features_(&features),
       metric_(std::move(metric)),
       shape_(shape),

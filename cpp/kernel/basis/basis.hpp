@@ -23,7 +23,7 @@ class Basis {
  public:
   // `features` must outlive the basis. `rows` says where in the table the landmarks are, if they
   // are.
-  Basis(const FeatureSpace& features, Metric metric, KernelFunction shape, Matrix landmarks,
+  Basis(const FeatureSpace& features, Mahalanobis metric, KernelFunction shape, Matrix landmarks,
         std::vector<Index> rows = {});
 
   // A fitted term's, where `features` has that term's encoder.
@@ -31,7 +31,7 @@ class Basis {
 
   Index size() const { return landmarks_.cols() + 1; }
   const FeatureSpace& features() const { return *features_; }
-  const Metric& metric() const { return metric_; }
+  const Mahalanobis& metric() const { return metric_; }
   KernelFunction shape() const { return shape_; }
   const Matrix& landmarks() const { return landmarks_; }
   template <class T>
@@ -62,7 +62,7 @@ class Basis {
   void evaluate(const MatrixView& points, MatrixRef out, const Executor& executor) const;
 
   const FeatureSpace* features_;
-  Metric metric_;
+  Mahalanobis metric_;
   KernelFunction shape_;
   Matrix landmarks_;
   std::vector<Index> rows_;

@@ -182,17 +182,18 @@ FeatureSpace::FeatureSpace(const Rows& rows, Fitted fitted)
       centre_(std::move(fitted.centre)),
       spread_(std::move(fitted.spread)) {}
 
-Metric FeatureSpace::metric(bool standardize) const {
+Mahalanobis FeatureSpace::metric(bool standardize) const {
   double widest = 0;
   for (const double spread : spread_)
     widest = std::isinf(spread) ? widest : std::max(widest, spread);
-  Metric metric{centre_, std::vector<double>(size(), widest > 0 ? 1 / widest : 1), {}};
+  Mahalanobis metric{centre_, std::vector<double>(size(), widest > 0 ? 1 / widest : 1), {}};
   for (Index f = 0; standardize && f < size(); ++f) metric.scales[f] = 1 / spread_[f];
   return metric;
 }
 
 template <class T>
-void FeatureSpace::embed(const Rows& rows, Range block, const Metric& metric, T* points) const {
+void FeatureSpace::embed(const Rows& rows, Range block, const Mahalanobis& metric,
+                         T* points) const {
   const bool out_of_fold = &rows.origin() == &training_.origin() && !statistics_.empty();
   constexpr Index kTile = 32;
   Scratch scratch;
@@ -217,10 +218,10 @@ void FeatureSpace::embed(const Rows& rows, Range block, const Metric& metric, T*
   }
 }
 
-template void FeatureSpace::embed(const Rows&, Range, const Metric&, float*) const;
-template void FeatureSpace::embed(const Rows&, Range, const Metric&, double*) const;
+template void FeatureSpace::embed(const Rows&, Range, const Mahalanobis&, float*) const;
+template void FeatureSpace::embed(const Rows&, Range, const Mahalanobis&, double*) const;
 
-Matrix FeatureSpace::points(const Rows& rows, const Metric& metric,
+Matrix FeatureSpace::points(const Rows& rows, const Mahalanobis& metric,
                             const Executor& executor) const {
   Matrix result(metric.dims(), rows.size());
   executor.sized_for(4.0 * static_cast<double>(rows.size() * size()))

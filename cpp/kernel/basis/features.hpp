@@ -11,7 +11,7 @@
 #include "data/encoder.hpp"
 #include "data/target_statistics.hpp"
 #include "linalg/matrix.hpp"
-#include "model/metric.hpp"
+#include "model/mahalanobis.hpp"
 
 namespace condex {
 
@@ -38,12 +38,12 @@ class FeatureSpace {
   // Centres the features. If `standardize`, it also gives numbers and target statistics unit
   // variance; indicators stay as they are, so that a rare level is not far from everything.
   // Otherwise all features share the one scale that gives the widest of them unit variance.
-  Metric metric(bool standardize) const;
+  Mahalanobis metric(bool standardize) const;
 
   // Writes the points of a block of rows, one after another.
   template <class T>
-  void embed(const Rows& rows, Range block, const Metric& metric, T* points) const;
-  Matrix points(const Rows& rows, const Metric& metric, const Executor& executor) const;
+  void embed(const Rows& rows, Range block, const Mahalanobis& metric, T* points) const;
+  Matrix points(const Rows& rows, const Mahalanobis& metric, const Executor& executor) const;
 
  private:
   struct Fitted;

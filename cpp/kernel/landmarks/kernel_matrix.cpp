@@ -26,7 +26,7 @@ double KernelMatrix::mean_diagonal(const Executor& executor) const {
   return sum / static_cast<double>(size());
 }
 
-RowKernelMatrix::RowKernelMatrix(const FeatureSpace& features, Rows rows, Metric metric,
+RowKernelMatrix::RowKernelMatrix(const FeatureSpace& features, Rows rows, Mahalanobis metric,
                                  KernelFunction function)
     : features_(&features),
       rows_(std::move(rows)),

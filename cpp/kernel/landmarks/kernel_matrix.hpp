@@ -34,11 +34,12 @@ class KernelMatrix {
 // numbers, and are gathered at each call.
 class RowKernelMatrix final : public KernelMatrix {
  public:
-  RowKernelMatrix(const FeatureSpace& features, Rows rows, Metric metric, KernelFunction function);
+  RowKernelMatrix(const FeatureSpace& features, Rows rows, Mahalanobis metric,
+                  KernelFunction function);
 
   const FeatureSpace& features() const { return *features_; }
   const Rows& rows() const { return rows_; }
-  const Metric& metric() const { return metric_; }
+  const Mahalanobis& metric() const { return metric_; }
   KernelFunction function() const { return function_; }
   Matrix points(const Indices& rows, const Executor& executor) const;
   // The same kernel on other rows.
@@ -53,7 +54,7 @@ class RowKernelMatrix final : public KernelMatrix {
  private:
   const FeatureSpace* features_;
   Rows rows_;
-  Metric metric_;
+  Mahalanobis metric_;
   KernelFunction function_;
 };
 

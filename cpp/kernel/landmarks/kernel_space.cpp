@@ -8,9 +8,9 @@
 namespace condex {
 namespace {
 
-Metric kernel_metric(const FeatureSpace& features, const Rows& rows, KernelShape shape,
-                     const std::vector<double>& length_scales, const Executor& executor) {
-  Metric metric = features.metric(/*standardize=*/false);
+Mahalanobis kernel_metric(const FeatureSpace& features, const Rows& rows, KernelShape shape,
+                          const std::vector<double>& length_scales, const Executor& executor) {
+  Mahalanobis metric = features.metric(/*standardize=*/false);
   if (length_scales.empty()) metric.set_unit(median_distance(features, rows, metric, executor));
   for (Index j = 0; !length_scales.empty() && j < rows.width(); ++j) {
     const Range own = features.encoder().features_of(j);
@@ -32,7 +32,7 @@ KernelSpace::KernelSpace(const Rows& rows, KernelFunction function,
 Landmarks KernelSpace::choose(LandmarkMethod method, Index count, std::uint64_t seed,
                               const Executor& executor) const {
   // Methods that ignore the kernel see only the ratios of its length scales, and centred points.
-  Metric metric = kernel_.metric();
+  Mahalanobis metric = kernel_.metric();
   if (!uses_kernel(method)) {
     const std::vector<double>& scales = kernel_.metric().scales;
     const double largest = std::ranges::max(scales);

@@ -149,7 +149,7 @@ Matrix distinct_points(const Matrix& points) {
   return points(Eigen::all, first_occurrences(points));
 }
 
-double median_distance(const FeatureSpace& features, const Rows& rows, const Metric& metric,
+double median_distance(const FeatureSpace& features, const Rows& rows, const Mahalanobis& metric,
                        const Executor& executor) {
   constexpr Index kRows = 1000;
   const Rows sample = rows.sample(kRows);

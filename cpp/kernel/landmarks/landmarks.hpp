@@ -45,7 +45,7 @@ Matrix distinct_points(const Matrix& points);
 // The median distance between two of the points, or 1 if there is only one.
 double median_distance(const Matrix& points, const Executor& executor);
 // The same for distinct rows, from a sample that is the same at every call.
-double median_distance(const FeatureSpace& features, const Rows& rows, const Metric& metric,
+double median_distance(const FeatureSpace& features, const Rows& rows, const Mahalanobis& metric,
                        const Executor& executor);
 
 }  // namespace condex

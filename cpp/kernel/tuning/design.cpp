@@ -27,8 +27,8 @@ Index sufficient_count(Index largest, double freedom) {
   return std::min(largest, std::max(kFewestLandmarks, static_cast<Index>(kPerParameter * freedom)));
 }
 
-Metric starting_metric(const FeatureSpace& features, const DesignOptions& options) {
-  Metric metric = features.metric(options.standardize);
+Mahalanobis starting_metric(const FeatureSpace& features, const DesignOptions& options) {
+  Mahalanobis metric = features.metric(options.standardize);
   if (options.scale_rule != ScaleRule::given) return metric;
   for (Index j = 0; j < features.encoder().inputs(); ++j) {
     const Range own = features.encoder().features_of(j);
@@ -42,7 +42,7 @@ Metric starting_metric(const FeatureSpace& features, const DesignOptions& option
 Landmarks place_landmarks(const FeatureSpace& features, const Rows& rows, const TunedKernel& kernel,
                           const DesignOptions& options, Index count, Random& random,
                           const Executor& executor) {
-  Metric metric = kernel.metric;
+  Mahalanobis metric = kernel.metric;
   if (options.landmarks) {
     return {distinct_points(features.points(*options.landmarks, metric, executor)), {}};
   }

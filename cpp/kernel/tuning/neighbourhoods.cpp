@@ -48,7 +48,7 @@ Observations select(const Observations& all, const std::vector<Index>& rows, con
 }  // namespace
 
 Observer::Observer(const FeatureSpace& features, const Dataset& data,
-                   const WorkingResponse& response, const Metric& metric)
+                   const WorkingResponse& response, const Mahalanobis& metric)
     : features_(features), response_(response), metric_(metric) {
   if (data.loss.link() != Link::log) return;
   const Dataset rows = data.sample(kMostHeldOut);

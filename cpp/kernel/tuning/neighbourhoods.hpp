@@ -17,7 +17,7 @@ namespace condex {
 class Observer {
  public:
   Observer(const FeatureSpace& features, const Dataset& data, const WorkingResponse& response,
-           const Metric& metric);
+           const Mahalanobis& metric);
 
   // At most `count` rows, drawn at random.
   Observations sample(const Dataset& data, Index count, Random& random,
@@ -28,7 +28,7 @@ class Observer {
 
   const FeatureSpace& features_;
   const WorkingResponse& response_;
-  const Metric& metric_;
+  const Mahalanobis& metric_;
   double log_shift_ = 1;  // Added to targets before their logarithm, for the sake of zeros.
 };
 

@@ -16,8 +16,8 @@ constexpr Index kJudgingBatches = 12;
 
 // An outlier inflates a standard deviation until the feature's other values are all alike, which is
 // too flat a start for the descent. Such features are centred and scaled by their bulk instead.
-Metric focus_on_bulk(Metric metric, const FeatureSpace& features, const Rows& rows, Random& random,
-                     const Executor& executor) {
+Mahalanobis focus_on_bulk(Mahalanobis metric, const FeatureSpace& features, const Rows& rows,
+                          Random& random, const Executor& executor) {
   constexpr Index kSample = 2048;
   constexpr double kNarrow = 0.8;  // Below an indicator's range; a normal's is 3.3.
   const Matrix points = features.points(rows.sample(random, kSample), metric, executor);
@@ -41,8 +41,8 @@ bool rises(const Vector& earlier, const Vector& later) {
 
 // A feature such as the date drifts one way through the training rows and on into the held-out
 // ones. A kernel swings wildly beyond its data, so it ignores such a feature.
-Metric without_drift(Metric metric, const FeatureSpace& features, const Split& split,
-                     const Executor& executor) {
+Mahalanobis without_drift(Mahalanobis metric, const FeatureSpace& features, const Split& split,
+                          const Executor& executor) {
   constexpr Index kSample = 2048;
   const Matrix seen = features.points(split.train.rows.sample(kSample), metric, executor);
   const Matrix next = features.points(split.held_out.rows.sample(kSample), metric, executor);
@@ -110,7 +110,7 @@ void challenge_on_splits(Candidate& best, Candidate rival, const Descent& held_o
   if (rival_error < kMargin * incumbent_error) best = std::move(rival);
 }
 
-Metric fold_into(Metric metric, const KernelParameters& parameters) {
+Mahalanobis fold_into(Mahalanobis metric, const KernelParameters& parameters) {
   for (Index f = 0; f < metric.features(); ++f) {
     metric.scales[f] *= std::exp(parameters.log_scales[f]);
   }
@@ -124,9 +124,9 @@ Metric fold_into(Metric metric, const KernelParameters& parameters) {
 TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
                         const WorkingResponse& response, const TuningGoal& goal, Random& random,
                         const Executor& executor) {
-  Metric start = goal.learns_metric
-                     ? focus_on_bulk(goal.metric, features, data.rows, random, executor)
-                     : goal.metric;
+  Mahalanobis start = goal.learns_metric
+                          ? focus_on_bulk(goal.metric, features, data.rows, random, executor)
+                          : goal.metric;
   if (goal.ignores_drift && goal.learns_metric && !goal.splits.empty()) {
     start = without_drift(std::move(start), features, goal.splits.back(), executor);
   }
@@ -143,7 +143,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   descent.run(best, kSteps, 0.35);
   const Index dims = features.size();
   // A mixing matrix with about as many entries as there are rows would memorize them.
-  if (goal.learns_metric && dims > 1 && dims <= Metric::kMostMixed &&
+  if (goal.learns_metric && dims > 1 && dims <= Mahalanobis::kMostMixed &&
       seen.total() >= 2 * dims * dims) {
     best.parameters.mixing = Matrix::Identity(dims, dims);
   }

@@ -12,7 +12,7 @@
 namespace condex {
 
 struct TuningGoal {
-  Metric metric;                     // The starting point.
+  Mahalanobis metric;                // The starting point.
   bool learns_metric;                // Otherwise the metric is final.
   std::optional<KernelShape> shape;  // Unset: choose it.
   Index landmarks;                   // How many the final model may have.
@@ -21,7 +21,7 @@ struct TuningGoal {
 };
 
 struct TunedKernel {
-  Metric metric;
+  Mahalanobis metric;
   KernelShape shape;
   // Noise variance over signal variance: for squared error, the penalty times the number of rows.
   double noise_ratio = 0.1;

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "simd/loops/metric.hpp"
+#include "simd/loops/mahalanobis.hpp"
 #include "simd/loops/packet.hpp"
 #include "simd/loops/table.hpp"
 #include "simd/loops/vector.hpp"

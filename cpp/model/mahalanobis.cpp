@@ -1,4 +1,4 @@
-#include "model/metric.hpp"
+#include "model/mahalanobis.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 namespace condex {
 namespace {
 
-simd::MetricView view_of(const Metric& metric) {
+simd::MahalanobisView view_of(const Mahalanobis& metric) {
   return {metric.centre.data(), metric.scales.data(), metric.mixing.data(), metric.features(),
           metric.dims()};
 }
@@ -16,8 +16,8 @@ simd::MetricView view_of(const Metric& metric) {
 }  // namespace
 
 template <class T>
-void Metric::apply(const double* features, Index count, T* points) const {
-  const simd::MetricView view = view_of(*this);
+void Mahalanobis::apply(const double* features, Index count, T* points) const {
+  const simd::MahalanobisView view = view_of(*this);
   if (mixing.empty()) return simd::kernels<T>().rescale(view, features, count, points);
   constexpr Index kRows = 16;
   alignas(64) std::array<double, kRows * kMostMixed> scaled;
@@ -28,21 +28,21 @@ void Metric::apply(const double* features, Index count, T* points) const {
   }
 }
 
-template void Metric::apply(const double*, Index, float*) const;
-template void Metric::apply(const double*, Index, double*) const;
+template void Mahalanobis::apply(const double*, Index, float*) const;
+template void Mahalanobis::apply(const double*, Index, double*) const;
 
-void Metric::rescale(const double* features, double* scaled) const {
+void Mahalanobis::rescale(const double* features, double* scaled) const {
   simd::loops().f64.rescale(view_of(*this), features, 1, scaled);
 }
 
-void Metric::write(ByteWriter& out) const {
+void Mahalanobis::write(ByteWriter& out) const {
   out.array(centre);
   out.array(scales);
   out.array(mixing);
 }
 
-Metric Metric::read(ByteReader& in, Index features) {
-  Metric metric{in.finite_array(), in.finite_array(), in.finite_array()};
+Mahalanobis Mahalanobis::read(ByteReader& in, Index features) {
+  Mahalanobis metric{in.finite_array(), in.finite_array(), in.finite_array()};
   expect_in_file(features > 0 && metric.features() == features &&
                      std::ssize(metric.scales) == features &&
                      std::ssize(metric.mixing) % features == 0,

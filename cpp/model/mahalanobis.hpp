@@ -10,7 +10,7 @@
 namespace condex {
 
 // point = mixing · (scales ⊙ (features - centre))
-struct Metric {
+struct Mahalanobis {
   // The most features that can be mixed.
   static constexpr Index kMostMixed = 64;
 
@@ -35,7 +35,7 @@ struct Metric {
   void rescale(const double* features, double* scaled) const;
 
   void write(ByteWriter& out) const;
-  static Metric read(ByteReader& in, Index features);
+  static Mahalanobis read(ByteReader& in, Index features);
 };
 
 }  // namespace condex

@@ -10,7 +10,7 @@
 namespace condex::simd {
 
 template <class T>
-[[gnu::flatten]] void rescale(const MetricView& metric, const double* features, Index count,
+[[gnu::flatten]] void rescale(const MahalanobisView& metric, const double* features, Index count,
                               T* scaled) {
   const Index size = metric.features;
   in_register_blocks<kVectorBytes / sizeof(double)>(size, [&](Index f, auto width) {
@@ -28,7 +28,8 @@ template <class T>
 }
 
 template <class T>
-[[gnu::flatten]] void mix(const MetricView& metric, const double* scaled, Index count, T* points) {
+[[gnu::flatten]] void mix(const MahalanobisView& metric, const double* scaled, Index count,
+                          T* points) {
   in_register_blocks<4>(count, [&](Index first, auto height) {
     in_register_blocks<kVectorBytes / sizeof(double)>(metric.dims, [&](Index d, auto width) {
       using Doubles = Vector<double, width * sizeof(double)>;
