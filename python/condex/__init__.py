@@ -7,10 +7,9 @@ scikit-learn, load on first use.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from condex._config import __version__, show_config
+from condex._config import __version__, c_api_prefix, show_config
 from condex._core import ModelFileError
 from condex._model import Model, load
-from condex._paths import c_api_prefix
 
 if TYPE_CHECKING:
     from condex._diagnostics import diagnose

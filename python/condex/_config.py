@@ -1,5 +1,6 @@
 """What this installation runs on."""
 
+import os
 from numbers import Integral
 
 from condex import _core
@@ -13,6 +14,11 @@ def show_config() -> None:
     print(f"condex {__version__}, built with compiler {_core.compiler}")
     print(f"instruction set: {_core.instruction_set()} (this CPU runs: {supported})")
     print(f"threads: {_core.threads(0)}")
+
+
+def c_api_prefix() -> str:
+    """The folder that holds include/condex.h, lib/libcondex.so and lib/cmake/condex."""
+    return os.path.dirname(_core.__file__)
 
 
 def native_jobs(n_jobs: int | None) -> int:

@@ -10,7 +10,7 @@ from condex._diagnostics.patterns import check_calibration, check_features
 from condex._diagnostics.regions import read_regions, summarize
 from condex._diagnostics.report import Report
 from condex._diagnostics.worst_region import find_worst_region
-from condex._input.pieces import take_columns
+from condex._input.tables import take_columns
 from condex._typing import ColumnLike, TableLike
 
 __all__ = ["Report", "diagnose"]

@@ -1,18 +1,15 @@
 """What to try next, given a report's findings."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from condex._diagnostics.findings import Findings
 from condex._diagnostics.regions import Region
-
-if TYPE_CHECKING:
-    from condex._diagnostics.report import Report
 
 _MOST_NAMES = 5
 _FEW_ROWS = 200
 
 
-def advise(report: "Report") -> list[str]:
+def advise(report: Findings) -> list[str]:
     advice = [*_on_kernels(report), *_on_features(report), *_on_regions(report)]
     if not advice:
         advice.append("Nothing stands out: gains are likelier from new features or more rows.")
@@ -31,7 +28,7 @@ def _bias(region: Region) -> str:
     return f"{subject} are too {'low' if region.bias > 0 else 'high'} by {abs(region.bias):.3g}"
 
 
-def _on_kernels(report: "Report") -> Iterator[str]:
+def _on_kernels(report: Findings) -> Iterator[str]:
     if report.convergence and not report.convergence.converged:
         yield "The solver stopped before it converged. Raise max_iter or the penalty."
     if any(kernel.too_narrow for kernel in report.kernels):
@@ -51,7 +48,7 @@ def _on_kernels(report: "Report") -> Iterator[str]:
         )
 
 
-def _on_features(report: "Report") -> Iterator[str]:
+def _on_features(report: Findings) -> Iterator[str]:
     flagged = [check for check in report.features.values() if check.verdict == "flag"]
     if trends := [check.name for check in flagged if check.correlation_verdict == "flag"]:
         yield (
@@ -70,7 +67,7 @@ def _on_features(report: "Report") -> Iterator[str]:
         )
 
 
-def _on_regions(report: "Report") -> Iterator[str]:
+def _on_regions(report: Findings) -> Iterator[str]:
     if report.overall.biased:
         yield (
             f"{_bias(report.overall)} overall. Unless the loss or the weights intend that, these "

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from condex._input.columns import Text, Values, as_narwhals
-from condex._input.tables import InPieces, Source, open_table
+from condex._input.source import InPieces, Source
+from condex._input.tables import open_table
 from condex._model import Model
 from condex._typing import Array, Floats, TableLike
 

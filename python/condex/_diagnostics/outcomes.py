@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from condex._input.tables import to_array
+from condex._input.columns import to_array
 from condex._input.vectors import read_numbers
 from condex._model import Model
 from condex._typing import Array, ColumnLike, Floats, TableLike

@@ -5,11 +5,10 @@ from math import isnan
 from typing import TYPE_CHECKING
 
 from condex._diagnostics.advice import advise
-from condex._diagnostics.kernel import Convergence, KernelCheck
+from condex._diagnostics.drawing import draw_residuals
+from condex._diagnostics.findings import Findings
+from condex._diagnostics.kernel import KernelCheck
 from condex._diagnostics.layout import Section, as_html, as_text
-from condex._diagnostics.outcomes import Outcomes
-from condex._diagnostics.patterns import FeatureCheck
-from condex._diagnostics.regions import Region
 from condex._diagnostics.significance import FLAG_ABOVE, GOOD_BELOW
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ _MOST_SHOWN = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report:
+class Report(Findings):
     """Where and how a model is wrong. A residual is actual minus predicted.
 
     Attributes
@@ -40,15 +39,6 @@ class Report:
         `actual`, `predicted` and `residuals`, each of shape (rows, outputs).
     """
 
-    overall: Region
-    regions: dict[str, Region]
-    worst_region: Region | None
-    features: dict[str, FeatureCheck]
-    calibration: FeatureCheck | None
-    kernels: list[KernelCheck]
-    convergence: Convergence | None
-    outcomes: Outcomes
-
     @property
     def advice(self) -> list[str]:
         """What to try next."""
@@ -56,9 +46,7 @@ class Report:
 
     def plot(self) -> "Figure":
         """Residuals against the prediction and the most troubling features. Needs matplotlib."""
-        from condex.plot import residuals
-
-        return residuals(self)
+        return draw_residuals(self)
 
     def __repr__(self) -> str:
         return as_text(self._sections())

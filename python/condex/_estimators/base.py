@@ -10,8 +10,7 @@ from sklearn.utils import Tags
 from condex import _core
 from condex._config import native_jobs
 from condex._model import Model
-from condex._paths import PathLike
-from condex._typing import ColumnLike, Floats, TableLike
+from condex._typing import ColumnLike, Floats, PathLike, TableLike
 
 if TYPE_CHECKING:
     import onnx

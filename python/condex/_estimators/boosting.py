@@ -14,7 +14,7 @@ from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
-from condex._input.tables import column_positions
+from condex._input.source import column_positions
 from condex._input.vectors import read_numbers, read_offsets
 from condex._typing import Array, ColumnLike, Floats, TableLike
 

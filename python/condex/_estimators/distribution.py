@@ -10,13 +10,13 @@ from sklearn.base import clone
 
 from condex import _core
 from condex._config import native_jobs
-from condex._distribution import RowDistributions
 from condex._estimators.blend import Regressor
 from condex._estimators.distribution_fit import Residuals, SecondStage, refuse_infinity
 from condex._estimators.problem import Problem
 from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters
 from condex._estimators.targets import NumericTargets, SupervisedRegressor
+from condex._model.distribution import RowDistributions
 from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
 
 _FEWEST_ROWS = 40
@@ -103,7 +103,7 @@ class ConditionalDistribution(NumericTargets):
     def _at(self, X: TableLike, offset: ColumnLike | None) -> RowDistributions:
         model = self._fitted_model()
         table, offset = model._read(X, offset, type(self).__name__)
-        return RowDistributions(model, table, offset, native_jobs(self.n_jobs), self._counts)
+        return model._distributions(table, offset, native_jobs(self.n_jobs), self._counts)
 
     def _mean_estimator(self) -> SupervisedRegressor:
         if self.estimator is None:

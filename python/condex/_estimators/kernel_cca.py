@@ -9,7 +9,9 @@ from condex._config import native_jobs
 from condex._estimators import checks
 from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
-from condex._input.tables import InPieces, in_batches_if_on_disk, to_array
+from condex._input.columns import to_array
+from condex._input.source import InPieces
+from condex._input.tables import in_batches_if_on_disk
 from condex._nystroem.space import Components, stable_signs
 from condex._typing import TableLike
 

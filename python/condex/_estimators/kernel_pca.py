@@ -9,10 +9,10 @@ from condex._config import native_jobs
 from condex._estimators import checks
 from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
+from condex._input.containers import output_dtype
 from condex._input.tables import in_batches_if_on_disk
 from condex._nystroem.running import Batch, RunningFeatures
 from condex._nystroem.space import Components, FeatureMap, stable_signs
-from condex._transform import output_dtype
 from condex._typing import Array, Floats, TableLike
 
 

@@ -10,8 +10,8 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 
 from condex import _core
 from condex._input import columns
-from condex._input.pieces import take_columns
-from condex._input.tables import Source
+from condex._input.source import Source
+from condex._input.tables import take_columns
 from condex._team import ALONE, Team
 from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
 

@@ -12,7 +12,8 @@ from condex._estimators import checks
 from condex._estimators.base import ModelEstimator
 from condex._estimators.problem import Given, Problem, Sample, mean_one, user_folds
 from condex._estimators.progress import Progress, progress_bar
-from condex._input.tables import InPieces, TableReader, open_table, read_for_fit
+from condex._input.source import InPieces
+from condex._input.tables import TableReader, open_table, read_for_fit
 from condex._input.vectors import read_offsets, read_weights
 from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike

@@ -16,7 +16,7 @@ from condex._estimators import checks
 from condex._estimators.problem import Given
 from condex._estimators.supervised import Supervised
 from condex._input import columns
-from condex._input.tables import to_array
+from condex._input.columns import to_array
 from condex._input.vectors import read_numbers, read_weights
 from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike

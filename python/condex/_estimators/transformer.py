@@ -12,10 +12,10 @@ from condex._config import native_jobs
 from condex._estimators import checks, signatures
 from condex._estimators.base import ModelEstimator
 from condex._estimators.progress import progress_bar
+from condex._estimators.transformer_kernels import KernelParameters, is_built_in
 from condex._input.tables import in_batches_if_on_disk
 from condex._model import Model
 from condex._nystroem.foreign import WIDEST_DENSIFIED
-from condex._nystroem.kernels import KernelParameters, is_built_in
 from condex._nystroem.space import FeatureMap, Mapping, Space
 from condex._typing import Array, TableLike
 

@@ -10,11 +10,11 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from condex._input.columns import Text, Values
+from condex._input.columns import Text, Values, to_array
+from condex._input.containers import holds_float32, open_in_memory
 from condex._input.pieces import first_rows, select_named, stack
-from condex._input.tables import Contents, InPieces, Source, is_arrow_dataset, open_table, to_array
-from condex._paths import PathLike
-from condex._transform import holds_float32
+from condex._input.source import Contents, InPieces, Source
+from condex._typing import PathLike, TableLike
 
 
 class Batches(InPieces):
@@ -105,6 +105,11 @@ class Batches(InPieces):
         return Contents(source, heading, float32, np.concatenate(targets) if targets else None)
 
 
+def is_arrow_dataset(X: TableLike) -> bool:
+    datasets = sys.modules.get("pyarrow.dataset")
+    return datasets is not None and isinstance(X, datasets.Dataset)
+
+
 def _scan(dataset: Any, columns: list[str] | None) -> Iterator[Any]:
     """By default, Arrow reads far ahead and holds on to all that it has read of a Parquet file."""
     import pyarrow as pa
@@ -133,7 +138,7 @@ def _open_batch(X: Any, columns: list[str] | None) -> Source:
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(X):
         raise TypeError("batches cannot be sparse; stack them into one sparse matrix")
-    source = open_table(X)
+    source = open_in_memory(X)
     return source if columns is None else select_named(source, columns)
 
 

@@ -27,6 +27,21 @@ class Text(NamedTuple):
 Values = Array | Text
 
 
+def to_array(values: Any, what: str) -> Array:
+    """Like np.asarray, but masked entries are missing and numbers beside text stay numbers."""
+    if type(values) is np.ndarray:
+        return values
+    masked = sys.modules.get("numpy.ma")
+    if masked and masked.is_masked(values):
+        filler: Any = np.nan if values.dtype.kind in "biuf" else None
+        return np.asarray(np.where(values.mask, filler, values.data))
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"the rows of {what} differ in length") from None
+    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+
+
 def as_numbers(array: Array, what: str) -> Array:
     """An array of any numeric or temporal type as floats, without a copy if it already is."""
     kind = array.dtype.kind

@@ -7,17 +7,9 @@ import numpy as np
 
 from condex import _core
 from condex._input.columns import Text, Values
-from condex._input.tables import (
-    Contents,
-    InPieces,
-    Source,
-    column_positions,
-    in_batches_if_on_disk,
-    open_table,
-    require_columns,
-)
+from condex._input.source import Contents, InPieces, Source, column_positions, require_columns
 from condex._team import ALONE, Team
-from condex._typing import Array, TableLike
+from condex._typing import TableLike
 
 
 def stack(
@@ -46,16 +38,16 @@ def _aligned(piece: Source, names: list[str] | None, width: int) -> Source:
     if piece.names is None or names is None or piece.names == names:
         return piece
     require_columns(names, set(piece.names))
-    return _select(piece, [piece.names.index(name) for name in names])
+    return select(piece, [piece.names.index(name) for name in names])
 
 
-def _select(source: Source, kept: list[int]) -> Source:
+def select(source: Source, kept: list[int]) -> Source:
     return source._replace(
         width=len(kept),
         names=source.names and [source.names[j] for j in kept],
         column=lambda j, what: source.column(kept[j], what),
         matrix=None,
-        pieces=tuple(_select(piece, kept) for piece in source.pieces),
+        pieces=tuple(select(piece, kept) for piece in source.pieces),
     )
 
 
@@ -77,7 +69,7 @@ def _concatenate(parts: Sequence[Values], what: str) -> Values:
 
 
 def select_named(source: Source, names: list[str]) -> Source:
-    return _select(source, column_positions(names, source, "columns"))
+    return select(source, column_positions(names, source, "columns"))
 
 
 def first_rows(table: TableLike, count: int) -> TableLike:
@@ -100,51 +92,3 @@ class Opened(InPieces):
     @property
     def _contents(self) -> Contents:
         return self._opened
-
-
-def take_columns(X: TableLike, given: dict[str, Any]) -> tuple[TableLike, list[Any]]:
-    """X without the columns that `given` names, and the values of `given` with those filled in.
-
-    Only a table in pieces has its columns named like this, or brings its own `y` or `y_val`.
-    """
-    X = in_batches_if_on_disk(X)
-    if not isinstance(X, InPieces):
-        if named := [parameter for parameter, value in given.items() if isinstance(value, str)]:
-            open_table(X)  # If X is no table at all, that is the error to give.
-            raise ValueError(
-                f"{named[0]} is the text {given[named[0]]!r}, but only the columns of a dataset or "
-                "Batches can be given by name; pass its values"
-            )
-        return X, list(given.values())
-    source, heading, float32, targets = X._contents
-    taken, values = set(), []
-    for parameter, value in given.items():
-        if names_columns(value, source.names or ()):
-            positions = column_positions(value, source, parameter)
-            taken.update(positions)
-            arrays = [_as_array(source, j, heading) for j in positions]
-            value = arrays[0] if isinstance(value, str) else np.column_stack(arrays)
-        values.append(targets if value is None and parameter in ("y", "y_val") else value)
-    if not taken:
-        return X, values
-    kept = [j for j in range(source.width) if j not in taken]
-    return Opened(Contents(_select(source, kept), heading, float32)), values
-
-
-def _as_array(source: Source, position: int, heading: TableLike) -> Array:
-    """Labels get their own type back, which reading them as features has lost."""
-    values, _ = source.column(position, source.describe(position))
-    if isinstance(values, Text):
-        return np.array([*values.dictionary, None], dtype=object)[values.positions]
-    dtype = _own_dtype(heading, (source.names or [])[position])
-    is_whole = dtype.kind in "biu" and np.array_equal(values, np.rint(values))
-    return values.astype(dtype if dtype.kind == "b" else np.int64) if is_whole else values
-
-
-def _own_dtype(heading: TableLike, name: str) -> np.dtype[Any]:
-    if isinstance(heading, list | tuple):
-        heading = {str(key): [value] for key, value in heading[0].items()}
-    elif hasattr(heading, "iloc"):
-        heading = heading.rename(columns=str)
-    column = np.asarray(heading[name])
-    return (np.array(column.tolist()) if column.dtype == object else column).dtype

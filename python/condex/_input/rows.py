@@ -6,7 +6,8 @@ from typing import Any
 
 from condex import _core
 from condex._input import columns
-from condex._input.tables import require_columns, require_names, to_array
+from condex._input.columns import to_array
+from condex._input.source import require_columns, require_names
 from condex._input.vectors import read_offsets
 from condex._typing import Floats
 

@@ -1,22 +1,28 @@
-"""Turns a table of any supported library into the core's view of it, without copying floats."""
+"""Reads a table of any kind for a fit, or as a fitted schema expects it."""
 
-import os
 import re
-import sys
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from condex import _core
 from condex._input import columns
-from condex._input.columns import Text, Values
-from condex._team import ALONE, Team
+from condex._input.batches import Batches, is_arrow_dataset
+from condex._input.columns import Text
+from condex._input.containers import FLOATS, is_records, open_in_memory
+from condex._input.pieces import Opened, names_columns, select
+from condex._input.source import (
+    Contents,
+    InPieces,
+    Source,
+    column_positions,
+    require_columns,
+    require_distinct,
+    require_names,
+)
 from condex._typing import Array, TableLike
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 # What the schema and a learner keep for a column, even one that is empty.
 _BYTES_PER_COLUMN = 400
 _DECIMAL_AS_TEXT = re.compile(r"\s*[-+]?(\d{1,3}([.,]\d{3})+|\d*)[.,]\d+([eE][-+]?\d+)?\s*")
@@ -25,240 +31,64 @@ _DATE_AS_TEXT = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{
 _MISSING_AS_TEXT = re.compile(r"\s*(|-|\?|na|n/a|nan|none|null)\s*", re.IGNORECASE)
 
 
-class Source(NamedTuple):
-    """A user's table, with a way to read each column and perhaps all of them at once."""
-
-    rows: int
-    width: int
-    names: list[str] | None
-    # From a column's position and description to its values and whether it is declared categorical.
-    column: Callable[[int, str], tuple[Values, bool]]
-    # The whole table, where it is one matrix of numbers.
-    matrix: _core.Table | None = None
-    # If it is in pieces: those, what makes one table of their tables, and who holds the other rows.
-    pieces: tuple["Source", ...] = ()
-    join: Callable[[list[_core.Table]], _core.Table] = _core.joined_table
-    team: Team = ALONE
-
-    def describe(self, position: int) -> str:
-        return f"column {self.names[position]!r}" if self.names else f"column {position}"
-
-
-class Contents(NamedTuple):
-    source: Source
-    # The first row as the user gave it.
-    heading: TableLike
-    float32: bool
-    # If the pieces came with them.
-    targets: Array | None = None
-
-
-class InPieces(ABC):
-    """A table that is not one object of the user's."""
-
-    @property
-    @abstractmethod
-    def _contents(self) -> Contents: ...
-
-
-def is_arrow_dataset(X: TableLike) -> bool:
-    datasets = sys.modules.get("pyarrow.dataset")
-    return datasets is not None and isinstance(X, datasets.Dataset)
-
-
 def in_batches_if_on_disk(X: TableLike) -> TableLike:
     """Call it first wherever X is opened more than once, so that a dataset is read only once."""
-    if not is_arrow_dataset(X):
-        return X
-    from condex._input.batches import Batches
-
-    return Batches(X)
+    return Batches(X) if is_arrow_dataset(X) else X
 
 
 def open_table(X: TableLike) -> Source:
-    if not isinstance(X, np.ndarray):
-        pandas, sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
-        if pandas and isinstance(X, pandas.DataFrame):
-            return _open_pandas(X)
-        polars = sys.modules.get("polars")
-        if polars and isinstance(X, polars.DataFrame):
-            return _open_polars(X)
-        if sparse and sparse.issparse(X):
-            return _open_sparse(X)
-        if _is_records(X):
-            return _open_records(X)
-        if isinstance(X, Mapping):
-            raise TypeError("X is a dict; pass a frame, or a list with one dict for each row")
-        if isinstance(X, str | os.PathLike | Iterator):
-            raise TypeError(
-                f"X is a {type(X).__name__}, not a table; pass files as "
-                "pyarrow.dataset.dataset(path), and a stream of tables as condex.Batches(tables)"
+    X = in_batches_if_on_disk(X)
+    if isinstance(X, InPieces):
+        return X._contents.source
+    return X if isinstance(X, Source) else open_in_memory(X)
+
+
+def take_columns(X: TableLike, given: dict[str, Any]) -> tuple[TableLike, list[Any]]:
+    """X without the columns that `given` names, and the values of `given` with those filled in.
+
+    Only a table in pieces has its columns named like this, or brings its own `y` or `y_val`.
+    """
+    X = in_batches_if_on_disk(X)
+    if not isinstance(X, InPieces):
+        if named := [parameter for parameter, value in given.items() if isinstance(value, str)]:
+            open_table(X)  # If X is no table at all, that is the error to give.
+            raise ValueError(
+                f"{named[0]} is the text {given[named[0]]!r}, but only the columns of a dataset or "
+                "Batches can be given by name; pass its values"
             )
-        if isinstance(X, Source):
-            return X
-        if isinstance(pieces := in_batches_if_on_disk(X), InPieces):
-            return pieces._contents.source
-        if type(X).__module__.startswith("dask."):
-            raise TypeError("X is a Dask collection; use condex.dask.fit or condex.dask.predict")
-        frame = columns.as_narwhals(X)
-        if hasattr(frame, "get_column"):
-            names = frame.columns
-            return Source(
-                len(frame),
-                len(names),
-                names,
-                lambda j, what: columns.from_narwhals(frame.get_column(names[j]), what),
-            )
-    return _open_array(to_array(X, "X"))
+        return X, list(given.values())
+    source, heading, float32, targets = X._contents
+    taken, values = set(), []
+    for parameter, value in given.items():
+        if names_columns(value, source.names or ()):
+            positions = column_positions(value, source, parameter)
+            taken.update(positions)
+            arrays = [_as_array(source, j, heading) for j in positions]
+            value = arrays[0] if isinstance(value, str) else np.column_stack(arrays)
+        values.append(targets if value is None and parameter in ("y", "y_val") else value)
+    if not taken:
+        return X, values
+    kept = [j for j in range(source.width) if j not in taken]
+    return Opened(Contents(select(source, kept), heading, float32)), values
 
 
-def to_array(values: Any, what: str) -> Array:
-    """Like np.asarray, but masked entries are missing and numbers beside text stay numbers."""
-    if type(values) is np.ndarray:
-        return values
-    masked = sys.modules.get("numpy.ma")
-    if masked and masked.is_masked(values):
-        filler: Any = np.nan if values.dtype.kind in "biuf" else None
-        return np.asarray(np.where(values.mask, filler, values.data))
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise ValueError(f"the rows of {what} differ in length") from None
-    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+def _as_array(source: Source, position: int, heading: TableLike) -> Array:
+    """Labels get their own type back, which reading them as features has lost."""
+    values, _ = source.column(position, source.describe(position))
+    if isinstance(values, Text):
+        return np.array([*values.dictionary, None], dtype=object)[values.positions]
+    dtype = _own_dtype(heading, (source.names or [])[position])
+    is_whole = dtype.kind in "biu" and np.array_equal(values, np.rint(values))
+    return values.astype(dtype if dtype.kind == "b" else np.int64) if is_whole else values
 
 
-def _require_two_axes(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2:
-        raise ValueError(
-            f"X must be a table of rows and columns, but has shape {shape}. Reshape your data with "
-            "reshape(-1, 1) if it is one feature, or reshape(1, -1) if it is one row"
-        )
-
-
-def _open_array(array: Array) -> Source:
-    _require_two_axes(array.shape)
-    matrix = None
-    if array.dtype.kind not in "OUST":
-        array = columns.as_numbers(array, "X")
-        matrix = _core.Table.dense(array)
-    rows, width = array.shape
-    return Source(
-        rows, width, None, lambda j, what: (columns.from_numpy(array[:, j], what), False), matrix
-    )
-
-
-def _is_records(X: TableLike) -> bool:
-    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
-
-
-def _open_records(records: Sequence[Any]) -> Source:
-    """Rows as dicts, such as a service gets from JSON. The first one names the columns."""
-    keys = list(records[0])
-
-    def column(j: int, what: str) -> tuple[Values, bool]:
-        for number, record in enumerate(records):
-            if not isinstance(record, Mapping) or keys[j] not in record:
-                raise ValueError(f"row {number} lacks {what}; give None for a missing value")
-        values = np.fromiter((record[keys[j]] for record in records), object, len(records))
-        return columns.from_numpy(values, what), False
-
-    return Source(len(records), len(keys), list(map(str, keys)), column)
-
-
-def require_names(names: list[str] | None) -> list[str]:
-    """A dict's order says nothing, so only a model with names reads one."""
-    if names is None:
-        raise ValueError(
-            "the model was fitted without column names, so it cannot read a dict; "
-            "pass the values in order"
-        )
-    return names
-
-
-def _open_sparse(X: Any) -> Source:
-    _require_two_axes(X.shape)
-    csr = X.tocsr()
-    rows, width = csr.shape
-    if width >= 2**31:
-        raise ValueError(f"X has {width} columns, and the limit is 2**31 - 1")
-    matrix = _core.Table.sparse(
-        np.ascontiguousarray(columns.as_numbers(csr.data, "X")),
-        np.ascontiguousarray(csr.indices, dtype=np.int32),
-        np.ascontiguousarray(csr.indptr, dtype=np.int64),
-        width,
-    )
-    # SciPy's own flag for this stays set after the indices have been edited.
-    if matrix is None:
-        csr = csr.copy()
-        csr.sum_duplicates()
-        return _open_sparse(csr)
-    return Source(rows, width, None, lambda j, _: (csr[:, [j]].toarray().ravel(), False), matrix)
-
-
-def _open_pandas(frame: Any) -> Source:
-    def public_array(position: int) -> Any:
-        series = frame.iloc[:, position]
-        return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
-
-    # pandas' public ways to a column or its type build a Series, which takes longer than a small
-    # batch. Without the two private attributes the result is the same, only slower.
-    array_of = getattr(frame, "_get_column_array", public_array)
-    labels = frame.columns.tolist()
-    width = len(labels)
-    names = None if labels == list(range(width)) else list(map(str, labels))
-    matrix = None
-    if width and getattr(frame, "_is_homogeneous_type", False) and array_of(0).dtype in _FLOATS:
-        matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X"))
-    return Source(
-        len(frame), width, names, lambda j, what: columns.from_pandas(array_of(j), what), matrix
-    )
-
-
-def _open_polars(frame: Any) -> Source:
-    polars = sys.modules["polars"]
-    rows, width = frame.shape
-    matrix = None
-    # One matrix is a copy, which only a short frame repays.
-    numbers = {polars.Float64, polars.Float32, polars.Int64, polars.Int32}
-    if 0 < rows <= 2048 and 0 < width <= 2048 and set(map(type, frame.dtypes)) <= numbers:
-        matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X"))
-    return Source(
-        rows,
-        width,
-        frame.columns,
-        lambda j, what: columns.from_polars(frame.to_series(j), what),
-        matrix,
-    )
-
-
-def _require_distinct(names: Sequence[str]) -> None:
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if repeated:
-        raise ValueError(f"X has more than one column named {repeated[0]!r}")
-
-
-def require_columns(names: Sequence[str], present: Container[str]) -> None:
-    missing = [name for name in names if name not in present]
-    if missing:
-        raise ValueError(f"X lacks {len(missing)} column(s) seen at fit: {missing[:10]}")
-
-
-def column_positions(selection: Any, source: Source, parameter: str) -> list[int]:
-    """The positions of columns that are given by name, by position or as a boolean mask."""
-    items = [selection] if isinstance(selection, str) else list(selection)
-    if items and all(isinstance(item, bool | np.bool_) for item in items):
-        if len(items) != source.width:
-            raise ValueError(f"{parameter} has {len(items)} flags for {source.width} columns")
-        return [j for j, chosen in enumerate(items) if chosen]
-    positions = []
-    for item in items:
-        if isinstance(item, str) and item in (source.names or ()):
-            positions.append((source.names or []).index(item))
-        elif isinstance(item, int | np.integer) and -source.width <= item < source.width:
-            positions.append(int(item) % source.width)
-        else:
-            raise ValueError(f"{parameter} names {item!r}, which is not a column of X")
-    return positions
+def _own_dtype(heading: TableLike, name: str) -> np.dtype[Any]:
+    if isinstance(heading, list | tuple):
+        heading = {str(key): [value] for key, value in heading[0].items()}
+    elif hasattr(heading, "iloc"):
+        heading = heading.rename(columns=str)
+    column = np.asarray(heading[name])
+    return (np.array(column.tolist()) if column.dtype == object else column).dtype
 
 
 def _refuse_unconverted_text(labels: Sequence[Any], what: str) -> None:
@@ -291,7 +121,7 @@ def read_for_fit(source: Source, categorical_features: Any) -> tuple[_core.Table
     _core.require_memory(
         _BYTES_PER_COLUMN * source.width, f"a fit on {source.width} columns", "use fewer columns"
     )
-    _require_distinct(source.names or ())
+    require_distinct(source.names or ())
     categorical = set()
     if categorical_features is not None:
         categorical = set(column_positions(categorical_features, source, "categorical_features"))
@@ -326,10 +156,10 @@ class TableReader:
 
     def read(self, X: TableLike, owner: str = "the model") -> _core.Table:
         # The commonest input, which needs no description.
-        floats = type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.aligned
+        floats = type(X) is np.ndarray and X.dtype in FLOATS and X.flags.aligned
         if floats and X.shape[1:] == (self._width,) and not self._text:
             return _core.Table.dense(X)
-        if _is_records(X):
+        if is_records(X):
             require_names(self._names)
         return self._read(open_table(X), owner)
 
@@ -360,5 +190,5 @@ class TableReader:
         position_of = {name: j for j, name in enumerate(source.names)}
         require_columns(self._names, position_of)
         wanted = set(self._names)
-        _require_distinct([name for name in source.names if name in wanted])
+        require_distinct([name for name in source.names if name in wanted])
         return [position_of[name] for name in self._names]

@@ -1,10 +1,10 @@
-"""Reads what comes with each row: targets, weights and offsets."""
+"""Reads what comes with each row: targets, weights, offsets and groups."""
 
 import numpy as np
 
 from condex._input import columns
-from condex._input.tables import to_array
-from condex._typing import ColumnLike, Floats
+from condex._input.columns import to_array
+from condex._typing import Array, ColumnLike, Floats
 
 
 def read_numbers(values: ColumnLike, what: str) -> Floats:
@@ -45,3 +45,15 @@ def read_offsets(values: ColumnLike | None, rows: int, outputs: int, what: str) 
     if offsets.ndim == 1:
         offsets = offsets[:, None]
     return np.ascontiguousarray(np.broadcast_to(offsets, (rows, outputs)))
+
+
+def read_groups(groups: ColumnLike, rows: int) -> Array:
+    """An int64 code for each row's group, from 0, in the sorted order of the groups' labels."""
+    labels = to_array(groups, "groups")
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"groups has shape {labels.shape}, but there are {rows} rows")
+    labels = labels.ravel()
+    values = columns.from_numpy(labels, "groups")
+    if np.any(values.positions < 0 if isinstance(values, columns.Text) else np.isnan(values)):
+        raise ValueError("groups contains a missing value")
+    return np.unique(labels, return_inverse=True)[1].astype(np.int64)

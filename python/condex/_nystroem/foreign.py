@@ -15,10 +15,11 @@ from sklearn.metrics import pairwise_kernels
 from sklearn.utils import check_array, gen_batches
 
 from condex import _core
-from condex._input.tables import open_table, read_for_fit, require_columns
+from condex._input.containers import output_dtype
+from condex._input.source import require_columns
+from condex._input.tables import open_table, read_for_fit
 from condex._nystroem.native import BuiltInKernel, NativeSpace
 from condex._nystroem.space import FeatureMap, Mapping, Space
-from condex._transform import output_dtype
 from condex._typing import Array, Floats, Indices, TableLike
 
 # Sparse input with more columns stays sparse, and so do its landmarks.

@@ -9,12 +9,12 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from condex import _core
+from condex._input.containers import holds_float32
 from condex._input.kernel_parameters import read_landmarks
 from condex._input.tables import open_table, read_for_fit
 from condex._input.vectors import read_numbers
 from condex._model import Model
 from condex._nystroem.space import FeatureMap, Mapping, Space
-from condex._transform import holds_float32, transform
 from condex._typing import Array, Floats, Indices, TableLike
 
 
@@ -31,7 +31,7 @@ class NativeMapping:
     model: Model
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
-        return transform(self.model, X, jobs, owner)
+        return self.model._transform(X, jobs, owner)
 
     def mean_diagonal(self, X: TableLike, jobs: int, owner: str) -> float:
         return _core.mean_diagonal(self.model._core, self.model._reader.read(X, owner), jobs)

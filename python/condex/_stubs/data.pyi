@@ -1,6 +1,6 @@
 from collections.abc import Sequence
+from typing import ClassVar
 
-from condex._stubs.model import Link
 from condex._typing import Array, Floats, Indices
 
 class Labels:
@@ -37,6 +37,12 @@ class Schema:
     def levels(self) -> dict[int, Labels]: ...
 
 HUBER_SCALES: float
+
+class Link:
+    identity: ClassVar[Link]
+    log: ClassVar[Link]
+    logit: ClassVar[Link]
+    softmax: ClassVar[Link]
 
 class Loss:
     @staticmethod

@@ -1,10 +1,8 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, TypedDict
 
-from condex._input.rows import RowReader
-from condex._paths import PathLike
-from condex._stubs.data import Labels, Loss, Schema, Table
-from condex._typing import Array, Floats
+from condex._stubs.data import Labels, Link, Loss, Schema, Table
+from condex._typing import Array, Floats, PathLike
 
 class Output:
     scores: ClassVar[Output]
@@ -16,12 +14,6 @@ class Task:
     classification: ClassVar[Task]
     transform: ClassVar[Task]
     name: str
-
-class Link:
-    identity: ClassVar[Link]
-    log: ClassVar[Link]
-    logit: ClassVar[Link]
-    softmax: ClassVar[Link]
 
 class Head:
     def __init__(
@@ -92,6 +84,6 @@ class Model:
     ) -> Floats: ...
 
 class RowPredictor:
-    def __init__(self, model: Model, reader: RowReader, /) -> None: ...
+    def __init__(self, model: Model, reader: object, /) -> None: ...
     def predict_one(self, row: Any, /, *, offset: Any = None) -> Any: ...
     def predict_proba_one(self, row: Any, /, *, offset: Any = None) -> Floats: ...

@@ -17,7 +17,7 @@ from condex._estimators.boosting import BoostingClassifier, BoostingRegressor
 from condex._estimators.kernel import KernelClassifier, KernelRegressor
 from condex._estimators.kernel_pca import KernelPCA
 from condex._estimators.nystroem import Nystroem
-from condex._nystroem.kernels import is_built_in
+from condex._estimators.transformer_kernels import is_built_in
 from condex.dask._hub import Hub
 from condex.dask._member import run_member
 from condex.dask._partitions import Spread, require_table

@@ -9,14 +9,15 @@ from typing import Any
 from distributed import get_worker, secede
 from threadpoolctl import ThreadpoolController
 
-from condex import __version__, _core
-from condex._config import native_jobs
+from condex import _core
+from condex._config import __version__, native_jobs
 from condex._estimators.progress import watched
+from condex._input.containers import holds_float32
 from condex._input.pieces import Opened, first_rows, stack
-from condex._input.tables import Contents, open_table
+from condex._input.source import Contents
+from condex._input.tables import open_table
 from condex._model import Model
 from condex._team import ALONE, Team
-from condex._transform import holds_float32
 from condex.dask._hub import HubTeam
 from condex.dask._partitions import Share, joined_column
 

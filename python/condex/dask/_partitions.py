@@ -9,8 +9,8 @@ import numpy as np
 from dask.base import is_dask_collection
 from distributed import Client, Future
 
+from condex._input.columns import to_array
 from condex._input.pieces import first_rows, names_columns
-from condex._input.tables import to_array
 from condex._typing import Array
 
 

@@ -9,9 +9,9 @@ from dask.delayed import delayed
 from condex import _core
 from condex._estimators import checks
 from condex._estimators.base import ModelEstimator
-from condex._input.tables import require_columns
+from condex._input.containers import output_dtype
+from condex._input.source import require_columns
 from condex._model import Model
-from condex._transform import output_dtype
 from condex._typing import Array
 from condex.dask._partitions import require_table, whole_rows
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from condex._onnx.graph import Graph
-from condex._onnx.inputs import Inputs
+from condex._model.onnx.graph import Graph
+from condex._model.onnx.inputs import Inputs
 
 if TYPE_CHECKING:
     from condex._stubs.model import EncodingFields, KernelFields

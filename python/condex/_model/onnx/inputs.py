@@ -3,7 +3,7 @@
 import numpy as np
 
 from condex import _core
-from condex._onnx.graph import Graph
+from condex._model.onnx.graph import Graph
 from condex._typing import Floats
 
 

@@ -1,7 +1,6 @@
 """Exports a model as an ONNX graph that computes in float64."""
 
 import json
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,27 +11,23 @@ except ModuleNotFoundError as error:
 
 from condex import _core
 from condex._config import __version__
-from condex._onnx.forest import forest_scores
-from condex._onnx.graph import Graph
-from condex._onnx.inputs import Inputs
-from condex._onnx.kernel import kernel_scores
-from condex._paths import PathLike
-
-if TYPE_CHECKING:
-    from condex._model import Model
+from condex._model.onnx.forest import forest_scores
+from condex._model.onnx.graph import Graph
+from condex._model.onnx.inputs import Inputs
+from condex._model.onnx.kernel import kernel_scores
+from condex._typing import PathLike
 
 # Where the core's exponential saturates.
 _LARGEST_EXPONENT = 707.0
 
 
-def export(model: "Model", path: PathLike | None) -> onnx.ModelProto:
-    core = model._core
+def export(core: _core.Model, path: PathLike | None) -> onnx.ModelProto:
     if core.head.task not in (_core.Task.regression, _core.Task.classification):
         raise NotImplementedError("only regressors and classifiers can be exported to ONNX")
     graph = Graph()
     inputs = Inputs(graph, core.schema)
     scores = _scores(graph, inputs, core)
-    if model.classes is None:
+    if core.head.task == _core.Task.regression:
         means = _inverse_link(graph, scores, core.head.link)
         if core.outputs == 1 and not core.head.column_shaped:
             graph.output("prediction", graph.op("Squeeze", means, [1]), np.float64, [])

@@ -3,16 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from condex import _core
 from condex._input.vectors import read_numbers
-from condex._typing import Array, ColumnLike, Floats, TableLike
-
-if TYPE_CHECKING:
-    from condex._model import Model
+from condex._typing import Array, ColumnLike, Floats
 
 # Expectations integrate the quantile function over cells of equal width in normal scores, which
 # reach into the tails without spending many nodes there.
@@ -30,15 +27,10 @@ class RowDistributions:
     """
 
     def __init__(
-        self,
-        model: "Model",
-        table: _core.Table,
-        offset: ColumnLike | None,
-        jobs: int,
-        counts: bool = False,
+        self, model: _core.Model, table: _core.Table, means: Floats, jobs: int, counts: bool
     ) -> None:
-        self._core, self._table, self._jobs, self._counts = model._core, table, jobs, counts
-        self._means = model._run(table, offset, _core.Output.prediction, jobs).ravel()
+        self._core, self._table, self._means = model, table, means
+        self._jobs, self._counts = jobs, counts
 
     def quantile(self, q: ColumnLike) -> Floats:
         levels = read_numbers(q, "q")
@@ -98,7 +90,3 @@ class RowDistributions:
     def _quantiles(self, levels: Floats, start: int, stop: int) -> Floats:
         means = self._means[start:stop]
         return _core.row_quantiles(self._core, self._table, start, means, levels, self._jobs)
-
-
-def at_rows(model: "Model", X: TableLike, offset: ColumnLike | None) -> RowDistributions:
-    return RowDistributions(model, *model._read(X, offset), model._jobs)

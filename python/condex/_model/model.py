@@ -6,13 +6,12 @@ import numpy as np
 
 from condex import _core
 from condex._config import native_jobs
-from condex._distribution import at_rows
-from condex._input.pieces import take_columns
+from condex._input.containers import holds_float32
 from condex._input.rows import RowReader
-from condex._input.tables import TableReader
+from condex._input.tables import TableReader, in_batches_if_on_disk, take_columns
 from condex._input.vectors import read_offsets
-from condex._paths import PathLike
-from condex._typing import Array, ColumnLike, Floats, TableLike
+from condex._model.distribution import RowDistributions
+from condex._typing import Array, ColumnLike, Floats, PathLike, TableLike
 
 if TYPE_CHECKING:
     import onnx
@@ -67,28 +66,26 @@ class Model(_core.RowPredictor):
 
     def quantile(self, X: TableLike, q: ColumnLike, *, offset: ColumnLike | None = None) -> Floats:
         """A distribution's quantiles; shape (rows,) for a number, or (rows, levels) for a list."""
-        return at_rows(self, X, offset).quantile(q)
+        return self._distributions(*self._read(X, offset), self._jobs).quantile(q)
 
     def interval(
         self, X: TableLike, coverage: float = 0.9, *, offset: ColumnLike | None = None
     ) -> Floats:
         """A distribution's calibrated central intervals; shape (rows, 2)."""
-        return at_rows(self, X, offset).interval(coverage)
+        return self._distributions(*self._read(X, offset), self._jobs).interval(coverage)
 
     def transform(self, X: TableLike) -> Array:
         """A transformer's features for each row; shape (rows, outputs)."""
-        from condex._transform import transform
-
-        return transform(self, X)
+        return self._transform(X, self._jobs)
 
     def explain(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """Each feature's contribution to the raw score, with the baseline last.
 
         The shape is (rows, features + 1), with one more axis for several outputs.
         """
-        from condex._explain import explain
-
-        return explain(self, X, offset)
+        table, offset = self._read(X, offset)
+        offsets = read_offsets(offset, table.rows, self._outputs, "offset")
+        return self._shaped(_core.explain(self._core, table, offsets, self._jobs))
 
     def save(self, path: PathLike) -> None:
         """Write the model file. A reader of `path` sees the old file or the new one, never part."""
@@ -99,9 +96,9 @@ class Model(_core.RowPredictor):
 
         It needs the package onnx. Raises `NotImplementedError` if ONNX cannot express the model.
         """
-        from condex._onnx import export
+        from condex._model.onnx import export
 
-        return export(self, path)
+        return export(self._core, path)
 
     def to_bytes(self) -> bytes:
         """The model in its file format."""
@@ -131,9 +128,22 @@ class Model(_core.RowPredictor):
         self, table: _core.Table, offset: ColumnLike | None, output: _core.Output, jobs: int
     ) -> Floats:
         offsets = read_offsets(offset, table.rows, self._outputs, "offset")
-        values = self._core.predict(table, offsets, output, jobs)
-        squeeze = values.shape[1] == 1 and (self._classes is not None or not self._keeps_axis)
-        return values[:, 0] if squeeze else values
+        return self._shaped(self._core.predict(table, offsets, output, jobs))
+
+    def _shaped(self, values: Floats) -> Floats:
+        """Without the last axis if there is one output, unless y was fitted as a column."""
+        squeeze = values.shape[-1] == 1 and (self._classes is not None or not self._keeps_axis)
+        return values[..., 0] if squeeze else values
+
+    def _distributions(
+        self, table: _core.Table, offset: ColumnLike | None, jobs: int, counts: bool = False
+    ) -> RowDistributions:
+        means = self._run(table, offset, _core.Output.prediction, jobs).ravel()
+        return RowDistributions(self._core, table, means, jobs, counts)
+
+    def _transform(self, X: TableLike, jobs: int, owner: str = "the model") -> Array:
+        X = in_batches_if_on_disk(X)
+        return _core.transform(self._core, self._reader.read(X, owner), holds_float32(X), jobs)
 
 
 def load(path: PathLike, n_jobs: int | None = None) -> Model:
