@@ -2,7 +2,7 @@
 
 This is the Python side of cpp/base/team.hpp. Every member must make the same calls in the same
 order, and all get the same answers. Members may be threads of one process, so make no call under a
-lock, such as the one that `functools.cached_property` holds for all instances in Python 3.11.
+lock.
 """
 
 from typing import TypeVar

@@ -11,7 +11,7 @@ def with_shared_doc(text: str) -> Callable[[_Class], _Class]:
     """Puts `text` in place of `{shared}` in a class's docstring."""
 
     def document(estimator: _Class) -> _Class:
-        # From Python 3.13 on a docstring loses its indentation, and `text` does not.
+        # A docstring has lost its indentation, and `text` has not.
         estimator.__doc__ = cleandoc(estimator.__doc__ or "").replace("{shared}", cleandoc(text))
         return estimator
 
