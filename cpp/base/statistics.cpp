@@ -34,7 +34,6 @@ double weighted_quantile(std::vector<WeightedValue> values, double level) {
 }
 
 double robust_scale(std::vector<WeightedValue> residuals) {
-  constexpr double kNormalMedianDeviation = 0.6744897501960817;
   std::erase_if(residuals, [](const WeightedValue& entry) { return entry.value == 0; });
   if (residuals.empty()) return 0;
   for (WeightedValue& entry : residuals) entry.value = std::abs(entry.value);

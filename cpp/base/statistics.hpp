@@ -5,6 +5,9 @@
 
 namespace condex {
 
+// The median of |x| for a standard normal x.
+inline constexpr double kNormalMedianDeviation = 0.6744897501960817;
+
 struct WeightedValue {
   double value;
   double weight;

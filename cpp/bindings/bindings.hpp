@@ -72,6 +72,7 @@ auto run_native(int jobs, py::handle progress, const Job& job) {
   return job(Executor(jobs, &monitor));
 }
 
+void bind_objective(py::module_& module);
 void bind_data(py::module_& module);
 void bind_team(py::module_& module);
 void bind_model(py::module_& module);

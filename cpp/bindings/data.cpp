@@ -1,4 +1,4 @@
-// Tables, schemas, losses and datasets. Views keep the Python objects that they point into alive.
+// Tables, schemas and datasets. Views keep the Python objects that they point into alive.
 
 #include <algorithm>
 #include <cstdint>
@@ -97,7 +97,7 @@ void require_size(std::span<const double> values, Index expected, std::string_vi
   fail(name, " has ", values.size(), " values, where ", expected, " are needed");
 }
 
-Dataset make_dataset(const Table& table, const Schema& schema, const Loss& loss,
+Dataset make_dataset(const Table& table, const Schema& schema, const Objective& loss,
                      const Array<double>& targets, const OptionalArray& weights,
                      const OptionalArray& offsets) {
   const Dataset data{Rows(table, schema), loss, view(targets), view(weights), view(offsets)};
@@ -202,35 +202,6 @@ void bind_schema(py::module_& module) {
       });
 }
 
-void bind_loss(py::module_& module) {
-  module.attr("HUBER_SCALES") = kHuberScales;
-  py::class_<Loss>(module, "Loss")
-      .def_static(
-          "regression",
-          [](std::string_view name, Index outputs, double quantile, double power, double width) {
-            return Loss::regression(name, outputs, {quantile, power, width});
-          },
-          "name"_a, "outputs"_a = 1, "quantile"_a = 0.5, "tweedie_power"_a = 1.5, "width"_a = 0.0)
-      .def_static("classification", Loss::classification, "name"_a, "classes"_a)
-      .def_property_readonly("outputs", &Loss::outputs)
-      .def_property_readonly("link", &Loss::link)
-      .def(
-          "evaluate",
-          [](const Loss& loss, const Array<double>& targets, const Array<double>& scores) {
-            const Index rows = targets.size() / loss.targets_per_row();
-            require_size(view(scores), rows * loss.outputs(), "scores");
-            loss.check_targets(view(targets));
-            Array<double> values(rows);
-            Array<double> gradients({rows, loss.outputs()});
-            Array<double> curvatures({rows, loss.outputs()});
-            loss.values(targets.data(), scores.data(), rows, values.mutable_data());
-            loss.derivatives(targets.data(), scores.data(), rows, gradients.mutable_data(),
-                             curvatures.mutable_data());
-            return py::make_tuple(values, gradients, curvatures);
-          },
-          "targets"_a, "scores"_a);
-}
-
 void bind_dataset(py::module_& module) {
   py::class_<Dataset>(module, "Dataset")
       .def(py::init(&make_dataset), "table"_a, "schema"_a, "loss"_a, "targets"_a.noconvert(),
@@ -238,6 +209,7 @@ void bind_dataset(py::module_& module) {
            py::keep_alive<1, 3>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>(),
            py::keep_alive<1, 7>())
       .def("__len__", &Dataset::total)
+      .def_readonly("loss", &Dataset::loss)
       .def("residuals", residuals_of)
       .def(
           "gather",
@@ -283,7 +255,6 @@ void bind_dataset(py::module_& module) {
 void bind_data(py::module_& module) {
   bind_labels(module);
   bind_schema(module);
-  bind_loss(module);
   bind_dataset(module);
 }
 

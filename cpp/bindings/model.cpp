@@ -10,7 +10,7 @@
 #include "io/file.hpp"
 #include "io/format.hpp"
 #include "model/combine.hpp"
-#include "objective/loss.hpp"
+#include "objective/objective.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -27,7 +27,7 @@ Array<double> predict(const Model& model, const Table& table,
   return result;
 }
 
-Head make_head(const Loss& loss, Labels classes, bool column_shaped, bool needs_offset) {
+Head make_head(const Objective& loss, Labels classes, bool column_shaped, bool needs_offset) {
   return {.task = loss.classifies() ? Task::classification : Task::regression,
           .link = loss.link(),
           .classes = std::move(classes),

@@ -22,6 +22,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("require_memory", require_memory, "bytes"_a, "job"_a, "remedy"_a);
   module.attr("compiler") = __VERSION__;
 
+  bind_objective(module);
   bind_data(module);
   bind_team(module);
   bind_model(module);

@@ -18,28 +18,11 @@ const Forest& forest_of(const Model& model) {
   return static_cast<const Forest&>(*model.terms().front());
 }
 
-// `function` takes the scores as a flat array, and returns two more.
-tree::CustomLoss custom_loss_of(py::handle function) {
-  if (function.is_none()) return {};
-  return [function](std::span<const double> scores, std::span<double> gradients,
-                    std::span<double> curvatures) {
-    const py::gil_scoped_acquire gil;
-    const auto [first, second] =
-        function(to_array(scores)).cast<std::pair<Array<double>, Array<double>>>();
-    if (first.size() != std::ssize(scores) || second.size() != std::ssize(scores)) {
-      fail("the custom loss must give one gradient and one Hessian for each score");
-    }
-    std::ranges::copy(view(first), gradients.begin());
-    std::ranges::copy(view(second), curvatures.begin());
-  };
-}
-
 std::pair<Model, tree::Summary> boost(const Dataset& train, const Dataset* held_out,
                                       const Head& head, const tree::Options& options,
-                                      const Model* earlier, const py::object& custom_loss, int jobs,
-                                      const py::object& progress) {
+                                      const Model* earlier, int jobs, const py::object& progress) {
   const Schema& schema = train.rows.schema();
-  tree::Job job{train, held_out, custom_loss_of(custom_loss)};
+  tree::Job job{train, held_out};
   if (held_out != nullptr &&
       (held_out->rows.schema() != schema || held_out->loss.outputs() != train.loss.outputs())) {
     fail("the held-out rows differ from the training rows in their columns or outputs");
@@ -118,8 +101,8 @@ void bind_tree(py::module_& module) {
       .def_property_readonly("gains",
                              [](const Summary& summary) { return to_array(summary.gains); });
 
-  module.def("boost", boost, "train"_a, "held_out"_a, "head"_a, "options"_a, "earlier"_a,
-             "custom_loss"_a, "jobs"_a, "progress"_a);
+  module.def("boost", boost, "train"_a, "held_out"_a, "head"_a, "options"_a, "earlier"_a, "jobs"_a,
+             "progress"_a);
   module.def("forest_rounds", forest_rounds, "model"_a, "begin"_a, "end"_a);
   module.def("forest_nodes", forest_nodes, "model"_a);
 }

@@ -14,7 +14,8 @@ constexpr Index kBlock = 4096;
 double residual_quantile(const Dataset& data, Index output, const Executor& executor) {
   std::vector<std::vector<WeightedValue>> groups;
   groups.push_back(data.residuals(output));
-  return team_quantiles(std::move(groups), data.loss.quantile(), data.team(), executor).front();
+  return team_quantiles(std::move(groups), data.loss.traits().quantile, data.team(), executor)
+      .front();
 }
 
 // Two weighted sums for each output, of the pair that `terms` gives for each row and output.
@@ -60,7 +61,7 @@ PairSums sum_pairs(const Dataset& data, const Executor& executor, PairTerms term
 
 // The link of each output's mean target. Without offsets this is the answer, except for the hinge.
 std::vector<double> link_of_mean(const Dataset& data, const Executor& executor) {
-  const Loss& loss = data.loss;
+  const Objective& loss = data.loss;
   const Index outputs = loss.outputs();
   const bool indicators = loss.targets_per_row() < outputs;
   const PairSums sums = sum_pairs(data, executor, [&](Outcomes& block, double* y, double* unit) {
@@ -78,25 +79,7 @@ std::vector<double> link_of_mean(const Dataset& data, const Executor& executor) 
   });
   std::vector<double> scores(outputs);
   for (Index c = 0; c < outputs; ++c) {
-    const double mean = sums.first[c] / sums.second[c];
-    // A class can be absent from a split, or have no weight.
-    constexpr double kRarest = 1e-9;
-    const double share = std::clamp(mean, kRarest, 1 - kRarest);
-    switch (loss.link()) {
-      case Link::identity:
-        scores[c] = loss.classifies() ? 2 * share - 1 : mean;
-        break;
-      case Link::log:
-        if (!(mean > 0)) fail("y is zero in every training row; this loss needs a positive mean");
-        scores[c] = std::log(mean);
-        break;
-      case Link::logit:
-        scores[c] = std::log(share / (1 - share));
-        break;
-      case Link::softmax:
-        scores[c] = std::log(share);
-        break;
-    }
+    scores[c] = loss.score_for_mean(sums.first[c] / sums.second[c]);
   }
   return scores;
 }
@@ -106,9 +89,9 @@ void adjust_for_offsets(const Dataset& data, const Executor& executor,
                         std::vector<double>& scores) {
   constexpr int kMostSteps = 100;
   const Index outputs = data.loss.outputs();
-  const bool quadratic = data.loss.kind() == LossKind::squared_error;
-  // Softmax's outputs all move at once, so whole steps would overshoot.
-  const double damping = data.loss.kind() == LossKind::softmax ? 0.5 : 1;
+  const bool quadratic = data.loss.traits().quadratic;
+  // Coupled outputs all move at once, so whole steps would overshoot.
+  const double damping = data.loss.traits().couples_outputs ? 0.5 : 1;
   for (int step = 0; step < kMostSteps; ++step) {
     const PairSums sums = sum_pairs(data, executor, [&](Outcomes& block, double* g, double* h) {
       for (Index i = 0; i < std::ssize(block.offsets); ++i) block.offsets[i] += scores[i % outputs];
@@ -128,7 +111,8 @@ void adjust_for_offsets(const Dataset& data, const Executor& executor,
 }  // namespace
 
 std::vector<double> best_constant(const Dataset& data, const Executor& executor) {
-  if (data.loss.robust()) {
+  if (!data.loss.traits().has_value) return std::vector<double>(data.loss.outputs());
+  if (data.loss.traits().robust) {
     std::vector<double> scores(data.loss.outputs());
     for (Index c = 0; c < std::ssize(scores); ++c) scores[c] = residual_quantile(data, c, executor);
     return scores;
@@ -137,6 +121,18 @@ std::vector<double> best_constant(const Dataset& data, const Executor& executor)
   std::vector<double> scores = link_of_mean(data, sized);
   if (!data.offsets.empty()) adjust_for_offsets(data, sized, scores);
   return scores;
+}
+
+Objective objective_at(const Dataset& data, std::span<const double> constant) {
+  constexpr Index kSample = 20000;
+  if (!data.loss.traits().needs_width()) return data.loss;
+  const Dataset sample = data.sample(kSample);
+  std::vector<WeightedValue> residuals;
+  for (Index c = 0; c < data.loss.outputs(); ++c) {
+    const std::vector<WeightedValue> own = sample.residuals(c, constant[c]);
+    residuals.insert(residuals.end(), own.begin(), own.end());
+  }
+  return data.loss.with_width(data.loss.width_for(robust_scale(std::move(residuals))));
 }
 
 }  // namespace condex

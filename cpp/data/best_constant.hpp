@@ -1,6 +1,7 @@
 // Where every learner starts.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "base/executor.hpp"
@@ -9,7 +10,11 @@
 namespace condex {
 
 // The scores that minimize the loss when every row gets the same ones, on top of its offset. For
-// Huber's loss it is the median. Throws InputError if there are none, as for counts that are all 0.
+// a robust loss it is a quantile, and for one without a value, zero. Throws InputError if there are
+// none, as for counts that are all 0.
 std::vector<double> best_constant(const Dataset& data, const Executor& executor);
+
+// The objective, with the automatic width for these scores' residuals if it needs a width.
+Objective objective_at(const Dataset& data, std::span<const double> constant);
 
 }  // namespace condex

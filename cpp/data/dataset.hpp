@@ -8,7 +8,7 @@
 #include "base/executor.hpp"
 #include "base/statistics.hpp"
 #include "data/rows.hpp"
-#include "objective/loss.hpp"
+#include "objective/objective.hpp"
 
 namespace condex {
 
@@ -23,7 +23,7 @@ struct Outcomes {
 // table has a row, so there an array that is empty is so for the whole team.
 struct Dataset {
   Rows rows;
-  Loss loss;
+  Objective loss;
   std::span<const double> targets;  // loss.targets_per_row() a row
   std::span<const double> weights;  // One a row, or empty for all ones.
   std::span<const double> offsets;  // loss.outputs() a row, or empty for all zeros.

@@ -86,8 +86,11 @@ double prior_weight(const LevelSums& sums, Index output) {
 }  // namespace
 
 WorkingResponse::WorkingResponse(const Dataset& data, const Executor& executor)
-    : loss_(data.loss), constant_(best_constant(data, executor)) {
-  if (!loss_.robust()) return;
+    : loss_(data.loss.built_in()) {
+  Dataset plain = data;
+  plain.loss = loss_;
+  constant_ = best_constant(plain, executor);
+  if (!loss_.traits().robust) return;
   constexpr Index kSample = 20000;
   constexpr double kClipScales = 4;
   const Dataset sample = data.sample(kSample);
@@ -101,7 +104,7 @@ std::vector<double> WorkingResponse::operator()(const Outcomes& block) const {
   std::vector<double> scores = block.offsets;
   for (Index i = 0; i < std::ssize(scores); ++i) scores[i] += constant_[i % outputs];
   std::vector<double> response(scores.size());
-  if (loss_.robust()) {
+  if (loss_.traits().robust) {
     for (Index i = 0; i < std::ssize(scores); ++i) {
       const double clip = clip_[i % outputs];
       response[i] = std::clamp(block.targets[i] - scores[i], -clip, clip);

@@ -26,7 +26,7 @@ class WorkingResponse {
   std::vector<double> operator()(const Outcomes& block) const;
 
  private:
-  Loss loss_;
+  Objective loss_;
   std::vector<double> constant_;
   std::vector<double> clip_;
 };

@@ -16,7 +16,7 @@ namespace {
 constexpr Index kMostSplits = 3;
 
 bool leaves_one_out(const Dataset& data, const Basis& basis, const NewtonOptions& options) {
-  return data.loss.kind() == LossKind::squared_error && options.damping != DampingRule::classic &&
+  return data.loss.traits().quadratic && options.damping != DampingRule::classic &&
          data.total() > 2 && sketch_rows_per_cell(basis, data) == 0;
 }
 
@@ -77,7 +77,9 @@ class Learner {
   }
 
  private:
-  bool chooses_width() const { return data_.loss.robust() && data_.loss.width() == 0; }
+  bool chooses_width() const {
+    return data_.loss.traits().robust && data_.loss.traits().width == 0;
+  }
 
   // Held-out rows if there are any, since residuals on training rows are too small.
   const Dataset& probed(std::span<const Split> given) const {
@@ -92,7 +94,7 @@ class Learner {
     Matrix constant = Matrix::Zero(design_.basis.size(), data.loss.outputs());
     std::ranges::copy(best_constant(data, executor_), constant.row(constant.rows() - 1).begin());
     const double scale = probe.residual_scale(probe.scores(constant));
-    data.loss = data.loss.with_width(2 * width_for(data.loss, scale));
+    data.loss = data.loss.with_width(2 * data.loss.width_for(scale));
     return data;
   }
 

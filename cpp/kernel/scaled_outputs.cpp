@@ -11,7 +11,7 @@ namespace {
 
 double spread_of(const Dataset& data, const Dataset& sample, Index output) {
   const double median = weighted_quantile(sample.residuals(output), 0.5);
-  if (data.loss.robust()) return robust_scale(sample.residuals(output, median));
+  if (data.loss.traits().robust) return robust_scale(sample.residuals(output, median));
   // The sample could miss the few rows that make up a heavy tail's squares.
   double squares = 0;
   for (Index i = 0; i < data.size(); ++i) {
@@ -25,9 +25,9 @@ double spread_of(const Dataset& data, const Dataset& sample, Index output) {
 
 ScaledOutputs::ScaledOutputs(const Dataset& data, bool chooses_penalty, bool shared_units)
     : spreads_(Vector::Ones(data.loss.outputs())) {
-  const Loss& loss = data.loss;
-  const bool invariant = loss.kind() == LossKind::squared_error ||
-                         (loss.robust() && loss.width() == 0 && chooses_penalty);
+  const Objective& loss = data.loss;
+  const bool invariant = loss.traits().quadratic ||
+                         (loss.traits().robust && loss.traits().width == 0 && chooses_penalty);
   if (loss.outputs() == 1 || !invariant || shared_units) return;
   constexpr Index kSample = 4096;
   const Dataset sample = data.sample(kSample);

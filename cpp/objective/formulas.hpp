@@ -1,9 +1,12 @@
 // One struct for each loss of a single target y and a single score f. `derivatives` also receives
-// the mean, the inverse link of f, which the caller computes for a whole block at once.
+// the mean, the inverse link of f, which the caller computes for a whole block at once. A
+// robust loss also has `with_width`. losses.cpp gives each its name.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+
+#include "objective/traits.hpp"
 
 namespace condex::formulas {
 
@@ -15,15 +18,23 @@ struct Derivatives {
 inline double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
 struct SquaredError {
+  static LossTraits traits() { return {.quadratic = true}; }
   static double value(double y, double f) { return 0.5 * (f - y) * (f - y); }
   static Derivatives derivatives(double y, double f, double /*mean*/) { return {f - y, 1}; }
 };
+
+struct SmoothedPinball;
 
 // The pinball loss times `scale`; the absolute error is twice the pinball loss of the median.
 struct Pinball {
   double level;
   double scale;
 
+  // The automatic smoothing adds 1% to the spread of normal noise.
+  LossTraits traits() const {
+    return {.smooth = false, .robust = true, .quantile = level, .width_per_scale = 0.08};
+  }
+  SmoothedPinball with_width(double width) const;
   double value(double y, double f) const {
     return scale * std::max(level * (y - f), (1 - level) * (f - y));
   }
@@ -37,6 +48,13 @@ struct SmoothedPinball {
   Pinball exact;
   double width;
 
+  LossTraits traits() const {
+    LossTraits smoothed = exact.traits();
+    smoothed.smooth = true;
+    smoothed.width = width;
+    return smoothed;
+  }
+  SmoothedPinball with_width(double other) const { return {exact, other}; }
   double value(double y, double f) const {
     return exact.value(y, f) + exact.scale * width * softplus(-std::abs(f - y) / width);
   }
@@ -46,9 +64,16 @@ struct SmoothedPinball {
   }
 };
 
+inline SmoothedPinball Pinball::with_width(double width) const { return {*this, width}; }
+
 struct Huber {
   double delta;
 
+  // The automatic delta is 95% efficient for normal residuals (Huber, 1981).
+  LossTraits traits() const {
+    return {.robust = true, .tail_slope = delta, .width = delta, .width_per_scale = 1.345};
+  }
+  static Huber with_width(double width) { return {width}; }
   double value(double y, double f) const {
     const double inner = std::min(std::abs(f - y), delta);
     return inner * (std::abs(f - y) - 0.5 * inner);
@@ -59,6 +84,7 @@ struct Huber {
 };
 
 struct Poisson {
+  static LossTraits traits() { return {.link = Link::log}; }
   static double value(double y, double f) {
     return std::exp(f) - y + (y > 0 ? y * (std::log(y) - f) : 0);
   }
@@ -66,6 +92,9 @@ struct Poisson {
 };
 
 struct Gamma {
+  static constexpr bool kPositiveTargets = true;
+
+  static LossTraits traits() { return {.link = Link::log}; }
   static double value(double y, double f) { return y * std::exp(-f) + f - std::log(y) - 1; }
   static Derivatives derivatives(double y, double /*f*/, double mean) {
     return {1 - y / mean, y / mean};
@@ -76,6 +105,7 @@ struct Gamma {
 struct Tweedie {
   double power;
 
+  static LossTraits traits() { return {.link = Link::log}; }
   double value(double y, double f) const {
     const double a = 1 - power;
     const double b = 2 - power;
@@ -87,8 +117,9 @@ struct Tweedie {
   }
 };
 
-// y is 0 or 1. Softmax has the same derivatives, output by output.
+// y is 0 or 1.
 struct Logistic {
+  static LossTraits traits() { return {.link = Link::logit, .classifies = true}; }
   // The loss is the softplus of this, which the caller takes for a whole block at once.
   static double wrong_logit(double y, double f) { return (1 - 2 * y) * f; }
   static Derivatives derivatives(double y, double /*f*/, double mean) {
@@ -98,6 +129,7 @@ struct Logistic {
 
 // y is 0 or 1. With more than two classes, each output sets one class against the rest.
 struct SquaredHinge {
+  static LossTraits traits() { return {.classifies = true}; }
   static double shortfall(double y, double f) { return std::max(0.0, 1 - (2 * y - 1) * f); }
   static double value(double y, double f) { return 0.5 * shortfall(y, f) * shortfall(y, f); }
   static Derivatives derivatives(double y, double f, double /*mean*/) {

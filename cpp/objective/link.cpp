@@ -1,6 +1,7 @@
 #include "objective/link.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "simd/loops.hpp"
@@ -30,6 +31,11 @@ void softmax(double* scores, Index rows, Index outputs) {
 }
 
 }  // namespace
+
+double apply_link(Link link, double mean) {
+  if (link == Link::identity) return mean;
+  return std::log(link == Link::logit ? mean / (1 - mean) : mean);
+}
 
 void apply_inverse_link(Link link, double* scores, Index rows, Index outputs) {
   switch (link) {

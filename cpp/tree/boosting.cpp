@@ -10,30 +10,15 @@
 #include "base/resources.hpp"
 #include "data/best_constant.hpp"
 #include "tree/grower.hpp"
-#include "tree/line_search.hpp"
 #include "tree/monotone.hpp"
 
 namespace condex::tree {
 namespace {
 
-// Huber's threshold, where the user gave none.
-Loss with_huber_threshold(const Dataset& data, std::span<const double> intercept) {
-  constexpr Index kSample = 20000;
-  if (data.loss.kind() != LossKind::huber || data.loss.width() > 0) return data.loss;
-  const Dataset sample = data.sample(kSample);
-  std::vector<WeightedValue> residuals;
-  for (Index c = 0; c < data.loss.outputs(); ++c) {
-    const std::vector<WeightedValue> own = sample.residuals(c, intercept[c]);
-    residuals.insert(residuals.end(), own.begin(), own.end());
-  }
-  const double scale = robust_scale(std::move(residuals));
-  return data.loss.with_width(scale > 0 ? kHuberScales * scale : 1);
-}
-
 // For each output, the curvature that counts as one row's in l2 and in the least a leaf may have.
 // Under the log link curvature has the units of y, and the fit must not depend on those.
 std::vector<double> curvature_units(const Dataset& data, const Executor& executor) {
-  const Loss& loss = data.loss;
+  const Objective& loss = data.loss;
   std::vector<double> units(loss.outputs(), 1);
   if (loss.link() != Link::log) return units;
   Dataset plain = data;
@@ -46,20 +31,10 @@ std::vector<double> curvature_units(const Dataset& data, const Executor& executo
   return units;
 }
 
-Index cell_words(const Job& job) {
-  const Loss& loss = job.train.loss;
-  const bool unit_curvature = loss.kind() == LossKind::squared_error || loss.robust();
-  return unit_curvature && job.train.weights.empty() && !job.custom_loss ? 1 : 2;
-}
-
-Dataset with_loss(Dataset data, const Loss& loss) {
-  data.loss = loss;
-  return data;
-}
-
 void require_room(const Job& job, const Features& features) {
   const auto outputs = static_cast<double>(job.train.loss.outputs());
-  const double per_row = 2 * features.cells_per_row() + 8 * outputs * (1.0 + cell_words(job)) + 12;
+  const double per_row =
+      2 * features.cells_per_row() + 8 * outputs * (1.0 + Shard::words_for(job.train)) + 12;
   require_memory(per_row * static_cast<double>(job.train.size()), "boosting",
                  "use fewer rows, columns or classes");
 }
@@ -79,7 +54,6 @@ class Booster {
     double gain;
   };
 
-  std::vector<simd::Magnitudes> differentiate(std::uint64_t seed);
   SplitRules rules_for(Index output, const simd::Magnitudes& magnitudes) const;
   std::vector<double> leaf_values(GrownTree& grown, Index output) const;
   void add_round(Index round);
@@ -91,7 +65,8 @@ class Booster {
   const Features& features_;
   Executor executor_;
   std::vector<double> intercept_;
-  Loss loss_;
+  // With a fixed width, so that the losses of all rounds compare.
+  Objective loss_;
   std::vector<double> curvature_units_;
   Shard training_;
   std::optional<Shard> held_out_;
@@ -111,43 +86,18 @@ Booster::Booster(const Job& job, const Options& options, const Features& feature
       features_(features),
       executor_(executor),
       intercept_(std::move(intercept)),
-      loss_(with_huber_threshold(job.train, intercept_)),
+      loss_(objective_at(job.train, intercept_)),
       curvature_units_(curvature_units(job.train, executor)),
-      training_(features, with_loss(job.train, loss_), Role::training, cell_words(job), executor),
+      training_(features, job.train, Role::training, executor),
       training_weight_(job.train.total_weight()),
       grower_(features, options, training_, executor),
       scales_(loss_.outputs()),
       forest_{job.train.rows.width(), loss_.outputs(), features.tables(), {}} {
   training_.start(job.train, intercept_, job.earlier);
   if (job.held_out == nullptr) return;
-  held_out_.emplace(features, with_loss(*job.held_out, loss_), Role::held_out, 1, executor);
+  held_out_.emplace(features, *job.held_out, Role::held_out, executor);
   held_out_->start(*job.held_out, intercept_, job.earlier);
   held_out_weight_ = job.held_out->total_weight();
-}
-
-// The last round's scales are nearly always right, so one pass over the rows is usually enough.
-std::vector<simd::Magnitudes> Booster::differentiate(std::uint64_t seed) {
-  std::vector<double> gradients;
-  std::vector<double> curvatures;
-  if (job_.custom_loss) {
-    const std::vector<double> scores = training_.scores();
-    gradients.resize(scores.size());
-    curvatures.resize(scores.size());
-    job_.custom_loss(scores, gradients, curvatures);
-  }
-  const GivenDerivatives given{gradients, curvatures};
-  std::vector<simd::Magnitudes> magnitudes = training_.differentiate(scales_, seed, given);
-  const std::vector<Scales> tried = scales_;
-  for (Index c = 0; c < loss_.outputs(); ++c) {
-    const simd::Magnitudes& found = magnitudes[c];
-    if (!std::isfinite(found.squared_gradient + found.curvature)) {
-      fail("boosting diverged: the loss's derivatives overflow; lower learning_rate");
-    }
-    scales_[c] = {scale_for(found.gradient),
-                  training_.words() == 1 ? 1 : scale_for(found.curvature)};
-  }
-  if (scales_ != tried) training_.differentiate(scales_, seed, given);
-  return magnitudes;
 }
 
 SplitRules Booster::rules_for(Index output, const simd::Magnitudes& magnitudes) const {
@@ -177,19 +127,13 @@ std::vector<double> Booster::leaf_values(GrownTree& grown, Index output) const {
   const auto value = [&](Index leaf) -> double& {
     return grown.tree.nodes[grown.leaf_nodes[leaf]].value;
   };
-  if (loss_.robust()) {
-    const Executor sized = executor_.all_or_one(5.0 * static_cast<double>(job_.train.size()));
-    LeafResiduals residuals(leaves);
-    sized.for_each(leaves, [&](Index leaf, int) {
-      residuals[leaf] = training_.residuals(grown.leaf_parts[leaf]);
-    });
-    const std::vector<double> best =
-        line_search(loss_, std::move(residuals), training_.team(), sized);
+  if (loss_.traits().robust) {
+    const std::vector<double> best = training_.line_search(grown.leaf_parts);
     for (Index leaf = 0; leaf < leaves; ++leaf) value(leaf) = options_.learning_rate * best[leaf];
     if (!options_.monotone.empty()) enforce_monotone(options_.monotone, grown.tree);
   } else {
     // The steps of all classes act on the same probabilities, so Friedman shortens each.
-    const bool coupled = loss_.kind() == LossKind::softmax && !job_.custom_loss;
+    const bool coupled = loss_.traits().couples_outputs;
     const double share = coupled ? 1 - 1 / static_cast<double>(loss_.outputs()) : 1;
     const double factor = share * scales_[output].curvature / scales_[output].gradient;
     const double longest = loss_.link() == Link::identity ? INFINITY : kLongestLinkedStep;
@@ -213,7 +157,7 @@ void Booster::add_round(Index round) {
   const Index earlier =
       job_.earlier != nullptr ? std::ssize(job_.earlier->description().trees) / outputs : 0;
   Random random(random_bits(options_.seed, earlier + round));
-  const std::vector<simd::Magnitudes> magnitudes = differentiate(random.bits());
+  const std::vector<simd::Magnitudes> magnitudes = training_.differentiate(scales_, random.bits());
   const std::uint64_t sample_seed = random.bits();
   for (Index c = 0; c < outputs; ++c) {
     training_.plant(c, options_.subsample, sample_seed);
@@ -235,8 +179,8 @@ void Booster::add_round(Index round) {
 }
 
 void Booster::record_losses() {
-  if (job_.custom_loss) return;
-  std::array sums{training_.own_loss(), held_out_ ? held_out_->own_loss() : 0};
+  if (!loss_.traits().has_value) return;
+  std::array sums{training_.own_loss(loss_), held_out_ ? held_out_->own_loss(loss_) : 0};
   training_.team().sum(sums);
   summary_.training_loss.push_back(sums[0] / training_weight_);
   if (held_out_) summary_.held_out_loss.push_back(sums[1] / held_out_weight_);
@@ -276,7 +220,8 @@ Boosted Booster::run() && {
 
 // Binning would gather all of so few rows anyway, and a tree on them costs less than its exchanges.
 bool is_better_gathered(const Job& job) {
-  return job.train.team().has_others() && !job.custom_loss && job.train.total() <= kSampleRows &&
+  return job.train.team().has_others() && job.train.loss.traits().blockwise &&
+         job.train.total() <= kSampleRows &&
          (job.held_out == nullptr || job.held_out->total() <= kSampleRows);
 }
 
@@ -296,10 +241,7 @@ Boosted boost_in_place(const Job& job, const Options& options, const Executor& e
   const Features features(data, options, sized);
   require_room(job, features);
   std::vector<double> intercept(job.earlier_intercept.begin(), job.earlier_intercept.end());
-  if (job.earlier == nullptr) {
-    intercept =
-        job.custom_loss ? std::vector<double>(data.loss.outputs()) : best_constant(data, sized);
-  }
+  if (job.earlier == nullptr) intercept = best_constant(data, sized);
   return Booster(job, options, features, std::move(intercept), sized).run();
 }
 

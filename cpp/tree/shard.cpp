@@ -7,6 +7,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/errors.hpp"
+#include "base/quantiles.hpp"
 #include "base/random.hpp"
 
 namespace condex::tree {
@@ -32,14 +34,14 @@ void Shard::for_blocks(double nanoseconds, const Work& work) {
   });
 }
 
-Shard::Shard(const Features& features, const Dataset& data, Role role, Index words,
-             const Executor& executor)
+Shard::Shard(const Features& features, const Dataset& data, Role role, const Executor& executor)
     : features_(&features),
       team_(&data.team()),
       loss_(data.loss),
+      chooses_width_(loss_.traits().needs_width()),
       rows_(data.size()),
       total_(data.total()),
-      words_(words),
+      words_(words_for(data)),
       executor_(executor),
       spaces_(executor.threads()) {
   const double values_per_row =
@@ -67,6 +69,11 @@ Shard::Shard(const Features& features, const Dataset& data, Role role, Index wor
   for (Workspace& space : spaces_) space.spare.resize(size + simd::kReadAhead);
 }
 
+Index Shard::words_for(const Dataset& data) {
+  const LossTraits& loss = data.loss.traits();
+  return (loss.quadratic || loss.robust) && data.weights.empty() ? 1 : 2;
+}
+
 void Shard::start(const Dataset& data, std::span<const double> intercept, const Term* earlier) {
   const Index outputs = loss_.outputs();
   executor_.for_each(tiles_, [&](Index t, int) {
@@ -80,15 +87,7 @@ void Shard::start(const Dataset& data, std::span<const double> intercept, const 
   });
 }
 
-std::vector<double> Shard::scores() const {
-  std::vector<double> all;
-  all.reserve(rows_ * loss_.outputs());
-  for (const Block& block : blocks_)
-    all.insert(all.end(), block.scores.begin(), block.scores.end());
-  return all;
-}
-
-double Shard::own_loss() const {
+double Shard::own_loss(const Objective& loss) const {
   std::vector<double> totals(tiles_);
   const auto cost = static_cast<double>(rows_ * loss_.outputs());
   executor_.all_or_one(cost).for_each_pinned(std::ssize(blocks_), [&](Index b, int) {
@@ -97,8 +96,8 @@ double Shard::own_loss() const {
     for (Index t = 0; t < all.blocks(kTile); ++t) {
       const Range tile = all.block(t, kTile);
       std::array<double, kTile> losses;
-      loss_.values(&block.targets[tile.begin * loss_.targets_per_row()],
-                   &block.scores[tile.begin * loss_.outputs()], tile.size(), losses.data());
+      loss.values(&block.targets[tile.begin * loss_.targets_per_row()],
+                  &block.scores[tile.begin * loss_.outputs()], tile.size(), losses.data());
       for (Index i = 0; !block.weights.empty() && i < tile.size(); ++i) {
         losses[i] *= block.weights[tile.begin + i];
       }
@@ -109,8 +108,7 @@ double Shard::own_loss() const {
 }
 
 void Shard::differentiate_tile(Block& block, Range tile, std::span<const simd::Rounding> roundings,
-                               GivenDerivatives given, Workspace& space,
-                               simd::Magnitudes* out) const {
+                               Workspace& space, simd::Magnitudes* out) const {
   const Index outputs = loss_.outputs();
   const Index rows = tile.size();
   const Index first = block.range.begin + tile.begin;
@@ -120,14 +118,14 @@ void Shard::differentiate_tile(Block& block, Range tile, std::span<const simd::R
   // With one output, the derivatives are already in the order in which they are rounded.
   double* gradients = outputs == 1 ? g : h + kTile;
   double* curvatures = gradients + kTile * outputs;
-  if (given.gradients.empty()) {
+  if (loss_.traits().blockwise) {
     loss_.derivatives(&block.targets[tile.begin * loss_.targets_per_row()],
                       &block.scores[tile.begin * outputs], rows, gradients, curvatures);
     // These losses have little or no curvature. Their trees are shaped by least squares.
-    if (loss_.robust()) std::fill_n(curvatures, rows * outputs, 1.0);
+    if (loss_.traits().robust) std::fill_n(curvatures, rows * outputs, 1.0);
   } else {
-    std::copy_n(&given.gradients[first * outputs], rows * outputs, gradients);
-    std::copy_n(&given.curvatures[first * outputs], rows * outputs, curvatures);
+    std::copy_n(&gradients_[first * outputs], rows * outputs, gradients);
+    std::copy_n(&curvatures_[first * outputs], rows * outputs, curvatures);
   }
   const Index whole = round_up(rows, 4);
   for (Index c = 0; c < outputs; ++c) {
@@ -147,8 +145,60 @@ void Shard::differentiate_tile(Block& block, Range tile, std::span<const simd::R
   }
 }
 
-std::vector<simd::Magnitudes> Shard::differentiate(std::span<const Scales> scales,
-                                                   std::uint64_t seed, GivenDerivatives given) {
+void Shard::differentiate_whole() {
+  std::vector<double> targets;
+  std::vector<double> scores;
+  for (const Block& block : blocks_) {
+    targets.insert(targets.end(), block.targets.begin(), block.targets.end());
+    scores.insert(scores.end(), block.scores.begin(), block.scores.end());
+  }
+  gradients_.resize(scores.size());
+  curvatures_.resize(scores.size());
+  loss_.derivatives(targets.data(), scores.data(), rows_, gradients_.data(), curvatures_.data());
+}
+
+// The robust_scale of a sample that has one row from each stretch of the team's.
+double Shard::residual_scale() const {
+  constexpr Index kSample = 1024;
+  const Index outputs = loss_.outputs();
+  const Index stretch = ceil_div(total_, kSample);
+  std::vector<std::vector<WeightedValue>> sizes(1);
+  for (const Block& block : blocks_) {
+    const Index end = block.first_number + block.range.size();
+    for (Index s = block.first_number / stretch; s * stretch < end; ++s) {
+      const Index row =
+          s * stretch + static_cast<Index>(random_bits(0, s) % stretch) - block.first_number;
+      if (row < 0 || row >= block.range.size()) continue;
+      for (Index at = row * outputs; at < (row + 1) * outputs; ++at) {
+        const double size = std::abs(block.targets[at] - block.scores[at]);
+        if (size > 0) sizes[0].push_back({size, block.weight(row)});
+      }
+    }
+  }
+  return team_quantiles(std::move(sizes), 0.5, *team_, executor_).front() / kNormalMedianDeviation;
+}
+
+// The last round's scales are nearly always right, so one pass over the rows is usually enough.
+std::vector<simd::Magnitudes> Shard::differentiate(std::vector<Scales>& scales,
+                                                   std::uint64_t seed) {
+  if (chooses_width_) loss_ = loss_.with_width(loss_.width_for(residual_scale()));
+  if (!loss_.traits().blockwise) differentiate_whole();
+  std::vector<simd::Magnitudes> magnitudes = round_derivatives(scales, seed);
+  const std::vector<Scales> tried = scales;
+  for (Index c = 0; c < loss_.outputs(); ++c) {
+    const simd::Magnitudes& found = magnitudes[c];
+    if (!std::isfinite(found.squared_gradient + found.curvature)) {
+      fail("boosting diverged: the loss's derivatives overflow; lower learning_rate");
+    }
+    scales[c] = {scale_for(found.gradient), words_ == 1 ? 1 : scale_for(found.curvature)};
+  }
+  if (scales != tried) round_derivatives(scales, seed);
+  return magnitudes;
+}
+
+// If the magnitudes that come back call for other scales, the cells may have overflowed.
+std::vector<simd::Magnitudes> Shard::round_derivatives(std::span<const Scales> scales,
+                                                       std::uint64_t seed) {
   const Index outputs = loss_.outputs();
   std::vector<simd::Rounding> roundings(outputs);
   for (Index c = 0; c < outputs; ++c) {
@@ -158,7 +208,7 @@ std::vector<simd::Magnitudes> Shard::differentiate(std::span<const Scales> scale
   for_blocks(2.0 * static_cast<double>(rows_ * outputs), [&](Block& block, Workspace& space) {
     const Range all{0, block.range.size()};
     for (Index t = 0; t < all.blocks(kTile); ++t) {
-      differentiate_tile(block, all.block(t, kTile), roundings, given, space,
+      differentiate_tile(block, all.block(t, kTile), roundings, space,
                          &tiles[(block.first_tile + t) * outputs]);
     }
   });
@@ -317,11 +367,17 @@ std::vector<WeightedValue> Shard::residuals(Index part) const {
   for (const Block& block : blocks_) {
     for (const Index row : block.sampled.rows(part)) {
       const Index at = row * loss_.outputs() + output_;
-      *out++ = {block.targets[at] - block.scores[at],
-                block.weights.empty() ? 1 : block.weights[row]};
+      *out++ = {block.targets[at] - block.scores[at], block.weight(row)};
     }
   }
   return found;
+}
+
+std::vector<double> Shard::line_search(std::span<const Index> parts) const {
+  const Executor sized = executor_.all_or_one(5.0 * static_cast<double>(rows_));
+  std::vector<std::vector<WeightedValue>> groups(parts.size());
+  sized.for_each(std::ssize(parts), [&](Index i, int) { groups[i] = residuals(parts[i]); });
+  return loss_.line_search(std::move(groups), *team_, sized);
 }
 
 void Shard::add_tree(std::span<const Division> divisions, std::span<const Index> leaf_parts,

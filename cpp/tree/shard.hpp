@@ -19,12 +19,6 @@ namespace condex::tree {
 // Features in increasing order.
 using FeatureList = std::vector<std::int32_t>;
 
-// A custom loss's derivatives, outputs() of each for every row that is here; or empty.
-struct GivenDerivatives {
-  std::span<const double> gradients;
-  std::span<const double> curvatures;
-};
-
 // Asks for the listed features' cells over the rows of a part, and for those rows' sums.
 struct HistogramOrder {
   Index part;
@@ -35,9 +29,11 @@ struct HistogramOrder {
 
 class Shard {
  public:
-  // `words` is the width of a cell. `features` must outlive it, and `data` need not.
-  Shard(const Features& features, const Dataset& data, Role role, Index words,
-        const Executor& executor);
+  // `features` must outlive it, and `data` need not.
+  Shard(const Features& features, const Dataset& data, Role role, const Executor& executor);
+
+  // The width of a cell: one word if every row's weighted curvature is one, and else two.
+  static Index words_for(const Dataset& data);
 
   const Team& team() const { return *team_; }
   // The rows of the whole team.
@@ -46,14 +42,12 @@ class Shard {
 
   // Sets each score to the intercept, plus the row's offset, plus an earlier forest if not null.
   void start(const Dataset& data, std::span<const double> intercept, const Term* earlier);
-  // The scores of the rows that are here, and the sum of their weighted losses.
-  std::vector<double> scores() const;
-  double own_loss() const;
+  // The sum of the weighted losses of the rows that are here.
+  double own_loss(const Objective& loss) const;
 
-  // Computes and rounds every output's derivatives. If the magnitudes that come back call for other
-  // scales, the cells may have overflowed, and the call must be repeated.
-  std::vector<simd::Magnitudes> differentiate(std::span<const Scales> scales, std::uint64_t seed,
-                                              GivenDerivatives given);
+  // Computes every output's derivatives and rounds them into cells, at `scales`, which it updates.
+  // An objective that needs a width gets the automatic one for the present residuals.
+  std::vector<simd::Magnitudes> differentiate(std::vector<Scales>& scales, std::uint64_t seed);
 
   // Starts a tree, with a random share of the rows in part 0. Held-out rows take a share of 0.
   void plant(Index output, double share, std::uint64_t seed);
@@ -61,9 +55,8 @@ class Shard {
   void divide(const Division& division, Index rows);
   // Answers all the orders in one exchange with the team.
   void fill(std::span<HistogramOrder> orders);
-  // The residual and weight of each row of a part that is here, which line_search reduces to
-  // integer sums. Any number of threads may call it at once.
-  std::vector<WeightedValue> residuals(Index part) const;
+  // For a robust loss, the best value to add to the scores in each of these parts.
+  std::vector<double> line_search(std::span<const Index> parts) const;
   // Ends the tree. The rows that it was not grown on go through its divisions, and then the scores
   // in each of the leaves' parts gain that leaf's value.
   void add_tree(std::span<const Division> divisions, std::span<const Index> leaf_parts,
@@ -81,6 +74,8 @@ class Shard {
     AlignedVector<CellWord> cells;  // Output after output.
     Partition sampled;
     Partition others;
+
+    double weight(Index row) const { return weights.empty() ? 1 : weights[row]; }
   };
 
   // One thread's working memory.
@@ -95,7 +90,12 @@ class Shard {
   void for_blocks(double nanoseconds, const Work& work);
   Index padded(const Block& block) const { return round_up(block.range.size(), 4); }
   void differentiate_tile(Block& block, Range tile, std::span<const simd::Rounding> roundings,
-                          GivenDerivatives given, Workspace& space, simd::Magnitudes* out) const;
+                          Workspace& space, simd::Magnitudes* out) const;
+  std::vector<simd::Magnitudes> round_derivatives(std::span<const Scales> scales,
+                                                  std::uint64_t seed);
+  void differentiate_whole();
+  double residual_scale() const;
+  std::vector<WeightedValue> residuals(Index part) const;
   Sums fill_panel(Index panel, std::span<const std::int32_t> listed, Index part, Range blocks,
                   Workspace& space, CellWord* out) const;
 
@@ -104,7 +104,11 @@ class Shard {
 
   const Features* features_;
   const Team* team_;
-  Loss loss_;
+  Objective loss_;
+  bool chooses_width_;
+  // Of all the rows that are here, if the objective is not blockwise.
+  std::vector<double> gradients_;
+  std::vector<double> curvatures_;
   Index rows_;
   Index total_;
   Index tiles_ = 0;

@@ -52,7 +52,7 @@ def test_a_jump_on_a_wave_beats_either_learner_alone(seed):
 
 
 def steps_of(X, y):
-    table, loss = _core.Table.dense(X), _core.Loss.regression("squared_error")
+    table, loss = _core.Table.dense(X), _core.Objective.regression("squared_error")
     sample = Sample(table, _core.Schema(table, [], []), loss, y)
     head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
     steps = fit_steps(sample, np.arange(len(y)), head, seed=0)
@@ -95,7 +95,7 @@ def test_steps_combine_with_offsets_and_any_way_of_holding_out(holding_out):
 
 def test_weights_recover_a_known_mixture_and_drop_what_buys_nothing():
     a, b, c = np.random.default_rng(0).normal(size=(3, 2000, 1))
-    judge = Judge(_core.Loss.regression("squared_error"), 0.3 * a + 0.7 * b, np.ones(2000))
+    judge = Judge(_core.Objective.regression("squared_error"), 0.3 * a + 0.7 * b, np.ones(2000))
     assert blend_weights(judge, {"a": a, "b": b, "c": c}, 0) == pytest.approx({"a": 0.3, "b": 0.7})
 
 

@@ -131,19 +131,17 @@ def test_softmax_is_logistic_regression_on_nystroem_features():
 def test_other_losses_reach_the_minimum_that_bfgs_finds(name):
     X, y, _ = smooth(300, noise=0.4)
     if name == "squared_hinge":
-        y, loss = (y > 0.3) * 1.0, _core.Loss.classification(name, 2)
+        y, loss = (y > 0.3) * 1.0, _core.Objective.classification(name, 2)
         ours = KernelClassifier(loss=name, landmarks=X[:20], **FIXED).fit(X, y)
     else:
-        y, loss = y.clip(0), _core.Loss.regression(name, width=0.3)
+        y, loss = y.clip(0), _core.Objective.regression(name, huber_delta=0.3)
         ours = KernelRegressor(loss=name, huber_delta=0.3, landmarks=X[:20], **FIXED).fit(X, y)
     features = np.column_stack([whitened_features(X, X[:20]), np.ones(300)])
     penalties = np.append(np.full(20, 1e-3), 0)
 
     def objective(w):
-        values, gradients, _ = loss.evaluate(y, features @ w)
-        return values.mean() + penalties @ w**2 / 2, gradients[
-            :, 0
-        ] @ features / 300 + penalties * w
+        value = loss.values(y, features @ w).mean() + penalties @ w**2 / 2
+        return value, loss.derivatives(y, features @ w)[0][:, 0] @ features / 300 + penalties * w
 
     best = minimize(objective, np.zeros(21), jac=True, tol=1e-10).x
     assert_allclose(ours.model_.decision_function(X), features @ best, atol=1e-3)

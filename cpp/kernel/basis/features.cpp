@@ -118,7 +118,7 @@ double statistics_spread(std::span<const double> table, Index outputs) {
 }  // namespace
 
 Dataset unlabelled(const Rows& rows, Index outputs) {
-  return {rows, Loss::regression("squared_error", outputs, {}), {}, {}, {}};
+  return {rows, Objective::regression("squared_error", outputs), {}, {}, {}};
 }
 
 struct FeatureSpace::Fitted {

@@ -60,7 +60,7 @@ Vector HessianModel::weighted_curvatures(const Matrix& coefficients) const {
   Vector weights(pool_.size());
   for (Index i = 0; i < pool_.size(); ++i) weights[i] = pool_.weight(i);
   weights /= pool_.team().total(weights.sum());
-  if (pool_.loss.kind() == LossKind::squared_error) return weights;
+  if (pool_.loss.traits().quadratic) return weights;
   const Sweep sweep(*basis_, uses_all_rows() ? Precision::float64 : Precision::float32, executor_);
   Outcomes outcomes;
   for (Index b = 0; b < pool_.rows.all().blocks(kBlock); ++b) {
@@ -112,8 +112,7 @@ void HessianModel::sketch(const Matrix& coefficients) {
 void HessianModel::build(const Dataset& rows, std::span<const double> weights,
                          const Matrix& coefficients) {
   const Index last = basis_->size() - 1;
-  const bool constant =
-      rows.loss.kind() == LossKind::squared_error && basis_->is_constant(coefficients);
+  const bool constant = rows.loss.traits().quadratic && basis_->is_constant(coefficients);
   Matrix errors(constant ? coefficients.cols() : 0, rows.size());
   double loss = 0;
   for (Index i = 0; i < rows.size(); ++i) {
@@ -127,9 +126,9 @@ void HessianModel::build(const Dataset& rows, std::span<const double> weights,
   loss_at_constant_ = {constant ? rows.team().total(loss) : 0, std::move(sums.cross)};
 }
 
-bool HessianModel::update(const Matrix& coefficients, const Loss& loss, double tolerance) {
+bool HessianModel::update(const Matrix& coefficients, const Objective& loss, double tolerance) {
   const bool built = matrix_.size() > 0;
-  if (built && loss.kind() == LossKind::squared_error) return false;
+  if (built && loss.traits().quadratic) return false;
   pool_.loss = loss;
   Vector weights = weighted_curvatures(coefficients);
   if (built &&

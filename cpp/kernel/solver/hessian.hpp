@@ -27,7 +27,7 @@ class HessianModel {
 
   // Rebuilds the matrix if the rows' curvature at these coefficients has moved by more than
   // `tolerance` of its total since the last build. Returns whether it did.
-  bool update(const Matrix& coefficients, const Loss& loss, double tolerance);
+  bool update(const Matrix& coefficients, const Objective& loss, double tolerance);
 
   // For squared error, where the matrix was built at a constant function: the weighted mean loss
   // there and its gradient, from the same rows as the matrix.

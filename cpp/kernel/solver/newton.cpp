@@ -98,7 +98,7 @@ void NewtonSolver::reevaluate() {
 }
 
 void NewtonSolver::switch_rows(const Dataset& data, bool alike) {
-  const Loss loss = data_.loss;
+  const Objective loss = data_.loss;
   data_ = data;
   data_.loss = loss;
   total_weight_ = data.total_weight();
@@ -110,7 +110,7 @@ void NewtonSolver::switch_rows(const Dataset& data, bool alike) {
   reevaluate();
 }
 
-void NewtonSolver::switch_loss(const Loss& loss) {
+void NewtonSolver::switch_loss(const Objective& loss) {
   data_.loss = loss;
   hessian_is_current_ = false;
   reevaluate();

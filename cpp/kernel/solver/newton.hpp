@@ -61,7 +61,7 @@ class NewtonSolver {
 
   // Goes on with other rows. If they are `alike` in distribution, a sketched Hessian is kept.
   void switch_rows(const Dataset& data, bool alike);
-  void switch_loss(const Loss& loss);
+  void switch_loss(const Objective& loss);
 
   const Dataset& data() const { return data_; }
   const Matrix& coefficients() const { return current_.coefficients; }
@@ -94,7 +94,7 @@ class NewtonSolver {
     double length;  // Zero if no length helped.
   };
 
-  bool quadratic() const { return data_.loss.kind() == LossKind::squared_error; }
+  bool quadratic() const { return data_.loss.traits().quadratic; }
   bool started() const { return current_.loss_gradient.size() > 0; }
   Precision preferred_precision() const;
   Matrix masked(Matrix gradient) const;

@@ -71,8 +71,8 @@ double Probe::float32_error(const Matrix& coefficients, const Matrix& scores) co
 double Probe::move(const Matrix& scores_before, const Matrix& scores_after) const {
   const auto predictions = [&](Matrix scores) {
     apply_inverse_link(rows_.loss.link(), scores.data(), scores.cols(), scores.rows());
-    // The hinge does not care how far beyond its margin a score lies.
-    if (rows_.loss.kind() == LossKind::squared_hinge) scores = scores.cwiseMax(-1).cwiseMin(1) / 2;
+    // A hinge does not care how far beyond its margin a score lies.
+    if (rows_.loss.traits().has_margin()) scores = scores.cwiseMax(-1).cwiseMin(1) / 2;
     return scores;
   };
   const Matrix after = predictions(scores_after);

@@ -160,7 +160,7 @@ LossSums Sweep::run(const Pass& pass) const {
 }
 
 LossSums Sweep::loss(const Dataset& data, const Matrix& coefficients) const {
-  const Loss& loss = data.loss;
+  const Objective& loss = data.loss;
   const auto step = [&](const Tile& tile) {
     const double* scores = tile.make_scores(loss.outputs());
     loss.derivatives(tile.targets, scores, tile.rows.size(), tile.responses, tile.spare);
@@ -174,10 +174,10 @@ LossSums Sweep::loss(const Dataset& data, const Matrix& coefficients) const {
 
 Matrix Sweep::hessian_times(const Dataset& data, const Matrix& coefficients,
                             const Matrix& direction) const {
-  const Loss& loss = data.loss;
+  const Objective& loss = data.loss;
   const Index outputs = loss.outputs();
   // Recomputing the scores costs one more product in the tile, and saves keeping them for each row.
-  const bool needs_scores = loss.kind() != LossKind::squared_error;
+  const bool needs_scores = !loss.traits().quadratic;
   Matrix inputs(direction.rows(), needs_scores ? 2 * outputs : outputs);
   inputs.leftCols(outputs) = coefficients;
   inputs.rightCols(outputs) = direction;

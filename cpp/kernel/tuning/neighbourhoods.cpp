@@ -61,7 +61,7 @@ Observer::Observer(const FeatureSpace& features, const Dataset& data,
 }
 
 // Under a log link the kernel models a logarithm, whose smoothness is not that of the gradient.
-std::vector<double> Observer::responses(const Loss& loss, const Outcomes& outcomes) const {
+std::vector<double> Observer::responses(const Objective& loss, const Outcomes& outcomes) const {
   if (loss.link() != Link::log) return response_(outcomes);
   std::vector<double> values(outcomes.targets.size());
   for (Index i = 0; i < std::ssize(values); ++i) {

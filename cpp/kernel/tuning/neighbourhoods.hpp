@@ -24,7 +24,7 @@ class Observer {
                       const Executor& executor) const;
 
  private:
-  std::vector<double> responses(const Loss& loss, const Outcomes& outcomes) const;
+  std::vector<double> responses(const Objective& loss, const Outcomes& outcomes) const;
 
   const FeatureSpace& features_;
   const WorkingResponse& response_;

@@ -86,29 +86,22 @@ double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double s
     Vector losses(held_out.size());
     held_out.loss.values(outcomes.targets.data(), scores.data(), losses.size(), losses.data());
     // An outlier's loss is huge and nearly constant, and would make every gain look negligible.
-    if (const Loss& loss = held_out.loss; loss.robust()) {
-      const double slope = loss.kind() == LossKind::huber ? loss.width() : 1;
-      losses = losses.cwiseMin(1e3 * loss.width() * slope);
+    if (const LossTraits& loss = held_out.loss.traits(); loss.robust) {
+      losses = losses.cwiseMin(1e3 * loss.width * loss.tail_slope);
     }
     return held_out.team().total(losses.dot(Vector::Map(outcomes.weights.data(), losses.size())));
   };
   return walk(start, error, executor);
 }
 
-double width_for(const Loss& loss, double residual_scale) {
-  // The smoothing adds 1% to the spread of normal noise.
-  const double share = loss.kind() == LossKind::huber ? kHuberScales : 0.08;
-  return share * (residual_scale > 0 ? residual_scale : 1e-9);
-}
-
 void settle_width(NewtonSolver& solver, FunctionRef<double()> penalty) {
   constexpr int kMostRounds = 5;
   for (int round = 0; round < kMostRounds; ++round) {
     solver.approach(penalty());
-    const Loss& loss = solver.data().loss;
-    const double wanted = width_for(loss, solver.probe().residual_scale(solver.probed_scores()));
-    const double width = std::clamp(wanted, loss.width() / 4, loss.width());
-    if (width > 0.8 * loss.width()) return;
+    const Objective& loss = solver.data().loss;
+    const double wanted = loss.width_for(solver.probe().residual_scale(solver.probed_scores()));
+    const double width = std::clamp(wanted, loss.traits().width / 4, loss.traits().width);
+    if (width > 0.8 * loss.traits().width) return;
     solver.switch_loss(loss.with_width(width));
   }
 }

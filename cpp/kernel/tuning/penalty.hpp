@@ -19,7 +19,4 @@ double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double s
 // nearly kinked loss. `penalty()` is asked before each fit.
 void settle_width(NewtonSolver& solver, FunctionRef<double()> penalty);
 
-// The width for residuals of this scale.
-double width_for(const Loss& loss, double residual_scale);
-
 }  // namespace condex

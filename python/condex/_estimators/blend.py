@@ -111,11 +111,8 @@ class _Blend(Supervised):
             )
         if kernel is not None:
             kernel.ignores_drift = trees is not None
-        needs_delta = self.loss == "huber" and checks.is_auto(getattr(self, "huber_delta", None))
         finds_steps = isinstance(self, Regressor) and self.max_trees is None
-        options = BlendOptions(
-            trees, kernel, str(self.loss), needs_delta, finds_steps, folds, held_out_rows, seed
-        )
+        options = BlendOptions(trees, kernel, finds_steps, folds, held_out_rows, seed)
         return fit_blend(problem, options, jobs, progress)
 
 

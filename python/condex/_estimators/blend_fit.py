@@ -30,7 +30,6 @@ _USER_FOLDS = 3
 # The kernel model is not solved if its tuning leaves this many times the variance that trees do,
 # and gets no trees on its residuals if its loss is this many times theirs.
 _CLEARLY_LOSING = 5.0
-_NORMAL_MEDIAN_DEVIATION = 0.6745
 # Small trees on few columns suit short or noisy tables, and cost little to try.
 _SMALL_LEAVES, _SMALL_FEATURES = 12, 0.25
 # Under the user's splits, a fold's kernel model has half the landmarks, but at least this many.
@@ -42,9 +41,6 @@ class BlendOptions:
     # Each learner's settings, or None to leave it out.
     trees: BoostingOptions | None
     kernel: _core.DesignOptions | None
-    loss_name: str
-    # Whether the loss is Huber's with its threshold left to the learners.
-    needs_huber_delta: bool
     # Whether stumps may take the target's jumps off the kernel model's hands.
     finds_steps: bool
     # Into how many random folds to divide the rows, and how many rows to hold out in all.
@@ -188,11 +184,8 @@ class _Blender:
     def _judge(self, scores: Floats) -> Judge:
         weights, loss = self.source.weights, self.source.loss
         targets = self._held_out([self.source.targets[fold.held_out] for fold in self.folds])
-        if self.options.needs_huber_delta:
-            deviations = np.abs(targets.reshape(scores.shape) - scores)
-            spread = np.median(deviations) / _NORMAL_MEDIAN_DEVIATION or deviations.mean()
-            width = _core.HUBER_SCALES * float(spread)
-            loss = _core.Loss.regression("huber", loss.outputs, width=width)
+        if loss.robust:
+            loss = loss.at_residuals(targets.reshape(scores.shape) - scores)
         # A fold of more rows is more like the final fit.
         trust = [
             fold.share
@@ -203,7 +196,7 @@ class _Blender:
 
     def _hopeless(self, tree_scores: Floats) -> float:
         """The kernel's tuning estimates squared error, which compares only under these losses."""
-        if self.options.loss_name != "squared_error" or self.source.offsets is not None:
+        if not self.source.loss.quadratic or self.source.offsets is not None:
             return math.inf
         judge = self._judge(tree_scores)
         mean = np.average(judge.targets, axis=0, weights=judge.weights)

@@ -23,12 +23,12 @@ _BLOCKS = 32
 class Judge:
     """The held-out rows of all splits, one split after another."""
 
-    loss: _core.Loss
+    loss: _core.Objective
     targets: Floats
     weights: Floats
 
     def losses(self, scores: Floats) -> Floats:
-        return self.loss.evaluate(self.targets, scores)[0]
+        return self.loss.values(self.targets, scores)
 
     def mean_loss(self, scores: Floats) -> float:
         return float(np.average(self.losses(scores), weights=self.weights))
@@ -43,7 +43,8 @@ class Judge:
         """The mean squared gradient at `scores`, as a share of that at the best constant."""
         at_scores, at_constant = (
             np.average(
-                np.square(self.loss.evaluate(self.targets, f)[1]).sum(axis=1), weights=self.weights
+                np.square(self.loss.derivatives(self.targets, f)[0]).sum(axis=1),
+                weights=self.weights,
             )
             for f in (scores, constant)
         )

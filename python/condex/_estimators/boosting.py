@@ -1,6 +1,7 @@
 """Histogram gradient boosting."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
-from condex._estimators.boosting_fit import UNLIMITED, BoostingOptions, Derivatives, fit_boosting
-from condex._estimators.problem import Problem
+from condex._estimators.boosting_fit import UNLIMITED, BoostingOptions, fit_boosting
+from condex._estimators.problem import Problem, Sample
 from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
@@ -136,18 +137,18 @@ class _Boosting(Supervised):
     ) -> _core.Model:
         options = self._options(problem, seed)
         continues = self._continues()
-        data = problem.training.dataset()
+        training = problem.training
+        if callable(self.loss):
+            training = replace(training, loss=_custom_objective(self.loss, training))
         splits = problem.splits() if options.early_stopping else []
-        custom = _checked(self.loss, problem, data) if callable(self.loss) else None
         fit = fit_boosting(
-            data,
+            training.dataset(),
             splits[-1] if splits else None,
             problem.head,
             options,
             jobs=jobs,
             progress=progress,
             earlier=self.model_._core if continues else None,
-            custom_loss=custom,
         )
         losses = {"training_loss": fit.training_loss, "held_out_loss": fit.held_out_loss}
         history = {name: values for name, values in losses.items() if len(values)}
@@ -201,14 +202,12 @@ def read_monotone(constraints: Any, problem: Problem) -> tuple[int, ...]:
     return tuple(map(int, signs))
 
 
-def _checked(loss: CustomLoss, problem: Problem, data: _core.Dataset) -> Derivatives:
-    """A custom loss as the core calls it."""
-    targets = problem.training.targets[data.positions()]
-    targets.flags.writeable = False
-    outputs = problem.training.loss.outputs
-    shape = targets.shape if outputs == 1 else (len(targets), outputs)
+def _custom_objective(loss: CustomLoss, sample: Sample) -> _core.Objective:
+    """The sample's objective with a user's derivatives, which are checked."""
 
-    def derivatives(scores: Floats) -> tuple[Floats, Floats]:
+    def derivatives(targets: Floats, scores: Floats) -> tuple[Floats, Floats]:
+        targets = targets.reshape(-1, *sample.targets.shape[1:])
+        shape = targets.shape if sample.loss.outputs == 1 else (len(targets), sample.loss.outputs)
         pair = loss(targets, scores.reshape(shape))
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise ValueError("a custom loss must return a pair: gradients and Hessians")
@@ -218,12 +217,12 @@ def _checked(loss: CustomLoss, problem: Problem, data: _core.Dataset) -> Derivat
                 raise ValueError(f"the custom loss's {name} have shape {values.shape}, not {shape}")
             if not np.isfinite(values).all():
                 raise ValueError(f"the custom loss's {name} contain NaN or infinity")
-        slopes, curves = problem.training.team.sum(np.array([gradients.any(), hessians.any()], int))
+        slopes, curves = sample.team.sum(np.array([gradients.any(), hessians.any()], int))
         if (hessians < 0).any() or (slopes and not curves):
             raise ValueError("the custom loss's Hessians must not be negative, nor all zero")
         return gradients, hessians
 
-    return derivatives
+    return sample.loss.with_derivatives(derivatives)
 
 
 @with_shared_doc(_SHARED_DOC)

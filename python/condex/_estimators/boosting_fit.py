@@ -1,6 +1,5 @@
 """One whole fit of a boosted forest: its defaults, early stopping and the refit that follows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,9 +8,6 @@ from condex._estimators.progress import Progress
 from condex._typing import Floats
 
 UNLIMITED = 2**31 - 1
-
-# From the flat scores of the training rows to their gradients and Hessians.
-Derivatives = Callable[[Floats], tuple[Floats, Floats]]
 
 _MOST_ROUNDS = 2000
 # The learning rate times the rounds: of a fit that is not stopped early, and of a stall that stops.
@@ -66,17 +62,16 @@ def fit_boosting(
     jobs: int = 0,
     progress: Progress | None = None,
     earlier: _core.Model | None = None,
-    custom_loss: Derivatives | None = None,
 ) -> BoostingFit:
     """Boost on `data`, going on from the `earlier` model if there is one.
 
     With early stopping, it trains on one side of `split`, or of a random split if that is None, and
     keeps the round that is best on the other side. If that left out rows of `data` and
     `options.refit` is set, it then trains on all of `data` for a matching number of rounds.
-    Without early stopping, it trains on `data` alone. A custom loss cannot be stopped early.
+    Without early stopping, it trains on `data` alone. That needs the loss's value.
     """
     rows, columns, outputs = _core.dataset_shape(data)
-    stops = options.early_stopping and custom_loss is None
+    stops = options.early_stopping and data.loss.has_value
     refits = options.refit
     if stops and split is None and rows >= _FEWEST_ROWS_TO_HOLD_OUT:
         folds = max(_FEWEST_FOLDS, rows // _MOST_HELD_OUT_ROWS)
@@ -110,7 +105,7 @@ def fit_boosting(
             monotone=options.monotone,
             seed=options.seed,
         )
-        return _core.boost(train, held_out, head, settings, earlier, custom_loss, jobs, progress)
+        return _core.boost(train, held_out, head, settings, earlier, jobs, progress)
 
     model, first = run(split.train, split.held_out, most) if split else run(data, None, most)
     last = first

@@ -117,7 +117,7 @@ class ConditionalDistribution(NumericTargets):
         own = getattr(self, name)
         return getattr(self._mean_estimator(), name) if own is None else own
 
-    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss:
+    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Objective:
         if targets.size != len(targets):
             raise ValueError(f"y must have one output, but has shape {targets.shape}")
         return self._mean_estimator()._make_loss(targets, classes)

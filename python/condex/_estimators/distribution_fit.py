@@ -118,7 +118,7 @@ class SecondStage:
         sizes = np.minimum(sizes, 3 * np.quantile(sizes, 0.99, method="lower"))
         usual = np.median(sizes) or sizes.mean() or _LEAST_TAIL * (np.abs(targets).max() or 1)
         scale = self._regress(
-            "scale", rows, _core.Loss.regression("gamma"), sizes + _SCALE_FLOOR * usual
+            "scale", rows, _core.Objective.regression("gamma"), sizes + _SCALE_FLOOR * usual
         )
         z = np.copysign(sizes, errors) / np.exp(scale.scores[:, 0])
         knots = np.unique(np.quantile(z, _KNOT_LEVELS, weights=weights, method="inverted_cdf"))
@@ -126,14 +126,14 @@ class SecondStage:
         # A target on a bound stands for all the values beyond it, whose mass the bound collects.
         lowest, highest = self.support
         censored = np.select([targets == lowest, targets == highest], [-np.inf, np.inf], z)
-        loss = _core.Loss.regression("squared_error", len(knots))
+        loss = _core.Objective.regression("squared_error", len(knots))
         cdf = self._regress("cdf", rows, loss, (censored[:, None] <= knots).astype(np.float64))
         return _Stage(
             scale.model, cdf.model, _core.ResidualShape(knots.tolist(), *tails, *self.support)
         )
 
     def _regress(
-        self, name: str, rows: Indices, loss: _core.Loss, values: Floats
+        self, name: str, rows: Indices, loss: _core.Objective, values: Floats
     ) -> _core.KernelFit:
         targets = np.ones((self.table.rows, *values.shape[1:]))  # The other rows are not read.
         targets[rows] = values

@@ -254,7 +254,8 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         store_parameters(self, locals())
 
     def _takes_batches(self) -> bool:
-        if self.loss != "squared_error":
+        objective = _core.Objective.named(str(self.loss))
+        if not (objective and objective.quadratic):
             raise AttributeError("partial_fit needs loss='squared_error'")
         return checks.not_fitted_whole(self, "_equations")
 

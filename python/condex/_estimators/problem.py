@@ -55,7 +55,7 @@ class Sample:
 
     table: _core.Table
     schema: _core.Schema
-    loss: _core.Loss
+    loss: _core.Objective
     targets: Floats
     weights: Floats | None = None
     offsets: Floats | None = None

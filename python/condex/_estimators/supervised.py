@@ -159,7 +159,7 @@ class Supervised(ModelEstimator, ABC):
         """The targets as numbers, and the classes that they index: those given, or their own."""
 
     @abstractmethod
-    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss: ...
+    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Objective: ...
 
     @abstractmethod
     def _learn(

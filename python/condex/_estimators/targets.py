@@ -24,6 +24,12 @@ from condex._typing import Array, ColumnLike, Floats, TableLike
 _FEW_CLASSES = 1000
 
 
+def link_of(loss: object) -> _core.Link | None:
+    """The link of the built-in loss with this name, if there is one."""
+    objective = _core.Objective.named(str(loss))
+    return objective.link if objective else None
+
+
 class NumericTargets(RegressorMixin, Supervised):
     """Reads and predicts numbers."""
 
@@ -59,22 +65,22 @@ class SupervisedRegressor(NumericTargets):
     huber_delta: float | str
     tweedie_power: float
 
-    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss:
+    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Objective:
         delta = 0.0
         if not checks.is_auto(self.huber_delta):
             delta = checks.real("huber_delta", self.huber_delta, bounds="()")
-        return _core.Loss.regression(
+        return _core.Objective.regression(
             self._loss_name(),
             outputs=1 if targets.ndim == 1 else targets.shape[1],
             quantile=checks.real("quantile", self.quantile, 0, 1, bounds="()"),
             tweedie_power=checks.real("tweedie_power", self.tweedie_power, 1, 2, bounds="[]"),
-            width=delta if self.loss == "huber" else 0.0,
+            huber_delta=delta,
         )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
-        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
+        tags.target_tags.positive_only = link_of(self.loss) == _core.Link.log
         return tags
 
 
@@ -87,7 +93,7 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
         codes = self._run(X, offset, _core.Output.prediction)
         return self.classes_[codes.astype(np.intp)]
 
-    @available_if(lambda self: self.loss != "squared_hinge")
+    @available_if(lambda self: link_of(self.loss) != _core.Link.identity)
     def predict_proba(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """Each row's class probabilities; shape (rows, classes), in the order of `classes_`."""
         return self._run(X, offset, _core.Output.probabilities)
@@ -146,9 +152,9 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
             raise ValueError(f"{what} has the class {unknown[0]!r}, which y does not")
         return np.array([code_of[label] for label in found.tolist()], np.float64)[codes], classes
 
-    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Loss:
+    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Objective:
         assert classes is not None
-        return _core.Loss.classification(self._loss_name(), len(classes))
+        return _core.Objective.classification(self._loss_name(), len(classes))
 
     def _class_factors(self, targets: Floats, classes: Array | None, team: Team) -> Floats | None:
         if self.class_weight is None:

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, TypedDict
 
-from condex._stubs.data import Labels, Link, Loss, Schema, Table
+from condex._stubs.data import Labels, Link, Objective, Schema, Table
 from condex._typing import Array, Floats, PathLike
 
 class Output:
@@ -17,7 +17,7 @@ class Task:
 
 class Head:
     def __init__(
-        self, loss: Loss, classes: Labels, column_shaped: bool, needs_offset: bool
+        self, loss: Objective, classes: Labels, column_shaped: bool, needs_offset: bool
     ) -> None: ...
     @property
     def task(self) -> Task: ...

@@ -40,7 +40,6 @@ def boost(
     head: Head,
     options: BoostingOptions,
     earlier: Model | None,
-    custom_loss: Callable[[Floats], tuple[Floats, Floats]] | None,
     jobs: int,
     progress: Callable[[str, int, int], None] | None,
 ) -> tuple[Model, BoostingSummary]: ...
