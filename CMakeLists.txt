@@ -39,16 +39,20 @@ endfunction()
 # Parsing these is most of the time that a file takes to compile.
 set(condex_common_headers <Eigen/Core> <algorithm> <memory> <optional> <span> <sstream> <variant>)
 
-# The layers that serve a model.
-condex_sources(sources base simd linalg objective data model io serving explain)
-add_library(condex_serving STATIC ${sources})
+# The layers that serve a model, those that fit one, and the hot loops.
+condex_sources(serving_sources base simd linalg objective data model io serving explain)
+condex_sources(learner_sources kernel kernel/* nystroem tree)
+condex_sources(loop_sources simd/loops)
+condex_sources(c_sources bindings/c)
+
+add_library(condex_serving STATIC ${serving_sources})
 target_link_libraries(condex_serving PUBLIC condex_options PRIVATE OpenMP::OpenMP_CXX)
 target_precompile_headers(condex_serving PRIVATE ${condex_common_headers})
 
 # The hot loops, once for each instruction set. Each copy is a shared object that exports one
 # function, so that the linker cannot merge templates that were compiled under different flags.
 function(condex_loops target instruction_set)
-  add_library(${target} SHARED ${ARGN})
+  add_library(${target} SHARED ${loop_sources})
   target_compile_options(${target} PRIVATE ${condex_flags_${instruction_set}} -Wno-ignored-attributes)
   target_compile_definitions(${target} PRIVATE CONDEX_LOOPS=condex_loops_${instruction_set})
   target_link_libraries(${target} PRIVATE condex_options)
@@ -67,15 +71,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
 endif()
 
-condex_sources(sources simd/loops)
 foreach(name IN LISTS condex_instruction_sets)
-  condex_loops(condex_${name} ${name} ${sources})
+  condex_loops(condex_${name} ${name})
   target_link_libraries(condex_serving PRIVATE condex_${name})
   install(TARGETS condex_${name} LIBRARY DESTINATION condex/lib)
 endforeach()
 
 # The C library.
-add_library(condex SHARED cpp/bindings/c/condex.cpp)
+add_library(condex SHARED ${c_sources})
 target_link_libraries(condex PRIVATE condex_serving)
 target_link_options(condex PRIVATE
   -Wl,--no-undefined -Wl,--version-script=${PROJECT_SOURCE_DIR}/cpp/bindings/c/exports.map)
@@ -83,8 +86,7 @@ install(TARGETS condex LIBRARY DESTINATION condex/lib)
 install(FILES cpp/bindings/c/condex.h DESTINATION condex/include)
 install(FILES cpp/bindings/c/condexConfig.cmake DESTINATION condex/lib/cmake/condex)
 
-condex_sources(sources kernel kernel/* nystroem tree)
-add_library(condex_learners STATIC ${sources})
+add_library(condex_learners STATIC ${learner_sources})
 target_link_libraries(condex_learners PUBLIC condex_serving PRIVATE OpenMP::OpenMP_CXX)
 target_precompile_headers(condex_learners REUSE_FROM condex_serving)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from condex import BoostingClassifier, BoostingRegressor, _core
+from condex import BoostingClassifier, BoostingRegressor
 from condex.reference.boosting import Node
 
 # Textbook boosting, with nothing left to the defaults or to chance.
@@ -28,8 +28,14 @@ def classifier(**changes):
 
 def trees_of(estimator):
     """Each tree's nodes, in the reference's form."""
-    nodes = _core.forest_nodes(estimator.model_._core)
-    return [[Node(*fields[:5]) for fields in tree] for tree in nodes]
+    fields = ("feature", "left", "missing_left", "threshold", "value")
+    trees = estimator.model_._core.describe_terms()[0]["trees"]
+    return [list(map(Node, *(tree[field].tolist() for field in fields))) for tree in trees]
+
+
+def covers_of(model):
+    """For each tree, the number of training rows that reached each node."""
+    return [tree["cover"] for tree in model._core.describe_terms()[0]["trees"]]
 
 
 def leaves_of(tree):

@@ -2,7 +2,7 @@
 
 #include "bindings/bindings.hpp"
 #include "data/dataset.hpp"
-#include "model/model.hpp"
+#include "serving/predict.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -17,7 +17,7 @@ Array<double> scores_on(const Model& model, const Dataset& data, int jobs) {
   run_native(jobs, py::none(), [&](const Executor& executor) {
     Outcomes outcomes;
     data.read(data.rows.all(), outcomes);
-    model.predict(data.rows, outcomes.offsets.data(), Output::scores, out, executor);
+    predict(model, data.rows, outcomes.offsets.data(), Output::scores, out, executor);
   });
   return scores;
 }

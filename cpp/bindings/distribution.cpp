@@ -1,10 +1,8 @@
-#include "model/distribution.hpp"
-
 #include <memory>
 #include <numeric>
 
 #include "bindings/bindings.hpp"
-#include "data/dataset.hpp"
+#include "serving/row_distribution.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -31,12 +29,11 @@ Array<double> at_each_row(const Model& model, const Table& table, Index first,
   Array<double> result({rows.size(), count});
   double* out = result.mutable_data();
   run_native(jobs, py::none(), [&](const Executor& executor) {
-    distribution.for_each_row(rows, means.data(), executor,
-                              [&](Index i, const RowDistribution& row) {
-                                const double* own = arguments.data() + (shared ? 0 : i * count);
-                                for (Index j = 0; j < count; ++j)
-                                  out[i * count + j] = (row.*kMethod)(own[j]);
-                              });
+    for_each_row(distribution, rows, means.data(), executor,
+                 [&](Index i, const RowDistribution& row) {
+                   const double* own = arguments.data() + (shared ? 0 : i * count);
+                   for (Index j = 0; j < count; ++j) out[i * count + j] = (row.*kMethod)(own[j]);
+                 });
   });
   return result;
 }

@@ -11,6 +11,7 @@
 #include "io/format.hpp"
 #include "model/combine.hpp"
 #include "objective/objective.hpp"
+#include "serving/predict.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -22,9 +23,27 @@ Array<double> predict(const Model& model, const Table& table,
   Array<double> result({rows.size(), model.width(output)});
   double* out = result.mutable_data();
   run_native(jobs, py::none(), [&](const Executor& executor) {
-    model.predict(rows, view(offsets).data(), output, out, executor);
+    condex::predict(model, rows, view(offsets).data(), output, out, executor);
   });
   return result;
+}
+
+// `weights` is models × outputs, or a vector that weighs all of a model's outputs alike.
+Model combine_models(const std::vector<Model>& models, const Array<double>& weights, Head head) {
+  if (weights.ndim() < 1 || weights.ndim() > 2 || weights.shape(0) != std::ssize(models)) {
+    fail("combining needs a weight, or a row of weights, for each model");
+  }
+  const Index copies = weights.ndim() == 1 && !models.empty() ? models.front().outputs() : 1;
+  std::vector<double> all;
+  for (const double weight : view(weights)) all.insert(all.end(), copies, weight);
+  return combine(models, all, std::move(head));
+}
+
+// A loaded model is about to be served, and here it is compiled without the GIL.
+Model load_prepared(const std::filesystem::path& path) {
+  Model model = load(path);
+  prepare(model);
+  return model;
 }
 
 Head make_head(const Objective& loss, Labels classes, bool column_shaped, bool needs_offset) {
@@ -74,14 +93,9 @@ void bind_model(py::module_& module) {
   py::class_<Model>(module, "Model")
       .def_static("from_bytes", [](const py::bytes& bytes) { return deserialize(bytes); })
       .def("to_bytes", [](const Model& model) { return py::bytes(serialize(model)); })
-      .def_static("load", load, "path"_a, py::call_guard<py::gil_scoped_release>())
+      .def_static("load", load_prepared, "path"_a, py::call_guard<py::gil_scoped_release>())
       .def("save", save, "path"_a, py::call_guard<py::gil_scoped_release>())
-      .def_static(
-          "combine",
-          [](const std::vector<Model>& models, const std::vector<double>& weights, Head head) {
-            return combine(models, weights, std::move(head));
-          },
-          "models"_a, "weights"_a, "head"_a)
+      .def_static("combine", combine_models, "models"_a, "weights"_a, "head"_a)
       .def_property_readonly("schema", &Model::schema)
       .def_property_readonly("head", &Model::head)
       .def_property_readonly("outputs", &Model::outputs)

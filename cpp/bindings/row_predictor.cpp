@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "bindings/row_reader.hpp"
-#include "model/model.hpp"
+#include "serving/predict.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -15,7 +15,9 @@ class RowPredictor {
       : owner_(py::reinterpret_borrow<py::object>(model)),
         model_(&model.cast<const Model&>()),
         reader_(model_->schema(), py::reinterpret_borrow<py::object>(fallback)),
-        classes_(model.attr("head").attr("classes").attr("tolist")()) {}
+        classes_(model.attr("head").attr("classes").attr("tolist")()) {
+    prepare(*model_);
+  }
 
   py::object predict(py::handle row, py::handle offset, Output output) const {
     Scratch scratch;
@@ -31,11 +33,11 @@ class RowPredictor {
     const bool classifies = head.task == Task::classification;
     if (width > 1 || head.task == Task::transform || (head.column_shaped && !classifies)) {
       Array<double> values(width);
-      model_->predict_row(coded, offsets, output, values.mutable_data(), scratch);
+      predict_row(*model_, coded, offsets, output, values.mutable_data(), scratch);
       return values;
     }
     double value = 0;
-    model_->predict_row(coded, offsets, output, &value, scratch);
+    predict_row(*model_, coded, offsets, output, &value, scratch);
     if (classifies) return classes_[static_cast<std::size_t>(value)];
     return py::float_(value);
   }

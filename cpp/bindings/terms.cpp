@@ -3,19 +3,13 @@
 #include <algorithm>
 #include <array>
 
-#include "model/forest.hpp"
-#include "model/kernel_term.hpp"
-
 namespace condex::bindings {
 namespace {
 
 // None for the shapes that only transformers use.
 py::object name_of(KernelShape shape) {
-  if (shape == KernelShape::matern12) return py::str("matern12");
-  if (shape == KernelShape::matern32) return py::str("matern32");
-  if (shape == KernelShape::matern52) return py::str("matern52");
-  if (shape == KernelShape::rbf) return py::str("rbf");
-  return py::none();
+  if (shape > KernelShape::rbf) return py::none();
+  return py::cast(shape).attr("name");
 }
 
 py::dict describe(const KernelExpansion& kernel) {
@@ -49,10 +43,11 @@ py::dict describe(const Tree& tree) {
                   "level_set"_a = field_of(tree, &TreeNode::level_set),
                   "missing_left"_a = field_of(tree, &TreeNode::missing_left),
                   "threshold"_a = field_of(tree, &TreeNode::threshold),
-                  "value"_a = field_of(tree, &TreeNode::value), "level_sets"_a = level_sets);
+                  "value"_a = field_of(tree, &TreeNode::value),
+                  "cover"_a = field_of(tree, &TreeNode::cover), "level_sets"_a = level_sets);
 }
 
-py::dict describe(const ForestDescription& forest) {
+py::dict describe(const Forest& forest) {
   py::list tables;
   for (const LevelTable& table : forest.tables) {
     tables.append(py::make_tuple(table.column, to_array(table.values)));
@@ -62,18 +57,13 @@ py::dict describe(const ForestDescription& forest) {
   return py::dict("kind"_a = "forest", "tables"_a = tables, "trees"_a = trees);
 }
 
-py::dict describe(const Term& term) {
-  if (const auto* kernel = dynamic_cast<const KernelTerm*>(&term)) {
-    return describe(kernel->expansion());
-  }
-  return describe(dynamic_cast<const Forest&>(term).description());
-}
-
 }  // namespace
 
 py::list describe_terms(const Model& model) {
   py::list terms;
-  for (const auto& term : model.terms()) terms.append(describe(*term));
+  for (const Term& term : model.terms()) {
+    terms.append(std::visit([](const auto& kind) { return describe(kind); }, term));
+  }
   return terms;
 }
 

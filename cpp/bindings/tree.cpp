@@ -1,7 +1,6 @@
 // Boosting, and the forests that it gives.
 
 #include <algorithm>
-#include <memory>
 
 #include "bindings/bindings.hpp"
 #include "model/model.hpp"
@@ -10,13 +9,6 @@
 
 namespace condex::bindings {
 namespace {
-
-const Forest& forest_of(const Model& model) {
-  if (model.terms().size() != 1 || model.terms().front()->kind() != TermKind::forest) {
-    fail("this model is not one forest");
-  }
-  return static_cast<const Forest&>(*model.terms().front());
-}
 
 std::pair<Model, tree::Summary> boost(const Dataset& train, const Dataset* held_out,
                                       const Head& head, const tree::Options& options,
@@ -35,48 +27,29 @@ std::pair<Model, tree::Summary> boost(const Dataset& train, const Dataset* held_
       fail(
           "warm_start needs the columns, classes, outputs, link and use of offset of the last fit");
     }
-    job.earlier = &forest_of(*earlier);
-    job.earlier_intercept = earlier->intercept();
+    job.earlier = earlier;
   }
   return run_native(jobs, progress, [&](const Executor& executor) {
     tree::Boosted boosted = tree::boost(job, options, executor);
-    Model model(schema, head, std::move(boosted.intercept),
-                {std::make_shared<Forest>(std::move(boosted.forest))});
+    Model model(schema, head, std::move(boosted.intercept), std::move(boosted.forest));
     return std::pair(std::move(model), std::move(boosted.summary));
   });
 }
 
 // A model with the trees of some rounds, and with the intercept only if they are the first.
 Model forest_rounds(const Model& model, Index begin, Index end) {
-  const ForestDescription& whole = forest_of(model).description();
+  const Forest& whole = model.only_term<Forest>();
   if (begin < 0 || begin > end || end > std::ssize(whole.trees) / whole.outputs) {
     fail("the forest does not have those rounds");
   }
   const auto first = whole.trees.begin();
-  ForestDescription part{whole.width,
-                         whole.outputs,
-                         whole.tables,
-                         {first + begin * whole.outputs, first + end * whole.outputs}};
+  Forest part{whole.width,
+              whole.outputs,
+              whole.tables,
+              {first + begin * whole.outputs, first + end * whole.outputs}};
   std::vector<double> intercept(whole.outputs);
   if (begin == 0) std::ranges::copy(model.intercept(), intercept.begin());
-  return {model.schema(),
-          model.head(),
-          std::move(intercept),
-          {std::make_shared<Forest>(std::move(part))}};
-}
-
-// For each tree, a list of each node's (feature, left, missing_left, threshold, value, cover).
-py::list forest_nodes(const Model& model) {
-  py::list trees;
-  for (const Tree& tree : forest_of(model).description().trees) {
-    py::list nodes;
-    for (const TreeNode& node : tree.nodes) {
-      nodes.append(py::make_tuple(node.feature, node.left, node.missing_left, node.threshold,
-                                  node.value, node.cover));
-    }
-    trees.append(nodes);
-  }
-  return trees;
+  return {model.schema(), model.head(), std::move(intercept), std::move(part)};
 }
 
 }  // namespace
@@ -104,7 +77,6 @@ void bind_tree(py::module_& module) {
   module.def("boost", boost, "train"_a, "held_out"_a, "head"_a, "options"_a, "earlier"_a, "jobs"_a,
              "progress"_a);
   module.def("forest_rounds", forest_rounds, "model"_a, "begin"_a, "end"_a);
-  module.def("forest_nodes", forest_nodes, "model"_a);
 }
 
 }  // namespace condex::bindings

@@ -16,16 +16,6 @@ Index features_before_flag(const ColumnEncoding& encoding, Index levels) {
   return encoding.method == Method::one_hot ? levels : std::ssize(encoding.values) / (levels + 1);
 }
 
-bool suits(const ColumnEncoding& encoding, const Column& column) {
-  const Index size = std::ssize(encoding.values);
-  if (encoding.method == Method::compressed) {
-    return !column.is_category() && size == 2 && encoding.compression().width > 0;
-  }
-  if (!column.is_category()) return encoding.method == Method::number && size == 1;
-  if (encoding.method == Method::one_hot) return size == 0;
-  return encoding.method == Method::table && size % (column.levels.size() + 1) == 0;
-}
-
 }  // namespace
 
 // Several times as fast as std::asinh, whose relative accuracy near zero is of no use here.
@@ -94,25 +84,6 @@ void Encoder::decompress(double* features) const {
 void refuse_infinity(const Schema& schema, Index column) {
   fail(schema.describe(column), " contains infinity, which a kernel model cannot use; ",
        "replace it with a finite number, or with NaN for missing");
-}
-
-void Encoder::write(ByteWriter& out) const {
-  for (const ColumnEncoding& column : columns_) {
-    out.value(column.method);
-    out.flag(column.flags_missing);
-    out.array(column.values);
-  }
-}
-
-Encoder Encoder::read(ByteReader& in, const Schema& schema) {
-  std::vector<ColumnEncoding> columns(schema.width());
-  for (Index j = 0; j < schema.width(); ++j) {
-    columns[j].method = in.choice(Method::last);
-    columns[j].flags_missing = in.flag();
-    columns[j].values = in.finite_array();
-    expect_in_file(suits(columns[j], schema[j]), "an encoding does not suit its column");
-  }
-  return {schema, std::move(columns)};
 }
 
 }  // namespace condex

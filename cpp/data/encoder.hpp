@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "base/bytes.hpp"
 #include "data/schema.hpp"
 
 namespace condex {
@@ -25,7 +24,6 @@ struct ColumnEncoding {
     one_hot,     // An indicator for each level.
     table,       // A row of `values` for each level, and a last row for missing.
     compressed,  // A number under the Compression in `values`, or zero for a missing one.
-    last = compressed,
   };
 
   Method method = Method::number;
@@ -34,6 +32,7 @@ struct ColumnEncoding {
   std::vector<double> values;
 
   Compression compression() const { return {values[0], values[1]}; }
+  bool operator==(const ColumnEncoding&) const = default;
 };
 
 class Encoder {
@@ -53,8 +52,7 @@ class Encoder {
   // Returns the compressed numbers among one row's features to their columns' units.
   void decompress(double* features) const;
 
-  void write(ByteWriter& out) const;
-  static Encoder read(ByteReader& in, const Schema& schema);
+  bool operator==(const Encoder&) const = default;
 
  private:
   void encode_row(const double* row, double* features) const;

@@ -23,26 +23,4 @@ double Schema::code_text(Index column, std::string_view label) const {
   return levels.code(label);
 }
 
-void Schema::write(ByteWriter& out) const {
-  out.flag(named_);
-  out.count(width());
-  for (const Column& column : columns_) {
-    out.array(column.name);
-    out.value(column.kind);
-    if (column.is_category()) column.levels.write(out);
-  }
-}
-
-Schema Schema::read(ByteReader& in) {
-  const bool named = in.flag();
-  std::vector<Column> columns(in.count(sizeof(std::uint64_t)));
-  expect_in_file(!columns.empty(), "it has no columns");
-  for (Column& column : columns) {
-    column.name = in.text();
-    column.kind = in.choice(ColumnKind::last);
-    if (column.is_category()) column.levels = Labels::read(in);
-  }
-  return {std::move(columns), named};
-}
-
 }  // namespace condex

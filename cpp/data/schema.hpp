@@ -10,13 +10,12 @@
 #include <string>
 #include <vector>
 
-#include "base/bytes.hpp"
 #include "data/labels.hpp"
 
 namespace condex {
 
 // Booleans, dates (UTC seconds) and durations (seconds) are numbers.
-enum class ColumnKind : std::uint8_t { number, category, last = category };
+enum class ColumnKind : std::uint8_t { number, category };
 
 struct Column {
   std::string name;
@@ -50,9 +49,6 @@ class Schema {
   }
 
   bool operator==(const Schema&) const = default;
-
-  void write(ByteWriter& out) const;
-  static Schema read(ByteReader& in);
 
  private:
   std::vector<Column> columns_;

@@ -15,7 +15,7 @@
 
 namespace condex {
 
-enum class Precision : std::uint8_t { float32, float64, last = float64 };
+enum class Precision : std::uint8_t { float32, float64 };
 
 // Aligned floating-point numbers of either width.
 struct Numbers {

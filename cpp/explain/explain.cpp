@@ -5,14 +5,10 @@
 #include <vector>
 
 #include "explain/term.hpp"
+#include "serving/predict.hpp"
 
 namespace condex {
 namespace {
-
-std::unique_ptr<const TermExplainer> explainer_of(const Term& term) {
-  if (term.kind() == TermKind::forest) return tree_shap(static_cast<const Forest&>(term));
-  return integrated_gradients(static_cast<const KernelTerm&>(term));
-}
 
 // Enough rows to repay a tree's tables, and few enough to stay responsive and in cache.
 Index block_size(Index rows, Index values_per_row, double nanoseconds_per_row, int threads) {
@@ -35,14 +31,10 @@ void explain(const Model& model, const Rows& rows, const double* offsets, double
   const Index per_row = (rows.width() + 1) * outputs;
   auto cost = static_cast<double>(per_row);
   std::vector<std::unique_ptr<const TermExplainer>> explainers;
-  for (const auto& term : model.terms()) {
-    cost += explainers.emplace_back(explainer_of(*term))->nanoseconds_per_row();
+  for (const Term& term : model.terms()) {
+    explainers.push_back(std::visit([](const auto& kind) { return explainer_of(kind); }, term));
+    cost += explainers.back()->nanoseconds_per_row();
   }
-
-  // Without its terms, the model gives the intercept plus the offset, and checks the latter.
-  std::vector<double> starts(rows.size() * outputs);
-  Model(model.schema(), model.head(), {model.intercept().begin(), model.intercept().end()}, {})
-      .predict(rows, offsets, Output::scores, starts.data(), executor);
 
   const Executor sized = executor.sized_for(cost * static_cast<double>(rows.size()));
   const Index size = block_size(rows.size(), per_row, cost, sized.threads());
@@ -50,7 +42,8 @@ void explain(const Model& model, const Rows& rows, const double* offsets, double
     const Contributions contributions{out + block.begin * per_row, rows.width(), outputs};
     std::fill_n(contributions.values, block.size() * per_row, 0.0);
     for (Index i = 0; i < block.size(); ++i) {
-      std::copy_n(&starts[(block.begin + i) * outputs], outputs, &contributions.baseline(i, 0));
+      const double* offset = offsets != nullptr ? offsets + (block.begin + i) * outputs : nullptr;
+      start_scores(model, offset, 1, &contributions.baseline(i, 0));
     }
     for (const auto& explainer : explainers) explainer->add_block(rows, block, contributions);
   });

@@ -2,12 +2,14 @@
 // integrated gradients for kernel terms.
 #pragma once
 
+#include "base/executor.hpp"
+#include "data/rows.hpp"
 #include "model/model.hpp"
 
 namespace condex {
 
 // For each row, writes outputs() contributions for each column and then outputs() baselines, which
-// include the intercept and the offset. `offsets` is as for Model::predict. Throws InputError for a
+// include the intercept and the offset. `offsets` is as for `predict`. Throws InputError for a
 // transformer.
 void explain(const Model& model, const Rows& rows, const double* offsets, double* out,
              const Executor& executor);

@@ -52,7 +52,7 @@ struct TreePaths {
   Index points = 0;  // Enough for exact quadrature, in whole Lanes.
 };
 
-TreePaths trace_paths(const Tree& tree, const ForestDescription& forest) {
+TreePaths trace_paths(const Tree& tree, const Forest& forest) {
   const std::vector<TreeNode>& nodes = tree.nodes;
   TreePaths paths{.tree = &tree, .edges = std::vector<Edge>(nodes.size()), .splits = {}};
   std::vector<Edge>& edges = paths.edges;
@@ -146,7 +146,7 @@ class Passes {
 
 class TreeShap final : public TermExplainer {
  public:
-  explicit TreeShap(const ForestDescription& forest) : forest_(forest), means_(forest.outputs) {
+  explicit TreeShap(const Forest& forest) : forest_(forest), means_(forest.outputs) {
     trees_.reserve(forest.trees.size());
     for (const Tree& tree : forest.trees) {
       const TreePaths& paths = trees_.emplace_back(trace_paths(tree, forest));
@@ -181,7 +181,7 @@ class TreeShap final : public TermExplainer {
   }
 
  private:
-  const ForestDescription& forest_;
+  const Forest& forest_;
   std::vector<TreePaths> trees_;
   std::map<Index, Quadrature> rules_;
   std::vector<double> means_;
@@ -190,8 +190,8 @@ class TreeShap final : public TermExplainer {
 
 }  // namespace
 
-std::unique_ptr<const TermExplainer> tree_shap(const Forest& forest) {
-  return std::make_unique<TreeShap>(forest.description());
+std::unique_ptr<const TermExplainer> explainer_of(const Forest& forest) {
+  return std::make_unique<TreeShap>(forest);
 }
 
 }  // namespace condex

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "linalg/matrix.hpp"
-#include "model/kernel_term.hpp"
+#include "serving/packed.hpp"
 
 namespace condex {
 namespace {
@@ -81,10 +81,10 @@ KernelGeometry geometry_of(const KernelExpansion& expansion, const Rows& rows,
 std::vector<KernelGeometry> kernel_geometry(const Model& model, const Rows& rows,
                                             const Executor& executor) {
   std::vector<KernelGeometry> geometries;
-  for (const auto& term : model.terms()) {
-    if (term->kind() != TermKind::kernel) continue;
-    const KernelExpansion& expansion = static_cast<const KernelTerm&>(*term).expansion();
-    geometries.push_back(geometry_of(expansion, rows, executor));
+  for (const Term& term : model.terms()) {
+    if (const auto* kernel = std::get_if<KernelExpansion>(&term)) {
+      geometries.push_back(geometry_of(*kernel, rows, executor));
+    }
   }
   return geometries;
 }

@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include "base/executor.hpp"
+#include "data/rows.hpp"
 #include "model/model.hpp"
 
 namespace condex {

@@ -13,9 +13,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/scratch.hpp"
 #include "explain/quadrature.hpp"
 #include "explain/term.hpp"
 #include "linalg/matrix.hpp"
+#include "serving/packed.hpp"
 
 namespace condex {
 namespace {
@@ -57,44 +59,40 @@ Centre training_centre(const KernelExpansion& expansion) {
 template <class T>
 class IntegratedGradients final : public TermExplainer {
  public:
-  explicit IntegratedGradients(const KernelTerm& term)
-      : term_(term),
-        expansion_(term.expansion()),
+  explicit IntegratedGradients(const KernelExpansion& expansion)
+      : expansion_(expansion),
         dims_(expansion_.metric.dims()),
         centre_(training_centre(expansion_)),
         landmarks_(Matrix::Map(expansion_.landmarks.data(), dims_, expansion_.size()).colwise() -
                    centre_.point),
-        coefficients_(expansion_.coefficients.data(), expansion_.size(), term.outputs()),
+        coefficients_(expansion_.coefficients.data(), expansion_.size(), expansion.outputs()),
         packed_(expansion_.landmarks, dims_),
+        packed_coefficients_(coefficients_.data(), expansion.size(), expansion.outputs(), packed_),
         reach_(landmarks_.colwise().norm().maxCoeff() + kKernelReach),
-        at_centre_(term.outputs()) {
-    const Eigen::VectorX<T> centre = centre_.point.cast<T>();
-    AlignedVector<T> values(packed_.padded());
-    PackedCoefficients<T>(coefficients_.data(), expansion_.size(), term.outputs(), packed_)
-        .multiply(packed_.kernel(expansion_.shape, centre.data(), 1, values.data()),
-                  at_centre_.data());
-  }
+        at_centre_(value_at(centre_.point.cast<T>())) {}
 
   double nanoseconds_per_row() const override {
-    return 8 * kPanelPoints * term_.nanoseconds_per_row();
+    return 8 * kPanelPoints *
+           (packed_.nanoseconds_per_point() +
+            kNanosecondsPerProduct * static_cast<double>(coefficients_.size()));
   }
 
   void add_block(const Rows& rows, Range block, Contributions out) const override {
     const Encoder& encoder = expansion_.encoder;
-    Matrix scores = Matrix::Zero(out.outputs, block.size());
-    term_.add_block(rows, block, scores.data());
     std::vector<double> row(encoder.inputs());
     Vector buffer(encoder.features());
     Vector features(encoder.features());
     Vector point(dims_);
+    Eigen::VectorX<T> narrow_point(dims_);
     for (Index i = 0; i < block.size(); ++i) {
       rows.read({block.begin + i, block.begin + i + 1}, row.data());
       const double* encoded = encoder.encode(row.data(), 1, buffer.data());
       expansion_.metric.rescale(encoded, features.data());
       expansion_.metric.apply(encoded, 1, point.data());
+      expansion_.metric.apply(encoded, 1, narrow_point.data());
       features -= centre_.features;
       point -= centre_.point;
-      const Matrix gradient = unmixed(mean_gradient(point, scores.col(i) - at_centre_));
+      const Matrix gradient = unmixed(mean_gradient(point, value_at(narrow_point) - at_centre_));
       for (Index c = 0; c < out.outputs; ++c) {
         for (Index j = 0; j < out.width; ++j) {
           const Range own = encoder.features_of(j);
@@ -106,6 +104,16 @@ class IntegratedGradients final : public TermExplainer {
   }
 
  private:
+  // The same bits as a prediction.
+  Vector value_at(const Eigen::VectorX<T>& point) const {
+    Scratch scratch;
+    Vector values(coefficients_.cols());
+    packed_coefficients_.multiply(
+        packed_.kernel(expansion_.shape, point.data(), 1, scratch.take<T>(packed_.padded())),
+        values.data());
+    return values;
+  }
+
   // A gradient with respect to the point, as one with respect to the scaled features.
   Matrix unmixed(const Matrix& gradient) const {
     const Mahalanobis& metric = expansion_.metric;
@@ -157,13 +165,13 @@ class IntegratedGradients final : public TermExplainer {
     return landmarks_ * weighted;
   }
 
-  const KernelTerm& term_;
   const KernelExpansion& expansion_;
   Index dims_;
   Centre centre_;
   Matrix landmarks_;  // Measured from the centre, unlike packed_.
   Eigen::Map<const Matrix> coefficients_;
   PackedLandmarks<T> packed_;
+  PackedCoefficients<T> packed_coefficients_;
   double reach_;  // The term is zero farther than this from the centre.
   Vector at_centre_;
   Quadrature rule_ = gauss_legendre(kPanelPoints);
@@ -171,14 +179,14 @@ class IntegratedGradients final : public TermExplainer {
 
 }  // namespace
 
-std::unique_ptr<const TermExplainer> integrated_gradients(const KernelTerm& term) {
-  if (term.expansion().shape > KernelShape::rbf) {
+std::unique_ptr<const TermExplainer> explainer_of(const KernelExpansion& expansion) {
+  if (expansion.shape > KernelShape::rbf) {
     fail("explain supports only the Matérn and RBF kernels");
   }
-  if (term.expansion().precision == Precision::float32) {
-    return std::make_unique<IntegratedGradients<float>>(term);
+  if (expansion.precision == Precision::float32) {
+    return std::make_unique<IntegratedGradients<float>>(expansion);
   }
-  return std::make_unique<IntegratedGradients<double>>(term);
+  return std::make_unique<IntegratedGradients<double>>(expansion);
 }
 
 }  // namespace condex

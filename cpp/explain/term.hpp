@@ -3,8 +3,9 @@
 
 #include <memory>
 
+#include "data/rows.hpp"
 #include "model/forest.hpp"
-#include "model/kernel_term.hpp"
+#include "model/kernel_expansion.hpp"
 
 namespace condex {
 
@@ -32,8 +33,9 @@ class TermExplainer {
   virtual void add_block(const Rows& rows, Range block, Contributions out) const = 0;
 };
 
-std::unique_ptr<const TermExplainer> tree_shap(const Forest& forest);
-// Throws InputError for a kernel that is no function of distance.
-std::unique_ptr<const TermExplainer> integrated_gradients(const KernelTerm& term);
+// By TreeSHAP.
+std::unique_ptr<const TermExplainer> explainer_of(const Forest& forest);
+// By integrated gradients. Throws InputError for a kernel that is no function of distance.
+std::unique_ptr<const TermExplainer> explainer_of(const KernelExpansion& expansion);
 
 }  // namespace condex

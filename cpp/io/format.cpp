@@ -3,11 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <limits>
-#include <utility>
 
-#include "model/distribution.hpp"
-#include "model/forest.hpp"
-#include "model/kernel_term.hpp"
+#include "io/body.hpp"
 
 namespace condex {
 namespace {
@@ -15,12 +12,12 @@ namespace {
 constexpr std::string_view kMagic =
     "\x89"
     "CONDEX\n";
-constexpr std::uint32_t kVersion = 1;
-// Each term takes memory in proportion to the columns and outputs, so their number bounds what a
-// small file costs.
-constexpr Index kMostTerms = 64;
+// By version, from 1 on. The last is the version that is written.
+constexpr std::array kReaders{read_version1};
+constexpr std::uint32_t kVersion = kReaders.size();
 
 struct Header {
+  std::uint32_t version;
   std::uint32_t checksum;
   std::uint64_t body_size;
 };
@@ -55,88 +52,6 @@ std::uint32_t crc32(std::string_view bytes) {
   return ~crc;
 }
 
-void write_head(const Head& head, ByteWriter& out) {
-  out.value(head.task);
-  out.value(head.link);
-  out.flag(head.column_shaped);
-  out.flag(head.needs_offset);
-  if (head.task == Task::classification) head.classes.write(out);
-}
-
-Head read_head(ByteReader& in, Index outputs) {
-  Head head;
-  head.task = in.choice(Task::last);
-  head.link = in.choice(Link::last);
-  head.column_shaped = in.flag();
-  head.needs_offset = in.flag();
-  if (head.task == Task::classification) {
-    head.classes = Labels::read(in);
-    const Index classes = head.classes.size();
-    expect_in_file(classes >= 2 && outputs == (classes == 2 ? 1 : classes),
-                   "its classes do not match its outputs");
-  }
-  return head;
-}
-
-std::shared_ptr<const Term> read_term(ByteReader& in, const Schema& schema, Index outputs) {
-  switch (in.choice(TermKind::last)) {
-    case TermKind::kernel:
-      return KernelTerm::read(in, schema, outputs);
-    case TermKind::forest:
-      return Forest::read(in, schema, outputs);
-  }
-  return nullptr;
-}
-
-void write_stage(const Model& model, ByteWriter& out) {
-  if (std::ssize(model.terms()) > kMostTerms) fail("a file holds at most ", kMostTerms, " terms");
-  model.schema().write(out);
-  out.array(model.intercept());
-  write_head(model.head(), out);
-  out.count(std::ssize(model.terms()));
-  for (const auto& term : model.terms()) {
-    out.value(term->kind());
-    term->write(out);
-  }
-}
-
-Model read_stage(ByteReader& in) {
-  Schema schema = Schema::read(in);
-  std::vector<double> intercept = in.finite_array();
-  const Index outputs = std::ssize(intercept);
-  expect_in_file(outputs > 0, "it has no outputs");
-  Head head = read_head(in, outputs);
-  const Index count = in.count();
-  expect_in_file(count <= kMostTerms, "it has too many terms");
-  Model::Terms terms(count);
-  for (auto& term : terms) term = read_term(in, schema, outputs);
-  return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
-}
-
-void write_distribution(const Distribution& distribution, ByteWriter& out) {
-  const ResidualShape& shape = distribution.shape();
-  write_stage(distribution.scale(), out);
-  write_stage(distribution.cdf(), out);
-  out.array(shape.knots);
-  for (const double value : {shape.lower_tail, shape.upper_tail, shape.lowest, shape.highest}) {
-    out.value(value);
-  }
-  out.array(distribution.calibration());
-}
-
-Model read_distribution(const Model& mean, ByteReader& in) {
-  Model scale = read_stage(in);
-  Model cdf = read_stage(in);
-  ResidualShape shape{in.finite_array(), in.value<double>(), in.value<double>(), in.value<double>(),
-                      in.value<double>()};
-  try {
-    return mean.with_distribution(std::make_shared<Distribution>(
-        std::move(scale), std::move(cdf), std::move(shape), in.finite_array()));
-  } catch (const InputError& error) {
-    fail<FormatError>("the model file is damaged: ", error.what());
-  }
-}
-
 Header read_header(std::string_view bytes) {
   if (bytes.empty()) fail<FormatError>("the model file is empty");
   if (!bytes.starts_with(kMagic.substr(0, bytes.size()))) {
@@ -151,30 +66,16 @@ Header read_header(std::string_view bytes) {
     fail<FormatError>("the model file has format version ", version, ", newer than version ",
                       kVersion, " that this release reads; upgrade condex");
   }
-  expect_in_file(version == kVersion, "its format version is zero");
+  expect_in_file(version > 0, "its format version is zero");
   expect_in_file(size < std::numeric_limits<Index>::max(), "its header gives an impossible size");
-  return {checksum, size};
-}
-
-// Checks the header, and returns what follows it.
-std::string_view verified_body(std::string_view bytes) {
-  const auto [checksum, size] = read_header(bytes);
-  const std::string_view body = bytes.substr(kHeaderBytes);
-  if (body.size() < size) {
-    fail<FormatError>("the model file is truncated: ", size - body.size(), " bytes are missing");
-  }
-  expect_in_file(body.size() == size, "it is longer than its header says");
-  expect_in_file(crc32(body) == checksum, "its checksum does not match");
-  return body;
+  return {version, checksum, size};
 }
 
 }  // namespace
 
 std::string serialize(const Model& model) {
   ByteWriter body;
-  write_stage(model, body);
-  body.flag(model.distribution() != nullptr);
-  if (model.distribution() != nullptr) write_distribution(*model.distribution(), body);
+  write_body(model, body);
   return with_header(body.bytes());
 }
 
@@ -191,9 +92,15 @@ std::size_t announced_size(std::string_view header) {
 }
 
 Model deserialize(std::string_view bytes) {
-  ByteReader in(verified_body(bytes));
-  Model model = read_stage(in);
-  if (in.flag()) model = read_distribution(model, in);
+  const auto [version, checksum, size] = read_header(bytes);
+  const std::string_view body = bytes.substr(kHeaderBytes);
+  if (body.size() < size) {
+    fail<FormatError>("the model file is truncated: ", size - body.size(), " bytes are missing");
+  }
+  expect_in_file(body.size() == size, "it is longer than its header says");
+  expect_in_file(crc32(body) == checksum, "its checksum does not match");
+  ByteReader in(body);
+  Model model = kReaders[version - 1](in);
   expect_in_file(in.finished(), "bytes follow its last part");
   return model;
 }

@@ -14,7 +14,8 @@ inline constexpr std::size_t kHeaderBytes = 24;
 
 std::string serialize(const Model& model);
 
-// Throws FormatError, saying whether the bytes are empty, foreign, cut short, damaged or too new.
+// Reads any version up to the current one. Throws FormatError, saying whether the bytes are empty,
+// foreign, cut short, damaged or too new.
 Model deserialize(std::string_view bytes);
 
 // The size of the whole file that starts with these kHeaderBytes. Throws like `deserialize`.

@@ -22,27 +22,6 @@ struct ResidualShape {
   double highest;
 };
 
-// One row's distribution.
-class RowDistribution {
- public:
-  // `levels` holds an estimate of the CDF at each knot. It is repaired in place, and must outlive
-  // this object.
-  RowDistribution(const ResidualShape& shape, double mean, double scale, std::span<double> levels);
-
-  double cdf(double y) const;
-  double quantile(double level) const;
-  // How far y is from the median, as the least coverage of a central interval that holds it.
-  double outlyingness(double y) const;
-
- private:
-  double unbounded_cdf(double y) const;
-
-  const ResidualShape* shape_;
-  double mean_;
-  double scale_;
-  std::span<const double> levels_;
-};
-
 class Distribution {
  public:
   // `calibration` holds the outlyingness of held-out rows. Throws InputError if the parts disagree.
@@ -58,11 +37,6 @@ class Distribution {
   // The nominal coverage of the central interval that held `coverage` of the held-out rows: split
   // conformal prediction on the CDF's values (Chernozhukov, Wüthrich and Zhu, 2021).
   double nominal_coverage(double coverage) const;
-
-  // Calls `use` with each row's index and distribution, on any thread. `means` has one for each
-  // row.
-  void for_each_row(const Rows& rows, const double* means, const Executor& executor,
-                    FunctionRef<void(Index, const RowDistribution&)> use) const;
 
  private:
   Model scale_;

@@ -1,52 +1,32 @@
 #include "model/forest.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace condex {
 
-Forest::Forest(ForestDescription description)
-    : description_(std::move(description)), inputs_(description_), walk_(description_, inputs_) {
-  if (ForestSweep::suits(description_))
-    sweep_ = std::make_unique<ForestSweep>(description_, inputs_);
-  sweeps_one_row_ = sweeps(1) && sweep_->serves_one_row();
-}
-
-bool Forest::sweeps(Index rows) const {
-  return sweep_ &&
-         sweep_->nanoseconds(rows) < walk_.nanoseconds_per_row() * static_cast<double>(rows);
-}
-
-double Forest::nanoseconds_per_row() const {
-  constexpr Index kRows = simd::SweepTile::kMostRows;
-  return sweeps(kRows) ? sweep_->nanoseconds(kRows) / kRows : walk_.nanoseconds_per_row();
-}
-
-void Forest::add_block(const Rows& rows, Range block, double* scores) const {
-  if (sweeps(block.size())) {
-    sweep_->add_block(rows, block, scores);
-  } else {
-    walk_.add_block(rows, block, scores);
+LevelWords words_of(const LevelSet& set) {
+  constexpr std::size_t kWordBits = 64;
+  const LevelSet low_word(~std::uint64_t{0});
+  LevelWords words;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    words[i] = ((set >> (i * kWordBits)) & low_word).to_ullong();
   }
+  return words;
 }
 
-void Forest::add_row(const double* row, double* scores, Scratch& scratch) const {
-  if (sweeps_one_row_) {
-    sweep_->add_row(row, scores, scratch);
-  } else {
-    walk_.add_row(row, scores, scratch);
+void Forest::append(Forest other) {
+  std::vector<std::int32_t> features;
+  for (const LevelTable& table : other.tables) {
+    const Index place = std::ranges::find(tables, table) - tables.begin();
+    if (place == std::ssize(tables)) tables.push_back(table);
+    features.push_back(static_cast<std::int32_t>(width + place));
   }
-}
-
-std::shared_ptr<const Term> Forest::scaled(double factor) const {
-  ForestDescription description = description_;
-  for (Tree& tree : description.trees) {
-    for (TreeNode& node : tree.nodes) node.value *= factor;
+  for (Tree& tree : other.trees) {
+    for (TreeNode& node : trees.emplace_back(std::move(tree)).nodes) {
+      if (node.feature >= width) node.feature = features[node.feature - width];
+    }
   }
-  return std::make_shared<Forest>(std::move(description));
-}
-
-std::shared_ptr<const Term> Forest::read(ByteReader& in, const Schema& schema, Index outputs) {
-  return std::make_shared<Forest>(ForestDescription::read(in, schema, outputs));
 }
 
 }  // namespace condex

@@ -1,45 +1,95 @@
 // A sum of decision trees.
+//
+// Trees split on *features*. Feature j below the schema's width is column j of the coded row, and
+// feature width + k is the number that `tables[k]` gives to a category's level. Each tree adds the
+// value of the leaf that a row reaches to one output, in the order of the trees.
 #pragma once
 
-#include <memory>
+#include <array>
+#include <bitset>
+#include <cmath>
+#include <cstdint>
+#include <vector>
 
-#include "model/forest_description.hpp"
-#include "model/term.hpp"
-#include "serving/forest_inputs.hpp"
-#include "serving/forest_sweep.hpp"
-#include "serving/forest_walk.hpp"
+#include "data/schema.hpp"
 
 namespace condex {
 
-// It serves rows by ForestWalk or ForestSweep, whichever is faster for their number. Both add each
-// output's trees to the score one by one in their order, so they give the same bits.
-class Forest final : public Term {
- public:
-  explicit Forest(ForestDescription description);
-  // The layouts point into the description.
-  Forest(const Forest&) = delete;
-  Forest& operator=(const Forest&) = delete;
+// A category with more levels than this is split only through a LevelTable.
+inline constexpr Index kMostSetLevels = 255;
 
-  const ForestDescription& description() const { return description_; }
+// Bit c is set for the level with code c.
+using LevelSet = std::bitset<kMostSetLevels + 1>;
+// The same bits, lowest first.
+using LevelWords = std::array<std::uint64_t, 4>;
+LevelWords words_of(const LevelSet& set);
 
-  TermKind kind() const override { return TermKind::forest; }
-  Index outputs() const override { return description_.outputs; }
-  double nanoseconds_per_row() const override;
-  void add_block(const Rows& rows, Range block, double* scores) const override;
-  void add_row(const double* row, double* scores, Scratch& scratch) const override;
-  std::shared_ptr<const Term> scaled(double factor) const override;
+struct TreeNode {
+  static constexpr std::int32_t kNone = -1;
 
-  void write(ByteWriter& out) const override { description_.write(out); }
-  static std::shared_ptr<const Term> read(ByteReader& in, const Schema& schema, Index outputs);
+  // kNone in a leaf.
+  std::int32_t feature = kNone;
+  // The children are nodes `left` and `left + 1`, which come after this one.
+  std::int32_t left = 0;
+  // In a split on a categorical column, the entry of Tree::level_sets that holds the levels that go
+  // left. Otherwise kNone.
+  std::int32_t level_set = kNone;
+  // Where NaN goes, which stands for a missing value or an unseen level.
+  bool missing_left = false;
+  // In a split on a number, those up to and including this go left. It may be infinite.
+  double threshold = 0;
+  // In a leaf, what it adds to the score.
+  double value = 0;
+  // The number of training rows that reached the node; positive.
+  double cover = 1;
 
- private:
-  bool sweeps(Index rows) const;
+  bool is_leaf() const { return feature == kNone; }
+};
 
-  ForestDescription description_;
-  ForestInputs inputs_;
-  ForestWalk walk_;
-  std::unique_ptr<const ForestSweep> sweep_;  // Null if the trees are too large for it.
-  bool sweeps_one_row_ = false;
+struct Tree {
+  Index output = 0;
+  // The root is first.
+  std::vector<TreeNode> nodes;
+  std::vector<LevelSet> level_sets;
+
+  // Whether a row whose feature has this value goes left at the node.
+  bool goes_left(const TreeNode& node, double feature) const {
+    if (std::isnan(feature)) return node.missing_left;
+    if (node.level_set == TreeNode::kNone) return feature <= node.threshold;
+    return level_sets[node.level_set][static_cast<std::size_t>(feature)];
+  }
+  // What goes right at a split by levels, with the last bit for NaN.
+  LevelSet right_slots(const TreeNode& node) const {
+    return (~level_sets[node.level_set]).set(kMostSetLevels, !node.missing_left);
+  }
+};
+
+// A finite number for each level of a categorical column, and a last one for NaN.
+struct LevelTable {
+  Index column = 0;
+  std::vector<double> values;
+
+  double operator()(double code) const { return values[level_slot(code, std::ssize(values) - 1)]; }
+  bool operator==(const LevelTable&) const = default;
+};
+
+struct Forest {
+  Index width = 0;  // The schema's.
+  Index outputs = 1;
+  std::vector<LevelTable> tables;
+  std::vector<Tree> trees;
+
+  // The table that gives a feature, or null if the feature is a column itself.
+  const LevelTable* table_of(Index feature) const {
+    return feature < width ? nullptr : &tables[feature - width];
+  }
+  // The input column on which a feature depends.
+  Index column_of(Index feature) const {
+    return feature < width ? feature : tables[feature - width].column;
+  }
+
+  // Adds the trees of a forest with the same schema and outputs after these.
+  void append(Forest other);
 };
 
 }  // namespace condex

@@ -35,21 +35,4 @@ void Mahalanobis::rescale(const double* features, double* scaled) const {
   simd::loops().f64.rescale(view_of(*this), features, 1, scaled);
 }
 
-void Mahalanobis::write(ByteWriter& out) const {
-  out.array(centre);
-  out.array(scales);
-  out.array(mixing);
-}
-
-Mahalanobis Mahalanobis::read(ByteReader& in, Index features) {
-  Mahalanobis metric{in.finite_array(), in.finite_array(), in.finite_array()};
-  expect_in_file(features > 0 && metric.features() == features &&
-                     std::ssize(metric.scales) == features &&
-                     std::ssize(metric.mixing) % features == 0,
-                 "a metric does not match its features");
-  expect_in_file(metric.mixing.empty() || features <= kMostMixed,
-                 "a metric mixes too many features");
-  return metric;
-}
-
 }  // namespace condex

@@ -4,7 +4,6 @@
 
 #include <vector>
 
-#include "base/bytes.hpp"
 #include "base/index.hpp"
 
 namespace condex {
@@ -34,8 +33,7 @@ struct Mahalanobis {
   // One row's features as they are before mixing.
   void rescale(const double* features, double* scaled) const;
 
-  void write(ByteWriter& out) const;
-  static Mahalanobis read(ByteReader& in, Index features);
+  bool operator==(const Mahalanobis&) const = default;
 };
 
 }  // namespace condex

@@ -4,16 +4,19 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
+#include <variant>
 #include <vector>
 
-#include "base/executor.hpp"
-#include "data/rows.hpp"
-#include "model/term.hpp"
+#include "base/errors.hpp"
+#include "base/memo.hpp"
+#include "model/forest.hpp"
+#include "model/kernel_expansion.hpp"
 #include "objective/link.hpp"
 
 namespace condex {
 
-enum class Task : std::uint8_t { regression, classification, transform, last = transform };
+enum class Task : std::uint8_t { regression, classification, transform };
 
 // How scores become predictions.
 struct Head {
@@ -32,19 +35,22 @@ enum class Output : std::uint8_t {
   probabilities,  // One for each class.
 };
 
+// One summand of a model's scores. Whatever takes any term visits it with an overload for each
+// kind, so a new kind does not compile until it is combined, written, served and explained.
+using Term = std::variant<KernelExpansion, Forest>;
+
 class Distribution;
 
-// Immutable and safe to share among threads.
+// Immutable and safe to share among threads. Copies share their terms.
 class Model {
  public:
-  using Terms = std::vector<std::shared_ptr<const Term>>;
-
-  Model(Schema schema, Head head, std::vector<double> intercept, Terms terms);
+  Model(Schema schema, Head head, std::vector<double> intercept, std::vector<Term> terms);
+  Model(Schema schema, Head head, std::vector<double> intercept, Term term);
 
   const Schema& schema() const { return schema_; }
   const Head& head() const { return head_; }
   std::span<const double> intercept() const { return intercept_; }
-  const Terms& terms() const { return terms_; }
+  std::span<const Term> terms() const { return shared_->terms; }
   Index outputs() const { return std::ssize(intercept_); }
 
   // How y varies about the prediction, or null if the model does not know.
@@ -55,21 +61,29 @@ class Model {
   // Values for each row. Throws InputError if the model cannot give that output.
   Index width(Output output) const;
 
-  // `offsets` has outputs() values a row, or is null. `out` gets width(output) values a row.
-  void predict(const Rows& rows, const double* offsets, Output output, double* out,
-               const Executor& executor) const;
-  // The same for one coded row, on the calling thread and with no memory but `scratch`.
-  void predict_row(const double* row, const double* offset, Output output, double* out,
-                   Scratch& scratch) const;
+  // Throws InputError unless the model has one term, of this kind.
+  template <class Kind>
+  const Kind& only_term() const {
+    const Kind* term = terms().size() == 1 ? std::get_if<Kind>(terms().data()) : nullptr;
+    if (term == nullptr) fail("this model is not one term of the kind that is needed");
+    return *term;
+  }
+
+  // Room for what is compiled from the terms, which copies of the model share too.
+  const Memo& compiled() const { return shared_->compiled; }
 
  private:
-  void start_scores(const double* offsets, Index rows, double* scores) const;
-  void apply_head(double* scores, Index rows, Output output, double* out) const;
+  struct Shared {
+    explicit Shared(std::vector<Term> list) : terms(std::move(list)) {}
+
+    std::vector<Term> terms;
+    Memo compiled;
+  };
 
   Schema schema_;
   Head head_;
   std::vector<double> intercept_;
-  Terms terms_;
+  std::shared_ptr<const Shared> shared_;
   std::shared_ptr<const Distribution> distribution_;
 };
 

@@ -6,6 +6,8 @@
 #include "kernel/basis/pairwise.hpp"
 #include "kernel/solver/sweep.hpp"
 #include "linalg/pivoted_cholesky.hpp"
+#include "serving/kernel_engine.hpp"
+#include "serving/predict.hpp"
 
 namespace condex {
 namespace {
@@ -21,18 +23,21 @@ bool float32_suffices(const Basis& basis, const Whitening& whitening, Index land
                       kMostAmplification;
 }
 
-const KernelTerm& transformer_term(const Model& model) {
+const KernelExpansion& transformer_term(const Model& model) {
   if (model.head().task != Task::transform) fail("this model is not a transformer; call predict");
-  return kernel_term_of(model);
+  return expansion_of(model);
 }
 
 template <class Out>
-void write_rows(const KernelTerm& term, const Rows& rows, Range range,
-                std::span<const double> intercept, Out* out, const Executor& executor) {
-  executor.sized_for(term.nanoseconds_per_row() * static_cast<double>(range.size()))
-      .for_blocks(range, term.block_rows(), [&](Range block, int) {
-        term.write_block(rows, block, intercept,
-                         out + (block.begin - range.begin) * term.outputs());
+void write_rows(const Model& model, const Rows& rows, Range range, Out* out,
+                const Executor& executor) {
+  const Index outputs = transformer_term(model).outputs();
+  const auto& engine = dynamic_cast<const KernelEngine&>(*compile(model).front());
+  const bool shifts = std::ranges::any_of(model.intercept(), [](double b) { return b != 0; });
+  const auto intercept = shifts ? model.intercept() : std::span<const double>();
+  executor.sized_for(engine.nanoseconds_per_row() * static_cast<double>(range.size()))
+      .for_blocks(range, engine.block_rows(), [&](Range block, int) {
+        engine.write_block(rows, block, intercept, out + (block.begin - range.begin) * outputs);
       });
 }
 
@@ -61,54 +66,49 @@ NystroemMap::NystroemMap(const RowKernelMatrix& kernel, const Matrix& landmarks,
              landmarks(Eigen::all, whitening_.pivots)),
       precision_(float32_suffices(basis_, whitening_, landmarks.cols()) ? wish
                                                                         : Precision::float64),
-      features_(term(size())) {}
+      features_(padded_model(size())) {}
 
-std::shared_ptr<const KernelTerm> NystroemMap::term(Index outputs) const {
+Model NystroemMap::padded_model(Index outputs) const {
   KernelExpansion expansion = basis_.expansion(whitening_.coefficients, precision_);
   expansion.coefficients.resize(size() * outputs);
-  return std::make_shared<KernelTerm>(std::move(expansion));
+  return {kernel_.rows().schema(),
+          {.task = Task::transform, .column_shaped = true},
+          std::vector<double>(outputs),
+          std::move(expansion)};
 }
 
 Matrix NystroemMap::features(Range block, const Executor& executor) const {
   Matrix values(size(), block.size());
-  write_rows(*features_, kernel_.rows(), block, {}, values.data(), executor);
+  write_rows(features_, kernel_.rows(), block, values.data(), executor);
   return values;
 }
 
 Model NystroemMap::feature_model(Index outputs) const {
   if (outputs < size()) fail("a feature map needs an output for each landmark");
-  return {kernel_.rows().schema(),
-          {.task = Task::transform, .column_shaped = true},
-          std::vector<double>(outputs),
-          {outputs == size() ? features_ : term(outputs)}};
+  return outputs == size() ? features_ : padded_model(outputs);
 }
 
 Model project(const Model& model, const Matrix& directions, std::vector<double> intercept,
               const Executor& executor) {
-  KernelExpansion expansion = transformer_term(model).expansion();
+  KernelExpansion expansion = transformer_term(model);
   if (directions.rows() != model.outputs()) fail("a direction needs a value for each feature");
   const Matrix coefficients =
       multiply(Matrix::Map(expansion.coefficients.data(), expansion.size(), model.outputs()),
                directions, executor);
   expansion.coefficients.assign(coefficients.data(), coefficients.data() + coefficients.size());
-  return {model.schema(),
-          model.head(),
-          std::move(intercept),
-          {std::make_shared<KernelTerm>(std::move(expansion))}};
+  return {model.schema(), model.head(), std::move(intercept), std::move(expansion)};
 }
 
 template <class Out>
 void transform(const Model& model, const Rows& rows, Out* out, const Executor& executor) {
-  const bool shifts = std::ranges::any_of(model.intercept(), [](double b) { return b != 0; });
-  write_rows(transformer_term(model), rows, rows.all(),
-             shifts ? model.intercept() : std::span<const double>(), out, executor);
+  write_rows(model, rows, rows.all(), out, executor);
 }
 
 template void transform(const Model&, const Rows&, float*, const Executor&);
 template void transform(const Model&, const Rows&, double*, const Executor&);
 
 double mean_diagonal(const Model& model, const Rows& rows, const Executor& executor) {
-  const KernelExpansion& expansion = transformer_term(model).expansion();
+  const KernelExpansion& expansion = transformer_term(model);
   const FeatureSpace features(rows, expansion.encoder);
   return RowKernelMatrix(features, rows, expansion.metric, expansion.function())
       .mean_diagonal(executor);
@@ -117,7 +117,7 @@ double mean_diagonal(const Model& model, const Rows& rows, const Executor& execu
 Matrix times_kernel(const Model& model, const Rows& rows, const Matrix& vectors,
                     const Executor& executor) {
   if (vectors.cols() != rows.size()) fail("a vector needs a value for each row");
-  const KernelExpansion& expansion = transformer_term(model).expansion();
+  const KernelExpansion& expansion = transformer_term(model);
   const Index size = expansion.size();
   const FeatureSpace features(rows, expansion.encoder);
   const Basis basis(features, expansion);

@@ -5,7 +5,6 @@
 // repeated or crowded landmarks lower the rank and leave the features finite.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "kernel/basis/basis.hpp"
@@ -48,13 +47,13 @@ class NystroemMap final : public FeatureRows {
   Model feature_model(Index outputs) const;
 
  private:
-  std::shared_ptr<const KernelTerm> term(Index outputs) const;
+  Model padded_model(Index outputs) const;
 
   const RowKernelMatrix& kernel_;
   Whitening whitening_;
   Basis basis_;
   Precision precision_;
-  std::shared_ptr<const KernelTerm> features_;
+  Model features_;
 };
 
 // From a model of features φ, that of directionsᵀ φ(x) + intercept.

@@ -5,9 +5,13 @@
 
 namespace condex {
 
-ForestInputs::ForestInputs(const ForestDescription& forest)
-    : input_of_(forest.width + forest.tables.size(), -1), column_starts_(forest.width + 1) {
-  for (const Tree& tree : forest.trees) {
+ForestInputs::ForestInputs(const Forest& forest, Trees trees)
+    : output_starts_(forest.outputs + 1),
+      input_of_(forest.width + forest.tables.size(), -1),
+      column_starts_(forest.width + 1) {
+  for (const Tree& tree : trees) {
+    trees_.push_back(&tree);
+    ++output_starts_[tree.output + 1];
     for (const TreeNode& node : tree.nodes) {
       if (node.is_leaf() || input_of_[node.feature] >= 0) continue;
       input_of_[node.feature] = 0;
@@ -17,6 +21,8 @@ ForestInputs::ForestInputs(const ForestDescription& forest)
                          .has_levels = node.level_set != TreeNode::kNone});
     }
   }
+  std::ranges::stable_sort(trees_, {}, &Tree::output);
+  std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
   std::ranges::sort(inputs_, {}, &ForestInput::column);
   for (Index input = 0; input < size(); ++input) {
     input_of_[inputs_[input].feature] = static_cast<std::int32_t>(input);

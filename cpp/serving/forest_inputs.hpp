@@ -1,4 +1,4 @@
-// The features that a forest's trees use, which may be few of a wide table's.
+// Some of a forest's trees, and the features that they use, which may be few of a wide table's.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "data/rows.hpp"
-#include "model/forest_description.hpp"
+#include "model/forest.hpp"
 
 namespace condex {
+
+using Trees = std::span<const Tree>;
 
 struct ForestInput {
   Index feature;
@@ -20,10 +22,15 @@ struct ForestInput {
   double operator()(double coded) const { return table != nullptr ? (*table)(coded) : coded; }
 };
 
-// Numbered in the order of their columns. The description must outlive it.
+// Inputs are numbered in the order of their columns. The forest must outlive it.
 class ForestInputs {
  public:
-  explicit ForestInputs(const ForestDescription& forest);
+  ForestInputs(const Forest& forest, Trees trees);
+
+  // The trees of output 0 in their order, then those of output 1, and so on.
+  std::span<const Tree* const> trees() const { return trees_; }
+  // Where each output's trees start, and then where the last end.
+  const std::vector<Index>& output_starts() const { return output_starts_; }
 
   Index size() const { return std::ssize(inputs_); }
   const ForestInput& operator[](Index input) const { return inputs_[input]; }
@@ -47,6 +54,8 @@ class ForestInputs {
   }
 
  private:
+  std::vector<const Tree*> trees_;
+  std::vector<Index> output_starts_;
   std::vector<ForestInput> inputs_;
   std::vector<std::int32_t> input_of_;
   std::vector<std::int32_t> column_starts_;

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "simd/loops.hpp"
 
@@ -60,29 +62,39 @@ inline void complete_pair(bool has_levels, Index rows, std::uint8_t* first) {
 
 }  // namespace
 
-bool ForestSweep::suits(const ForestDescription& forest) {
-  return std::ranges::all_of(forest.trees,
+bool ForestSweep::suits(Trees trees) {
+  return std::ranges::all_of(trees,
                              [](const Tree& tree) { return tree.nodes.size() < 2 * kMostLeaves; });
 }
 
-ForestSweep::ForestSweep(const ForestDescription& forest, const ForestInputs& inputs)
-    : inputs_(&inputs), output_starts_(forest.outputs + 1) {
-  add_rulers(forest);
-  for (const Tree* tree : forest.trees_by_output()) {
-    add_tree(*tree);
-    ++output_starts_[tree->output + 1];
+Trees ForestSweep::longest_run(Trees trees) {
+  std::unordered_map<Index, std::unordered_set<double>> thresholds;
+  Index rulers = 0;
+  for (const Tree& tree : trees) {
+    for (const TreeNode& node : tree.nodes) {
+      if (node.is_leaf()) continue;
+      auto& seen = thresholds[node.feature];
+      if (seen.insert(node.threshold).second && seen.size() % Cuts::kMost == 1) ++rulers;
+    }
+    if (rulers > kMaxRowRulers) return {trees.data(), &tree};
   }
-  std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
+  return trees;
+}
+
+ForestSweep::ForestSweep(const ForestInputs& inputs)
+    : inputs_(&inputs), output_starts_(inputs.output_starts()) {
+  add_rulers();
+  for (const Tree* tree : inputs.trees()) add_tree(*tree);
   bundles_ = ForestBundles::of(trees(), output_starts_.back(), 2 * std::ssize(rulers_));
   if (bundles_) {
     for (const Ruler& ruler : rulers_) ladders_.push_back(ladder_of(ruler.cuts));
   }
 }
 
-void ForestSweep::add_rulers(const ForestDescription& forest) {
+void ForestSweep::add_rulers() {
   std::vector<std::vector<double>> thresholds(inputs_->size());
-  for (const Tree& tree : forest.trees) {
-    for (const TreeNode& node : tree.nodes) {
+  for (const Tree* tree : inputs_->trees()) {
+    for (const TreeNode& node : tree->nodes) {
       if (!node.is_leaf()) thresholds[inputs_->input_of(node.feature)].push_back(node.threshold);
     }
   }
@@ -236,10 +248,9 @@ void ForestSweep::add_leaves(const std::uint8_t* leaves, double* scores) const {
 
 void ForestSweep::add_row(const double* row, double* scores, Scratch& scratch) const {
   ForestBundles::Work work = bundles_->work(scratch);
-  constexpr Index kMost = simd::SplitBundle::kMostLanes / 2;
   const Index count = std::ssize(rulers_);
-  std::array<double, kMost> values;
-  std::array<std::uint8_t, kMost> ranks;
+  std::array<double, kMaxRowRulers> values;
+  std::array<std::uint8_t, kMaxRowRulers> ranks;
   for (Index r = 0; r < count; ++r) {
     const ForestInput& input = (*inputs_)[rulers_[r].input];
     values[r] = input(row[input.column]);

@@ -20,11 +20,17 @@ namespace condex {
 
 class ForestSweep {
  public:
-  static bool suits(const ForestDescription& forest);
+  // The most rulers with which one row can be swept.
+  static constexpr Index kMaxRowRulers = simd::SplitBundle::kMostLanes / 2;
+
+  static bool suits(Trees trees);
+  // The first trees, as many as need no more than kMaxRowRulers.
+  static Trees longest_run(Trees trees);
 
   // `inputs` must outlive it.
-  ForestSweep(const ForestDescription& forest, const ForestInputs& inputs);
+  explicit ForestSweep(const ForestInputs& inputs);
 
+  Index rulers() const { return std::ssize(rulers_); }
   double nanoseconds(Index rows) const;
   void add_block(const Rows& rows, Range block, double* scores) const;
 
@@ -48,7 +54,7 @@ class ForestSweep {
   double nanoseconds_of_steps(Index rows) const;
   bool goes_row_by_row(Index rows) const;
 
-  void add_rulers(const ForestDescription& forest);
+  void add_rulers();
   void add_tree(const Tree& tree);
   simd::SweepStep step_for(const Tree& tree, const TreeNode& node);
   void measure(const Ruler& ruler, const double* values, Index count, std::uint8_t* lane) const;

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <functional>
 #include <limits>
-#include <numeric>
 
 #include "data/cuts.hpp"
 
@@ -29,8 +28,8 @@ double mean_depth(const Tree& tree) {
 
 }  // namespace
 
-ForestWalk::ForestWalk(const ForestDescription& forest, const ForestInputs& inputs)
-    : inputs_(&inputs), first_key_(inputs.size()), output_starts_(forest.outputs + 1) {
+ForestWalk::ForestWalk(const ForestInputs& inputs)
+    : inputs_(&inputs), first_key_(inputs.size()), output_starts_(inputs.output_starts()) {
   for (const bool levels : {false, true}) {
     first_level_key_ = static_cast<std::uint32_t>(keys_);
     for (Index input = 0; input < inputs.size(); ++input) {
@@ -40,16 +39,14 @@ ForestWalk::ForestWalk(const ForestDescription& forest, const ForestInputs& inpu
     }
   }
   double depths = 0;
-  for (const Tree* tree : forest.trees_by_output()) {
+  for (const Tree* tree : inputs.trees()) {
     add_tree(*tree);
-    ++output_starts_[tree->output + 1];
     depths += mean_depth(*tree);
   }
   const auto trees = static_cast<double>(roots_.size());
   blind_passes_ = std::max<Index>(1, std::lround(depths / std::max(1.0, trees)));
   roots_.resize(round_up(std::ssize(roots_), kTogether));
   nanoseconds_ = 5 * trees + (level_bits_.empty() ? 1 : 2) * depths + static_cast<double>(keys_);
-  std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
 }
 
 void ForestWalk::add_tree(const Tree& tree) {

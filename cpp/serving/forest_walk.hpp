@@ -19,7 +19,7 @@ namespace condex {
 class ForestWalk {
  public:
   // `inputs` must outlive it.
-  ForestWalk(const ForestDescription& forest, const ForestInputs& inputs);
+  explicit ForestWalk(const ForestInputs& inputs);
 
   double nanoseconds_per_row() const { return nanoseconds_; }
 

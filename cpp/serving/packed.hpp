@@ -6,26 +6,15 @@
 #include <vector>
 
 #include "base/aligned.hpp"
+#include "model/kernel_expansion.hpp"
 #include "simd/loops.hpp"
 
 namespace condex {
 
-using simd::KernelShape;
 using simd::KernelTile;
 
-// (x · z + offset) ^ degree
-struct Polynomial {
-  int degree = 1;
-  double offset = 0;
-};
-
-// A shape, with the parameters that a metric cannot absorb.
-struct KernelFunction {
-  KernelFunction(KernelShape kind, Polynomial power = {}) : shape(kind), polynomial(power) {}
-
-  KernelShape shape;
-  Polynomial polynomial;
-};
+// Rough cost of multiplying one kernel value by one coefficient.
+inline constexpr double kNanosecondsPerProduct = 0.04;
 
 // Rough cost of one kernel value, for sizing tasks and choosing between algorithms.
 template <class T>

@@ -1,5 +1,5 @@
-// Sends a vector of rows through one split at a time (model/forest_sweep.hpp), or one row through a
-// vector of splits at a time (model/forest_bundles.hpp).
+// Sends a vector of rows through one split at a time (serving/forest_sweep.hpp), or one row through
+// a vector of splits at a time (serving/forest_bundles.hpp).
 #pragma once
 
 #include <array>

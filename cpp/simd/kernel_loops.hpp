@@ -19,7 +19,6 @@ enum class KernelShape : std::uint8_t {
   rbf,
   laplacian,   // exp(-‖x - z‖₁)
   polynomial,  // The loops give x · z, which PackedLandmarks raises to its power.
-  last = polynomial,
 };
 
 // Landmarks in panels of KernelLoops::panel: the first coordinate of a panel's landmarks, then the

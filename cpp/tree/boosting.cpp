@@ -74,7 +74,7 @@ class Booster {
   double held_out_weight_ = 0;
   Grower grower_;
   std::vector<Scales> scales_;
-  ForestDescription forest_;
+  Forest forest_;
   std::vector<Gain> gains_;
   Summary summary_;
 };
@@ -155,7 +155,7 @@ std::vector<double> Booster::leaf_values(GrownTree& grown, Index output) const {
 void Booster::add_round(Index round) {
   const Index outputs = loss_.outputs();
   const Index earlier =
-      job_.earlier != nullptr ? std::ssize(job_.earlier->description().trees) / outputs : 0;
+      job_.earlier != nullptr ? std::ssize(job_.earlier->only_term<Forest>().trees) / outputs : 0;
   Random random(random_bits(options_.seed, earlier + round));
   const std::vector<simd::Magnitudes> magnitudes = training_.differentiate(scales_, random.bits());
   const std::uint64_t sample_seed = random.bits();
@@ -194,7 +194,7 @@ Boosted Booster::finish(Index rounds) {
   }
   forest_.trees.resize(rounds * forest_.outputs);
   if (job_.earlier != nullptr) {
-    const ForestDescription added = std::exchange(forest_, job_.earlier->description());
+    const Forest added = std::exchange(forest_, job_.earlier->only_term<Forest>());
     forest_.append(added);
   }
   return {std::move(intercept_), std::move(forest_), std::move(summary_)};
@@ -240,8 +240,12 @@ Boosted boost_in_place(const Job& job, const Options& options, const Executor& e
       executor.sized_for(static_cast<double>(data.size()) * static_cast<double>(data.rows.width()));
   const Features features(data, options, sized);
   require_room(job, features);
-  std::vector<double> intercept(job.earlier_intercept.begin(), job.earlier_intercept.end());
-  if (job.earlier == nullptr) intercept = best_constant(data, sized);
+  std::vector<double> intercept;
+  if (job.earlier != nullptr) {
+    intercept.assign(job.earlier->intercept().begin(), job.earlier->intercept().end());
+  } else {
+    intercept = best_constant(data, sized);
+  }
   return Booster(job, options, features, std::move(intercept), sized).run();
 }
 

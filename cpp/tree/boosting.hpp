@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "data/dataset.hpp"
-#include "model/forest.hpp"
+#include "model/model.hpp"
 #include "tree/options.hpp"
 
 namespace condex::tree {
@@ -17,9 +17,8 @@ struct Job {
   Dataset train;
   // Rows whose loss is tracked, or null.
   const Dataset* held_out = nullptr;
-  // A forest to go on from, with its intercept; or null.
-  const Forest* earlier = nullptr;
-  std::span<const double> earlier_intercept{};
+  // A model of one forest to go on from, or null.
+  const Model* earlier = nullptr;
 };
 
 struct Summary {
@@ -36,7 +35,7 @@ struct Summary {
 struct Boosted {
   std::vector<double> intercept;
   // One tree for each output, round after round, an earlier forest's included.
-  ForestDescription forest;
+  Forest forest;
   Summary summary;
 };
 

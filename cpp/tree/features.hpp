@@ -8,7 +8,7 @@
 #include "data/cuts.hpp"
 #include "data/dataset.hpp"
 #include "data/target_statistics.hpp"
-#include "model/forest_description.hpp"
+#include "model/forest.hpp"
 #include "tree/options.hpp"
 
 namespace condex::tree {
@@ -23,7 +23,7 @@ enum class Role : std::uint8_t { training, held_out };
 // a category that has too many levels for that. One more bin, the last, is for missing values.
 struct Feature {
   Index column = 0;
-  Index described_as = 0;  // Its number in a ForestDescription.
+  Index described_as = 0;  // Its number in a Forest.
   bool has_levels = false;
   int monotone = 0;
   Cuts cuts{};

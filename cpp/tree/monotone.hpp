@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "model/forest_description.hpp"
+#include "model/forest.hpp"
 
 namespace condex::tree {
 

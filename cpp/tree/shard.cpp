@@ -10,6 +10,7 @@
 #include "base/errors.hpp"
 #include "base/quantiles.hpp"
 #include "base/random.hpp"
+#include "serving/predict.hpp"
 
 namespace condex::tree {
 namespace {
@@ -74,7 +75,9 @@ Index Shard::words_for(const Dataset& data) {
   return (loss.quadratic || loss.robust) && data.weights.empty() ? 1 : 2;
 }
 
-void Shard::start(const Dataset& data, std::span<const double> intercept, const Term* earlier) {
+void Shard::start(const Dataset& data, std::span<const double> intercept, const Model* earlier) {
+  const auto engines =
+      earlier != nullptr ? compile(*earlier) : std::span<const Engines::value_type>();
   const Index outputs = loss_.outputs();
   executor_.for_each(tiles_, [&](Index t, int) {
     Block& block = *std::prev(std::ranges::upper_bound(blocks_, t, {}, &Block::first_tile));
@@ -83,7 +86,7 @@ void Shard::start(const Dataset& data, std::span<const double> intercept, const 
     for (Index i = 0; i < tile.size(); ++i) {
       for (Index c = 0; c < outputs; ++c) scores[i * outputs + c] += intercept[c];
     }
-    if (earlier != nullptr) earlier->add_block(data.rows, tile, scores);
+    for (const auto& engine : engines) engine->add_block(data.rows, tile, scores);
   });
 }
 

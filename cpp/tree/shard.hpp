@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/statistics.hpp"
-#include "model/term.hpp"
+#include "model/model.hpp"
 #include "tree/binned_rows.hpp"
 #include "tree/partition.hpp"
 
@@ -41,7 +41,7 @@ class Shard {
   Index words() const { return words_; }
 
   // Sets each score to the intercept, plus the row's offset, plus an earlier forest if not null.
-  void start(const Dataset& data, std::span<const double> intercept, const Term* earlier);
+  void start(const Dataset& data, std::span<const double> intercept, const Model* earlier);
   // The sum of the weighted losses of the rows that are here.
   double own_loss(const Objective& loss) const;
 

@@ -11,15 +11,12 @@ target_compile_definitions(condex_sanitizers INTERFACE _GLIBCXX_ASSERTIONS)
 target_link_options(condex_sanitizers INTERFACE ${sanitizers})
 target_link_libraries(condex_sanitizers INTERFACE condex_options)
 
-condex_sources(sources base simd linalg objective data model io serving explain kernel kernel/*
-  nystroem tree bindings/c)
-add_library(sanitized_core STATIC ${sources})
+add_library(sanitized_core STATIC ${serving_sources} ${learner_sources} ${c_sources})
 target_link_libraries(sanitized_core PUBLIC condex_sanitizers PRIVATE OpenMP::OpenMP_CXX)
 target_precompile_headers(sanitized_core PRIVATE ${condex_common_headers})
 
-condex_sources(sources simd/loops)
 foreach(name IN LISTS condex_instruction_sets)
-  condex_loops(sanitized_${name} ${name} ${sources})
+  condex_loops(sanitized_${name} ${name})
   target_link_libraries(sanitized_${name} PRIVATE condex_sanitizers)
   target_link_libraries(sanitized_core PRIVATE sanitized_${name})
 endforeach()

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import condex
-from condex import _core
 from serving_models import ROWS, fitted, numeric_forest, orders
 
 
@@ -38,20 +37,6 @@ def test_small_frames_of_floats_equal_the_array():
     X = np.where(X[:20] > 1, np.nan, X[:20])
     for frame in (pd.DataFrame(X), pl.DataFrame(X, nan_to_null=True)):
         assert_array_equal(model.predict(frame), model.predict(X))
-
-
-def test_a_combination_has_the_weighted_sum_of_the_scores():
-    forest, kernel = (fitted(f"{part} classes") for part in ("forest", "kernel"))
-    expected = 0.6 * forest.decision_function(ROWS) + 0.4 * kernel.decision_function(ROWS)
-    assert_allclose(fitted("blend classes").decision_function(ROWS), expected, atol=1e-5)
-    alone = _core.Model.combine([forest._core, kernel._core], [1, 0], forest._core.head)
-    assert alone.to_bytes() == forest.to_bytes()
-
-
-def test_models_of_other_columns_are_not_combined():
-    cores = [fitted("forest mean")._core, numeric_forest()[0]._core]
-    with pytest.raises(ValueError, match="same columns and outputs"):
-        _core.Model.combine(cores, [0.5, 0.5], cores[0].head)
 
 
 def test_a_server_needs_numpy_alone_and_may_fork_after_loading(tmp_path):

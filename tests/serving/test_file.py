@@ -26,7 +26,7 @@ def reals(*values):
     return struct.pack(f"<Q{len(values)}d", len(values), *values)
 
 
-def specified_body(left=1, feature=0, task=0):
+def specified_body(left=1, feature=0, task=0, more_terms=0):
     """A model written from docs/file-format.md alone. Every release must go on reading it."""
     schema = struct.pack("<BQ", 1, 2) + text("x") + b"\0"
     schema += text("city") + struct.pack("<BBQ", 1, 3, 2) + text("Bern") + text("Oslo")
@@ -40,7 +40,8 @@ def specified_body(left=1, feature=0, task=0):
     kernel += reals(1, 0, 0) + reals(2, 1, 1) + reals() + bytes([3, 1])
     kernel += reals(0, 0, 1) + reals(0.5)
     no_distribution = b"\0"
-    return schema + reals(-1.0) + head + struct.pack("<Q", 2) + forest + kernel + no_distribution
+    terms = struct.pack("<Q", 2 + more_terms) + forest + kernel * (1 + more_terms)
+    return schema + reals(-1.0) + head + terms + no_distribution
 
 
 def test_a_file_written_from_the_specification():
@@ -50,6 +51,13 @@ def test_a_file_written_from_the_specification():
     leaves, squared_distances = np.array([1, 2, 3, 1]), np.array([1, 0, 2, 5])
     expected = np.exp(-1 + leaves + 0.5 * np.exp(-squared_distances / 2))
     assert_allclose(model.predict(rows), expected, rtol=1e-13)
+    assert model.to_bytes() == data
+
+
+def test_a_file_holds_1024_terms():
+    data = with_header(specified_body(more_terms=1022))
+    model = condex.Model.from_bytes(data)
+    assert_allclose(model.decision_function([[1.0, "Oslo"]]), -1 + 2 + 1023 * 0.5)
     assert model.to_bytes() == data
 
 
@@ -99,6 +107,10 @@ DAMAGE = {
     "checksum does not match": GOOD[:-1] + b"\1",
     "longer than its header says": GOOD + b"\0",
     "version 99, newer": with_header(specified_body(), version=99),
+    "version 2, newer than version 1": with_header(b"any body", version=2),
+    "version is zero": with_header(specified_body(), version=0),
+    "an unknown kind": with_header(specified_body(task=3)),
+    "too many terms": with_header(specified_body(more_terms=1023)),
     "a count exceeds the file": with_header(struct.pack("<BQ", 0, 2**60)),
     "do not form a tree": with_header(specified_body(left=0)),
     "unknown feature": with_header(specified_body(feature=2)),

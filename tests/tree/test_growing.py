@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from boosting_helpers import classifier, coarse_problem, leaves_of, regressor, trees_of
-from condex import _core
+from boosting_helpers import classifier, coarse_problem, covers_of, leaves_of, regressor, trees_of
 from condex.reference.boosting import fit_boosting
 
 TARGETS = {
@@ -72,7 +71,7 @@ def test_limits_on_leaves_depth_and_rows_hold():
     shallow = regressor(max_depth=3, max_leaf_nodes=None).fit(X, y)
     assert max(len(leaves_of(tree)) for tree in trees_of(shallow)) == 8
     model = classifier(max_leaf_nodes=None, min_samples_leaf=40).fit(X, y > 0).model_
-    assert min(node[-1] for tree in _core.forest_nodes(model._core) for node in tree) == 40
+    assert min(map(min, covers_of(model))) == 40
 
 
 def test_one_unlimited_tree_fits_every_row():
@@ -125,7 +124,7 @@ def test_one_split_sorts_levels_into_two_groups():
 def test_subsampling_grows_on_a_share_of_the_rows_and_moves_all():
     X, y = coarse_problem(4000)
     model = regressor(subsample=0.25).fit(X, y)
-    roots = [tree[0][-1] for tree in _core.forest_nodes(model.model_._core)]
+    roots = [covers[0] for covers in covers_of(model.model_)]
     assert np.mean(roots) == pytest.approx(1000, rel=0.03)
     loss = np.mean((model.predict(X) - y) ** 2) / 2
     assert model.history_["training_loss"][-1] == pytest.approx(loss)

@@ -10,7 +10,7 @@
 
 #include "io/file.hpp"
 #include "io/format.hpp"
-#include "simd/loops.hpp"
+#include "serving/predict.hpp"
 
 struct condex_model {  // NOLINT(readability-identifier-naming): the C name.
   condex::Model model;
@@ -94,8 +94,9 @@ template <class Reader>
 condex_status create(condex_model** model, const Reader& read) {
   return guarded([&] {
     *required(model, "model") = nullptr;
-    simd::loops();  // Chosen now, so that no prediction has to.
-    *model = new condex_model{read()};
+    Model loaded = read();
+    prepare(loaded);
+    *model = new condex_model{std::move(loaded)};
   });
 }
 
@@ -109,8 +110,8 @@ condex_status predict_rows(const condex_model* handle, Numbers rows, std::size_t
     required(rows.data, "rows");
     const Index width = model.schema().width();
     const Table table{static_cast<Index>(count), width, DenseMatrix{rows, width, 1}};
-    model.predict(Rows(table, model.schema()), offsets, output_of(output), required(out, "out"),
-                  Executor(threads == 0 ? 1 : threads));
+    predict(model, Rows(table, model.schema()), offsets, output_of(output), required(out, "out"),
+            Executor(threads == 0 ? 1 : threads));
   });
 }
 
@@ -192,7 +193,7 @@ condex_status condex_predict_one(const condex_model* model, const double* row, s
     auto* coded = scratch.take<double>(served.schema().width());
     std::copy_n(required(row, "row"), inputs, coded);
     served.schema().code_row(coded);
-    served.predict_row(coded, offsets, output_of(output), required(out, "out"), scratch);
+    predict_row(served, coded, offsets, output_of(output), required(out, "out"), scratch);
   });
 }
 

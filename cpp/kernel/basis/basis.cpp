@@ -130,18 +130,7 @@ KernelExpansion Basis::expansion(const Matrix& coefficients, Precision precision
 Model Basis::model(const Schema& schema, const Head& head, const Matrix& coefficients,
                    Precision precision) const {
   const Vector intercept = coefficients.bottomRows(1).transpose();
-  return {schema,
-          head,
-          {intercept.begin(), intercept.end()},
-          {std::make_shared<KernelTerm>(expansion(coefficients, precision))}};
-}
-
-const KernelTerm& kernel_term_of(const Model& model) {
-  const Model::Terms& terms = model.terms();
-  if (terms.size() != 1 || terms.front()->kind() != TermKind::kernel) {
-    fail("this model is not one kernel expansion");
-  }
-  return static_cast<const KernelTerm&>(*terms.front());
+  return {schema, head, {intercept.begin(), intercept.end()}, expansion(coefficients, precision)};
 }
 
 }  // namespace condex

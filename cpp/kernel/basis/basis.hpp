@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "kernel/basis/features.hpp"
-#include "model/kernel_term.hpp"
 #include "model/model.hpp"
 #include "serving/packed.hpp"
 
@@ -70,9 +69,8 @@ class Basis {
 };
 
 // Throws InputError unless the model is one kernel term.
-const KernelTerm& kernel_term_of(const Model& model);
 inline const KernelExpansion& expansion_of(const Model& model) {
-  return kernel_term_of(model).expansion();
+  return model.only_term<KernelExpansion>();
 }
 
 }  // namespace condex

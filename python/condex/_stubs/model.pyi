@@ -30,7 +30,7 @@ class Head:
     @property
     def needs_offset(self) -> bool: ...
 
-# Terms as plain data. cpp/model/kernel_term.hpp and forest_description.hpp explain the fields.
+# Terms as plain data. cpp/model/kernel_expansion.hpp and forest.hpp explain the fields.
 class EncodingFields(TypedDict):
     method: Literal["number", "one_hot", "table", "compressed"]
     flags_missing: bool
@@ -54,6 +54,7 @@ class TreeFields(TypedDict):
     missing_left: Array
     threshold: Floats
     value: Floats
+    cover: Floats
     level_sets: list[Array]
 
 class ForestFields(TypedDict):
@@ -69,7 +70,9 @@ class Model:
     def load(path: PathLike) -> Model: ...
     def save(self, path: PathLike) -> None: ...
     @staticmethod
-    def combine(models: Sequence[Model], weights: Sequence[float], head: Head) -> Model: ...
+    def combine(
+        models: Sequence[Model], weights: Sequence[float] | Floats, head: Head
+    ) -> Model: ...
     @property
     def schema(self) -> Schema: ...
     @property

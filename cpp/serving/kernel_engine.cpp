@@ -1,9 +1,6 @@
-#include "model/kernel_term.hpp"
+#include "serving/kernel_engine.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <cstdint>
-#include <utility>
 
 namespace condex {
 namespace {
@@ -24,22 +21,15 @@ auto reader_of(const Rows& rows) {
   return [&rows](Range tile, double* buffer) { return rows.view(tile, buffer); };
 }
 
-Polynomial read_polynomial(ByteReader& in) {
-  const Polynomial polynomial{in.value<std::int32_t>(), in.value<double>()};
-  expect_in_file(polynomial.degree > 0 && std::isfinite(polynomial.offset),
-                 "a polynomial kernel's parameters are out of range");
-  return polynomial;
-}
-
 }  // namespace
 
 template <class T, bool kTriangular>
-KernelTerm::Packed<T, kTriangular>::Packed(const KernelExpansion& expansion)
+KernelEngine::Packed<T, kTriangular>::Packed(const KernelExpansion& expansion)
     : landmarks(expansion.landmarks, expansion.metric.dims()),
       coefficients(expansion.coefficients.data(), expansion.size(), expansion.outputs(),
                    landmarks) {}
 
-KernelTerm::AnyPacked KernelTerm::pack(const KernelExpansion& expansion) {
+KernelEngine::AnyPacked KernelEngine::pack(const KernelExpansion& expansion) {
   const bool triangular = is_feature_map(expansion);
   if (expansion.precision == Precision::float32) {
     if (triangular) return Packed<float, true>(expansion);
@@ -49,17 +39,16 @@ KernelTerm::AnyPacked KernelTerm::pack(const KernelExpansion& expansion) {
   return Packed<double, false>(expansion);
 }
 
-KernelTerm::KernelTerm(KernelExpansion expansion)
-    : expansion_(std::move(expansion)), outputs_(expansion_.outputs()), packed_(pack(expansion_)) {}
+KernelEngine::KernelEngine(const KernelExpansion& expansion)
+    : expansion_(expansion), outputs_(expansion_.outputs()), packed_(pack(expansion_)) {}
 
-double KernelTerm::nanoseconds_per_row() const {
-  constexpr double kPerProduct = 0.04;
-  return kPerProduct * static_cast<double>(expansion_.coefficients.size()) +
+double KernelEngine::nanoseconds_per_row() const {
+  return kNanosecondsPerProduct * static_cast<double>(expansion_.coefficients.size()) +
          std::visit([](const auto& packed) { return packed.landmarks.nanoseconds_per_point(); },
                     packed_);
 }
 
-Index KernelTerm::block_rows() const {
+Index KernelEngine::block_rows() const {
   constexpr double kNanoseconds = 1e6;
   const Index tile = std::visit([](const auto& packed) { return packed.tile_points(); }, packed_);
   return round_up(
@@ -67,8 +56,8 @@ Index KernelTerm::block_rows() const {
 }
 
 template <class P, class Reader, class Use>
-void KernelTerm::for_tiles(const P& packed, Range block, const Reader& read, Scratch& scratch,
-                           const Use& use) const {
+void KernelEngine::for_tiles(const P& packed, Range block, const Reader& read, Scratch& scratch,
+                             const Use& use) const {
   const Encoder& encoder = expansion_.encoder;
   const Index dims = packed.landmarks.dims();
   const Index most = std::min(block.size(), packed.tile_points());
@@ -85,8 +74,8 @@ void KernelTerm::for_tiles(const P& packed, Range block, const Reader& read, Scr
 }
 
 template <class P, class Reader>
-void KernelTerm::add(const P& packed, Range block, const Reader& read, double* scores,
-                     Scratch& scratch) const {
+void KernelEngine::add(const P& packed, Range block, const Reader& read, double* scores,
+                       Scratch& scratch) const {
   auto* products =
       scratch.take<typename P::Product>(std::min(block.size(), packed.tile_points()) * outputs_);
   for_tiles(packed, block, read, scratch, [&](auto kernel) {
@@ -96,8 +85,8 @@ void KernelTerm::add(const P& packed, Range block, const Reader& read, double* s
 }
 
 template <class Out>
-void KernelTerm::write_block(const Rows& rows, Range block, std::span<const double> intercept,
-                             Out* out) const {
+void KernelEngine::write_block(const Rows& rows, Range block, std::span<const double> intercept,
+                               Out* out) const {
   const auto write = [&]<class P>(const P& packed) {
     Scratch scratch;
     constexpr bool kInPlace = std::is_same_v<typename P::Product, Out>;
@@ -121,53 +110,22 @@ void KernelTerm::write_block(const Rows& rows, Range block, std::span<const doub
   std::visit(write, packed_);
 }
 
-template void KernelTerm::write_block(const Rows&, Range, std::span<const double>, float*) const;
-template void KernelTerm::write_block(const Rows&, Range, std::span<const double>, double*) const;
+template void KernelEngine::write_block(const Rows&, Range, std::span<const double>, float*) const;
+template void KernelEngine::write_block(const Rows&, Range, std::span<const double>, double*) const;
 
-void KernelTerm::add_block(const Rows& rows, Range block, double* scores) const {
+void KernelEngine::add_block(const Rows& rows, Range block, double* scores) const {
   Scratch scratch;
   std::visit([&](const auto& packed) { add(packed, block, reader_of(rows), scores, scratch); },
              packed_);
 }
 
-void KernelTerm::add_row(const double* row, double* scores, Scratch& scratch) const {
+void KernelEngine::add_row(const double* row, double* scores, Scratch& scratch) const {
   const auto read = [&](Range, double*) { return row; };
   std::visit([&](const auto& packed) { add(packed, {0, 1}, read, scores, scratch); }, packed_);
 }
 
-std::shared_ptr<const Term> KernelTerm::scaled(double factor) const {
-  KernelExpansion expansion = expansion_;
-  for (double& coefficient : expansion.coefficients) coefficient *= factor;
-  return std::make_shared<KernelTerm>(std::move(expansion));
-}
-
-void KernelTerm::write(ByteWriter& out) const {
-  expansion_.encoder.write(out);
-  expansion_.metric.write(out);
-  out.value(expansion_.shape);
-  out.value(expansion_.precision);
-  out.array(expansion_.landmarks);
-  out.array(expansion_.coefficients);
-  if (expansion_.shape != KernelShape::polynomial) return;
-  out.value<std::int32_t>(expansion_.polynomial.degree);
-  out.value(expansion_.polynomial.offset);
-}
-
-std::shared_ptr<const Term> KernelTerm::read(ByteReader& in, const Schema& schema, Index outputs) {
-  Encoder encoder = Encoder::read(in, schema);
-  Mahalanobis metric = Mahalanobis::read(in, encoder.features());
-  KernelExpansion expansion{.encoder = std::move(encoder),
-                            .metric = std::move(metric),
-                            .shape = in.choice(KernelShape::last),
-                            .precision = in.choice(Precision::last),
-                            .landmarks = in.finite_array(),
-                            .coefficients = in.finite_array()};
-  if (expansion.shape == KernelShape::polynomial) expansion.polynomial = read_polynomial(in);
-  const Index size = expansion.size();
-  expect_in_file(size > 0 && std::ssize(expansion.landmarks) == size * expansion.metric.dims() &&
-                     std::ssize(expansion.coefficients) == size * outputs,
-                 "a kernel term's sizes disagree");
-  return std::make_shared<KernelTerm>(std::move(expansion));
+void add_engines(const KernelExpansion& expansion, Engines& engines) {
+  engines.push_back(std::make_unique<KernelEngine>(expansion));
 }
 
 }  // namespace condex
