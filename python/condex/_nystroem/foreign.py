@@ -3,7 +3,6 @@
 Their values reach the core's samplers and decompositions in blocks.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +18,7 @@ from condex._input.containers import output_dtype
 from condex._input.source import require_columns
 from condex._input.tables import open_table, read_for_fit
 from condex._nystroem.native import BuiltInKernel, NativeSpace
-from condex._nystroem.space import FeatureMap, Mapping, Space
+from condex._nystroem.space import FeatureMap, MappedRows, Mapping, Space
 from condex._typing import Array, Floats, Indices, TableLike
 
 # Sparse input with more columns stays sparse, and so do its landmarks.
@@ -115,16 +114,10 @@ class ForeignMapping:
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
         return self.evaluate(self._fitted_columns(X, owner), output_dtype(X))
 
-    def mean_diagonal(self, X: TableLike, jobs: int, owner: str) -> float:
+    def read(self, X: TableLike, jobs: int, owner: str) -> MappedRows:
         table = self._fitted_columns(X, owner)
         kernel = _core.KernelMatrix(_TrainingKernel(self.kernel, table), table.shape[0])
-        return kernel.mean_diagonal(jobs)
-
-    def reader(
-        self, X: TableLike, jobs: int, owner: str
-    ) -> tuple[int, Callable[[Indices], Floats]]:
-        table = self._fitted_columns(X, owner)
-        return table.shape[0], lambda rows: self.evaluate(table[rows])
+        return MappedRows(table.shape[0], lambda at: self.evaluate(table[at]), kernel.mean_diagonal)
 
     def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
         return replace(self, coefficients=self.coefficients @ directions.T, intercept=intercept)
@@ -159,10 +152,10 @@ class ForeignSpace(Space):
             )
             if rows is None:
                 # Rounding must not take a centre out of a kernel's domain, such as x ≥ 0.
-                return _ForeignMap(self, centres.clip(self.X.min(), self.X.max()), None)
+                return self._map(centres.clip(self.X.min(), self.X.max()), None)
         else:
             rows = self.kernel.choose_rows(landmarks, count, seed, self.jobs)
-        return _ForeignMap(self, rows if self.function.precomputed else self.X[rows], rows)
+        return self._map(rows if self.function.precomputed else self.X[rows], rows)
 
     def _given(self, landmarks: Any) -> FeatureMap:
         rows = None
@@ -182,32 +175,24 @@ class ForeignSpace(Space):
         if landmarks.shape[0] == 0:
             raise ValueError("landmarks has no rows")
         _core.require_map_memory(landmarks.shape[0], 0, "pass fewer landmarks")
-        return _ForeignMap(self, landmarks, rows)
+        return self._map(landmarks, rows)
 
-
-class _ForeignMap(FeatureMap):
-    def __init__(self, space: ForeignSpace, landmarks: Any, indices: Indices | None) -> None:
-        self._X, self.landmarks, self.indices = space.X, landmarks, indices
-        if space.function.precomputed:
-            values = space.training.block(landmarks, landmarks)
-        else:
-            values = space.function.between(landmarks, landmarks)
+    def _map(self, landmarks: Any, indices: Indices | None) -> FeatureMap:
+        X, kernel, schema = self.X, self.function, self.schema
+        between = self.training.block if kernel.precomputed else kernel.between
+        values = between(landmarks, landmarks)
         if np.abs(values - values.T).max() > 1e-4 * np.abs(values).max():
             raise ValueError("the kernel is not symmetric on the landmarks")
-        self.rank, pivots, inverse = _core.whiten(values, space.jobs)
-        schema = space.schema
-        self._whole = whole = ForeignMapping(
-            space.function, schema.width, schema.names, landmarks[pivots], inverse.T
-        )
-        self.features = _core.FeatureRows(
-            lambda begin, end: whole.evaluate(space.X[begin:end]), space.rows, len(pivots)
-        )
+        rank, pivots, inverse = _core.whiten(values, self.jobs)
+        whole = ForeignMapping(kernel, schema.width, schema.names, landmarks[pivots], inverse.T)
+        features = _core.FeatureRows(lambda a, b: whole.evaluate(X[a:b]), self.rows, len(pivots))
 
-    def mapping(self, outputs: int) -> Mapping:
-        coefficients = self._whole.coefficients
-        padded = np.pad(coefficients, [(0, 0), (0, outputs - len(coefficients))])
-        return replace(self._whole, coefficients=padded)
+        def padded(outputs: int) -> Mapping:
+            widths = [(0, 0), (0, outputs - len(pivots))]
+            return replace(whole, coefficients=np.pad(whole.coefficients, widths))
 
-    def apply(self, mapping: ForeignMapping, rows: Indices) -> Array:
-        parts = gen_batches(len(rows), _BLOCK_ROWS)
-        return np.concatenate([mapping.evaluate(self._X[rows[part]]) for part in parts])
+        def apply(mapping: ForeignMapping, rows: Indices) -> Array:
+            parts = gen_batches(len(rows), _BLOCK_ROWS)
+            return np.concatenate([mapping.evaluate(X[rows[part]]) for part in parts])
+
+        return FeatureMap(landmarks, indices, rank, features, padded, apply)

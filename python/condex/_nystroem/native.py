@@ -1,6 +1,5 @@
 """Built-in kernels, which the core computes and a model file can hold."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from condex._input.kernel_parameters import read_landmarks
 from condex._input.tables import open_table, read_for_fit
 from condex._input.vectors import read_numbers
 from condex._model import Model
-from condex._nystroem.space import FeatureMap, Mapping, Space
+from condex._nystroem.space import FeatureMap, MappedRows, Mapping, Space
 from condex._typing import Array, Floats, Indices, TableLike
 
 
@@ -33,14 +32,10 @@ class NativeMapping:
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array:
         return self.model._transform(X, jobs, owner)
 
-    def mean_diagonal(self, X: TableLike, jobs: int, owner: str) -> float:
-        return _core.mean_diagonal(self.model._core, self.model._reader.read(X, owner), jobs)
-
-    def reader(
-        self, X: TableLike, jobs: int, owner: str
-    ) -> tuple[int, Callable[[Indices], Floats]]:
-        table = self.model._reader.read(X, owner)
-        return table.rows, partial(_core.transform, self.model._core, table, False, jobs)
+    def read(self, X: TableLike, jobs: int, owner: str) -> MappedRows:
+        core, table = self.model._core, self.model._reader.read(X, owner)
+        features = partial(_core.transform, core, table, False, jobs)
+        return MappedRows(table.rows, features, partial(_core.mean_diagonal, core, table))
 
     def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
         core = _core.project(self.model._core, directions, intercept, jobs)
@@ -68,11 +63,21 @@ class NativeSpace(Space):
         self.kernel = self.core.kernel
 
     def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:
+        jobs, indices = self.jobs, None
         if isinstance(landmarks, str):
-            return _NativeMap(self, *self.choose(landmarks, count, seed, parameter))
-        encoded = self._encode(landmarks)
-        _core.require_map_memory(len(encoded), self.core.features, "pass fewer landmarks")
-        return _NativeMap(self, encoded, None)
+            landmarks, indices = self.choose(landmarks, count, seed, parameter)
+        else:
+            landmarks = self._encode(landmarks)
+            _core.require_map_memory(len(landmarks), self.core.features, "pass fewer landmarks")
+        features = _core.NystroemMap(self.core, landmarks, self.float32, jobs)
+        return FeatureMap(
+            landmarks,
+            indices,
+            features.rank,
+            features,
+            lambda outputs: NativeMapping(Model(features.feature_model(outputs), jobs or None)),
+            lambda fitted, rows: _core.transform(fitted.model._core, self.table, False, jobs, rows),
+        )
 
     def choose(
         self, method: str, count: int, seed: int, parameter: str
@@ -88,21 +93,3 @@ class NativeSpace(Space):
         if encodes and numeric and landmarks.shape[1:] == (self.core.features,):
             return np.array(landmarks, dtype=np.float64)
         return self.core.encode(read_landmarks(landmarks, self.schema))
-
-
-class _NativeMap(FeatureMap):
-    features: _core.NystroemMap
-
-    def __init__(self, space: NativeSpace, landmarks: Floats, indices: Indices | None) -> None:
-        self._space, self.landmarks, self.indices = space, landmarks, indices
-        self.features = _core.NystroemMap(space.core, landmarks, space.float32, space.jobs)
-        self.rank = self.features.rank
-
-    def mapping(self, outputs: int) -> Mapping:
-        model = Model(self.features.feature_model(outputs), self._space.jobs or None)
-        return NativeMapping(model)
-
-    def apply(self, mapping: NativeMapping, rows: Indices) -> Array:
-        return _core.transform(
-            mapping.model._core, self._space.table, False, self._space.jobs, rows
-        )

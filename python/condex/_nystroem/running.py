@@ -34,14 +34,14 @@ class RunningFeatures:
         cls, batch: Batch, features: Mapping, size: int, landmarks: int, before: int = 0
     ) -> Self:
         """The sums of one batch, which follows `before` rows."""
-        rows, features_at = features.reader(*batch)
+        rows, features_at, mean_diagonal = features.read(*batch)
         if rows == 0:
             raise ValueError("X has 0 rows")
         blocks = _core.FeatureRows(lambda *ends: features_at(np.arange(*ends)), rows, size)
         moments = _core.FeatureMoments(blocks, batch.jobs)
         step = sign_step(before + rows, landmarks)
         sample = features_at(np.arange(-before % step, rows, step))
-        diagonal = rows * features.mean_diagonal(*batch)
+        diagonal = rows * mean_diagonal(batch.jobs)
         return cls(features, size, landmarks, rows, moments, diagonal, sample)
 
     def including(self, batch: Batch) -> Self:

@@ -4,7 +4,6 @@ A `Space` is the training rows under a kernel. With landmarks it gives a `Featur
 features or components become a `Mapping`, the only part that outlives the fit.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -33,6 +32,14 @@ class Components(NamedTuple):
         return features.project(directions, -(directions * self.mean).sum(axis=1), jobs)
 
 
+class MappedRows(NamedTuple):
+    rows: int
+    # The features of some of the rows, in float64.
+    features: Callable[[Indices], Floats]
+    # The mean of the exact k(x, x), given a number of threads.
+    mean_diagonal: Callable[[int], float]
+
+
 class Mapping(Protocol):
     """A fitted function from rows to features. `owner` is named in error messages."""
 
@@ -42,13 +49,7 @@ class Mapping(Protocol):
 
     def transform(self, X: TableLike, jobs: int, owner: str) -> Array: ...
 
-    def mean_diagonal(self, X: TableLike, jobs: int, owner: str) -> float:
-        """The mean of the exact k(x, x) over X's rows."""
-
-    def reader(
-        self, X: TableLike, jobs: int, owner: str
-    ) -> tuple[int, Callable[[Indices], Floats]]:
-        """X's number of rows, and a function from some of them to their features in float64."""
+    def read(self, X: TableLike, jobs: int, owner: str) -> MappedRows: ...
 
     def project(self, directions: Floats, intercept: Floats, jobs: int) -> "Mapping":
         """features @ directions.T + intercept"""
@@ -57,7 +58,7 @@ class Mapping(Protocol):
         """The inner products between the rows' features, as a SciPy `LinearOperator`."""
 
 
-class FeatureMap(ABC):
+class FeatureMap(NamedTuple):
     """The Nyström features of a space's rows."""
 
     landmarks: Any
@@ -65,14 +66,10 @@ class FeatureMap(ABC):
     indices: Indices | None
     rank: int
     features: _core.FeatureRows
-
-    @abstractmethod
-    def mapping(self, outputs: int) -> Mapping:
-        """The features, followed by zeros up to `outputs`."""
-
-    @abstractmethod
-    def apply(self, mapping: Any, rows: Indices) -> Array:
-        """One of this map's mappings at some training rows, in float64."""
+    # The features, followed by zeros up to a number of outputs.
+    mapping: Callable[[int], Mapping]
+    # One of this map's mappings at some training rows, in float64.
+    apply: Callable[[Any, Indices], Array]
 
     def centred(self, components: Components, jobs: int, signs: Floats | float = 1.0) -> Mapping:
         return components.of(self.mapping(self.features.size), jobs, signs)
@@ -98,12 +95,11 @@ def stable_signs(scores: Floats) -> Floats:
     return np.where(scores[largest, np.arange(len(largest))] < 0, -1.0, 1.0)
 
 
-class Space(ABC):
+class Space(Protocol):
     rows: int
     schema: _core.Schema
     kernel: _core.KernelMatrix
 
-    @abstractmethod
     def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:
         """`landmarks` is a method that chooses `count` of them, or the landmarks themselves.
 
