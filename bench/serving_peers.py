@@ -6,13 +6,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import daal4py
 import lightgbm
 import lleaves
+import llvmlite.binding as llvm
+import llvmlite.ir
 import numpy as np
 import onnxmltools
 import onnxruntime
+from lleaves.compiler.ast import parse_to_ast
+from lleaves.compiler.codegen import gen_forest
 from onnxmltools.convert.common.data_types import FloatTensorType
 
 import condex
@@ -29,10 +34,28 @@ def as_float32(X):
     return np.ascontiguousarray(X, np.float32)
 
 
+def optimized_module(path, *, raw_score, fblocksize, finline, froot_func_name, use_fp64):
+    """lleaves' code for a model file, after LLVM's -O3 pipeline."""
+    forest, code = parse_to_ast(path), llvmlite.ir.Module()
+    forest.raw_score, code.triple = raw_score, llvm.get_process_triple()
+    gen_forest(forest, code, fblocksize, froot_func_name, use_fp64)
+    module = llvm.parse_assembly(str(code))
+    llvm.initialize_native_target()
+    machine = llvm.Target.from_triple(code.triple).create_target_machine()
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(3))
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
 def compiled(path):
     """lleaves' machine code for a model file, which is kept beside it."""
     model = lleaves.Model(str(path))
-    model.compile(cache=str(path.with_suffix(".o")), fcodemodel="small")
+    # lleaves 1.3 calls an initializer and a pass manager that llvmlite has since removed.
+    with (
+        mock.patch.object(llvm, "initialize"),
+        mock.patch.object(lleaves.compiler, "compile_to_module", optimized_module),
+    ):
+        model.compile(cache=str(path.with_suffix(".o")), fcodemodel="small")
     return model
 
 
