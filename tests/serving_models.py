@@ -51,10 +51,12 @@ _TARGETS = {
 }
 NAMES = [
     f"{learner} {target}"
-    for learner in ("forest", "kernel", "blend")
+    for learner in ("forest", "kernel", "blend", "constant")
     for target in _TARGETS
     if target != "hinge" or learner == "kernel"
-]
+] + ["uneven outputs", "uneven classes"]
+# For two copies of a forest, so that the outputs get different numbers of trees, and one gets none.
+UNEVEN_WEIGHTS = {"outputs": [[0, 0.5], [0, 0.25]], "classes": [[1, 0, 0.5], [0, 0, 0.25]]}
 every_model = pytest.mark.parametrize("name", NAMES)
 
 
@@ -64,6 +66,12 @@ def fitted(name):
     if learner == "blend":
         cores = [fitted(f"{part} {target}")._core for part in ("forest", "kernel")]
         return condex.Model(_core.Model.combine(cores, [0.6, 0.4], cores[0].head))
+    if learner == "constant":
+        core = fitted(f"forest {target}")._core
+        return condex.Model(_core.Model.constant(core.schema, core.head, core.intercept))
+    if learner == "uneven":
+        core = fitted(f"forest {target}")._core
+        return condex.Model(_core.Model.combine([core, core], UNEVEN_WEIGHTS[target], core.head))
     y, settings = _TARGETS[target]
     role = "Regressor" if y.dtype.kind == "f" else "Classifier"
     if learner == "forest":

@@ -28,6 +28,10 @@ Array<double> predict(const Model& model, const Table& table,
   return result;
 }
 
+Model constant_model(const Schema& schema, Head head, std::vector<double> intercept) {
+  return {schema, std::move(head), std::move(intercept), std::vector<Term>()};
+}
+
 // `weights` is models × outputs, or a vector that weighs all of a model's outputs alike.
 Model combine_models(const std::vector<Model>& models, const Array<double>& weights, Head head) {
   if (weights.ndim() < 1 || weights.ndim() > 2 || weights.shape(0) != std::ssize(models)) {
@@ -95,6 +99,7 @@ void bind_model(py::module_& module) {
       .def("to_bytes", [](const Model& model) { return py::bytes(serialize(model)); })
       .def_static("load", load_prepared, "path"_a, py::call_guard<py::gil_scoped_release>())
       .def("save", save, "path"_a, py::call_guard<py::gil_scoped_release>())
+      .def_static("constant", constant_model, "schema"_a, "head"_a, "intercept"_a)
       .def_static("combine", combine_models, "models"_a, "weights"_a, "head"_a)
       .def_property_readonly("schema", &Model::schema)
       .def_property_readonly("head", &Model::head)

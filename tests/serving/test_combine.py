@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import condex
 from condex import _core
-from serving_models import ROWS, SIGNAL, TRAINING, fitted, numeric_forest
+from serving_models import ROWS, SIGNAL, TRAINING, UNEVEN_WEIGHTS, fitted, numeric_forest
 
 
 def combined(models, weights):
@@ -72,6 +72,36 @@ def test_each_output_has_its_own_weights():
     alone = condex.Model.from_bytes(combined(models[:1], weights[:1]).to_bytes())
     assert_array_equal(alone.predict(ROWS), models[0].predict(ROWS) * [0.5, 0])
     assert_allclose(alone.explain(ROWS), models[0].explain(ROWS) * [0.5, 0], atol=1e-12)
+
+
+@pytest.mark.parametrize(("target", "counts"), [("outputs", [0, 30]), ("classes", [15, 0, 30])])
+@pytest.mark.parametrize("rows", [1, 3, len(ROWS)])
+def test_outputs_may_have_different_numbers_of_trees(target, counts, rows):
+    model, whole, X = fitted(f"uneven {target}"), fitted(f"forest {target}"), ROWS[:rows]
+    (forest,) = model._core.describe_terms()
+    assert np.bincount([tree["output"] for tree in forest["trees"]]).tolist() == counts
+    for method in ("decision_function", "explain"):
+        expected = getattr(whole, method)(X) * np.sum(UNEVEN_WEIGHTS[target], axis=0)
+        assert_allclose(getattr(model, method)(X), expected, atol=1e-12)
+    assert repr(model) == repr(whole)
+
+
+@pytest.mark.parametrize("target", ["outputs", "classes"])
+def test_a_model_with_no_terms_is_its_intercept(target):
+    constant, blend = fitted(f"constant {target}"), fitted(f"blend {target}")
+    intercept = fitted(f"forest {target}")._core.intercept
+    assert kinds(constant) == []
+    assert_array_equal(constant.decision_function(ROWS), np.tile(intercept, (len(ROWS), 1)))
+    expected = np.zeros((len(ROWS), ROWS.shape[1] + 1, len(intercept)))
+    expected[:, -1] = intercept
+    assert_array_equal(constant.explain(ROWS), expected)
+    assert repr(constant) == repr(blend)
+
+    assert combined([constant, constant], [0.5, 0.5]).to_bytes() == constant.to_bytes()
+    shrunk = combined([constant, blend], [0.75, 0.25])
+    assert kinds(shrunk) == ["forest", "kernel"]
+    expected = 0.75 * intercept + 0.25 * blend.decision_function(ROWS)
+    assert_allclose(shrunk.decision_function(ROWS), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("shape", [(), (3,), (8,), (2, 4), (4, 1), (4, 3), (4, 2, 1)])

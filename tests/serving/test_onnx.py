@@ -42,7 +42,7 @@ def test_every_model_and_link_with_categories_and_missing_values(name):
     model, offset = fitted(name), offset_of(name)
     outputs, expected = run(model, ROWS, offset), model.predict(ROWS, offset=offset)
     # The core may evaluate a kernel in float32.
-    tolerance = 1e-12 if name.startswith("forest") else 1e-4
+    tolerance = 1e-4 if name.startswith(("kernel", "blend")) else 1e-12
     close = {"rtol": tolerance, "atol": tolerance, "strict": True}
     if model.classes is None:
         assert_allclose(outputs["prediction"], expected, **close)
