@@ -115,7 +115,7 @@ def test_the_stubs_match_the_extension():
     [
         ("def kernel_geometry(", "def geometry(", "kernel_geometry has no stub"),
         ("def describe_terms(", "def terms(", "Model.terms is only in the stubs"),
-        ("def combine(models:", "def combine(parts:", "Model.combine takes"),
+        ("models: Sequence[Model]", "parts: Sequence[Model]", "Model.combine takes"),
         ("def to_bytes(self)", "def to_bytes(self, level: int)", "Model.to_bytes takes"),
         ("Indices | None = None", "Indices | None = 0", "transform takes"),
         ("offset: Any = None", "offset: Any", "predict_one takes"),
