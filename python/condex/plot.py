@@ -4,6 +4,8 @@ Each function returns what it drew on, and those with `ax` draw there if it is g
 matplotlib, which is imported on the first call.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 __all__ = ["convergence", "importances", "intervals", "residuals", "stages"]
 
 
-def convergence(estimator: Any, *, ax: "Axes | None" = None) -> "Axes":
+def convergence(estimator: Any, *, ax: Axes | None = None) -> Axes:
     """A kernel estimator's Newton steps, or a boosting estimator's loss in each round."""
     history = getattr(estimator, "history_", {})
     if "residual" not in history and "training_loss" not in history:
@@ -68,8 +70,8 @@ def stages(
     rounds: Sequence[int] | None = None,
     feature: str | int | None = None,
     offset: ColumnLike | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """A boosted model's prediction along one feature, after each of several rounds.
 
     `feature` may be left out if X has one column. `rounds` defaults to five, from the first to the
@@ -108,7 +110,7 @@ def stages(
     return ax
 
 
-def residuals(report: Report, features: Sequence[str] | None = None) -> "Figure":
+def residuals(report: Report, features: Sequence[str] | None = None) -> Figure:
     """Binned residual means, with two standard errors, from the report that `diagnose` gave.
 
     The first panel is against the prediction, and shows a regression's single residuals too. The
@@ -127,8 +129,8 @@ def intervals(
     coverage: float = 0.9,
     feature: str | int | None = None,
     offset: ColumnLike | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """A conditional distribution's mean and interval, with the rows that fall outside in red.
 
     Rows are ordered along `feature`. Without one, they are along X's only column, or else ranked
@@ -162,8 +164,8 @@ def intervals(
 
 
 def importances(
-    model: Any, X: TableLike | None = None, *, top: int = 15, ax: "Axes | None" = None
-) -> "Axes":
+    model: Any, X: TableLike | None = None, *, top: int = 15, ax: Axes | None = None
+) -> Axes:
     """The `top` features, by the mean size of their `Model.explain` contributions on X.
 
     Without X it shows `feature_importances_`, which tree models of other libraries have too.

@@ -21,12 +21,12 @@ class Components(NamedTuple):
     directions: Floats
     values: Floats
 
-    def nonzero(self) -> "Components":
+    def nonzero(self) -> Components:
         """Without the trailing components that are zero, but with at least one."""
         count = max(1, int(np.count_nonzero(self.values)))
         return Components(self.mean, self.directions[:count], self.values[:count])
 
-    def of(self, features: "Mapping", jobs: int, signs: Floats | float = 1.0) -> "Mapping":
+    def of(self, features: Mapping, jobs: int, signs: Floats | float = 1.0) -> Mapping:
         """The mapping from rows to these components, given that from rows to features."""
         directions = self.directions * np.reshape(signs, (-1, 1))
         return features.project(directions, -(directions * self.mean).sum(axis=1), jobs)
@@ -51,7 +51,7 @@ class Mapping(Protocol):
 
     def read(self, X: TableLike, jobs: int, owner: str) -> MappedRows: ...
 
-    def project(self, directions: Floats, intercept: Floats, jobs: int) -> "Mapping":
+    def project(self, directions: Floats, intercept: Floats, jobs: int) -> Mapping:
         """features @ directions.T + intercept"""
 
     def kernel_operator(self, X: TableLike, jobs: int, owner: str) -> Any:

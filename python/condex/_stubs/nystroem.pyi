@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from condex._stubs.data import Schema, Table
 from condex._stubs.model import Model
@@ -55,7 +55,7 @@ class NystroemMap(FeatureRows):
     def feature_model(self, outputs: int, /) -> Model: ...
 
 # The mean, the directions and their values.
-_Components: TypeAlias = tuple[Floats, Floats, Floats]
+type _Components = tuple[Floats, Floats, Floats]
 
 def require_map_memory(landmarks: int, dims: int, remedy: str, /) -> None: ...
 def whiten(landmark_kernel: Floats, jobs: int, /) -> tuple[int, Indices, Floats]: ...

@@ -1,5 +1,7 @@
 """Boosting beside the NumPy reference."""
 
+from typing import Any
+
 from condex._estimators.boosting import BoostingRegressor
 from condex.bench.harness import Contender, compare, friedman, report, rmse
 from condex.reference.boosting import fit_boosting
@@ -8,30 +10,21 @@ from condex.reference.boosting import fit_boosting
 def run() -> None:
     X, y = friedman(50_000)
     X_test, y_test = friedman(50_000, seed=1)
-    rounds, rate, leaves, least = 50, 0.2, 31, 20
-    ours = BoostingRegressor(
-        n_estimators=rounds,
-        learning_rate=rate,
-        max_leaf_nodes=leaves,
-        min_samples_leaf=least,
-        max_bins=255,
-        l2_regularization=0,
-        subsample=1,
-        max_features=1,
+    shared: dict[str, Any] = {
+        "n_estimators": 50,
+        "learning_rate": 0.2,
+        "max_leaf_nodes": 31,
+        "min_samples_leaf": 20,
+    }
+    estimator = BoostingRegressor(
+        **shared, max_bins=255, l2_regularization=0, subsample=1, max_features=1
     )
-    fits = [
-        Contender("condex", lambda: ours.fit(X, y), lambda m: rmse(y_test, m.predict(X_test))),
-        Contender(
-            "NumPy reference",
-            lambda: fit_boosting(
-                X,
-                y,
-                n_estimators=rounds,
-                learning_rate=rate,
-                max_leaf_nodes=leaves,
-                min_samples_leaf=least,
-            ),
-            lambda model: rmse(y_test, model.scores(X_test)),
-        ),
-    ]
-    report(f"Boosting fit, 50,000 × 10, {rounds} trees of {leaves} leaves", compare(fits))
+    ours = Contender(
+        "condex", lambda: estimator.fit(X, y), lambda m: rmse(y_test, m.predict(X_test))
+    )
+    numpy = Contender(
+        "NumPy reference",
+        lambda: fit_boosting(X, y, **shared),
+        lambda m: rmse(y_test, m.scores(X_test)),
+    )
+    report("Boosting fit, 50,000 × 10, 50 trees of 31 leaves", compare([ours, numpy]))

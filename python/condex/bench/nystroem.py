@@ -1,13 +1,13 @@
 """Nyström features and kernel PCA beside their NumPy reference."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 import condex
-from condex import reference
 from condex._typing import Array
 from condex.bench.harness import Contender, compare, friedman, report
+from condex.reference import fit_kernel_pca, fit_nystroem, kernel_matrix
 
 
 def kernel_error(features: Array, exact: Array) -> float:
@@ -25,27 +25,19 @@ def unexplained(scores: Array, exact: Array) -> float:
 def run() -> None:
     X = friedman(30_000, 20)[0]
     landmarks = X[-800:]
-    exact = reference.kernel_matrix(X[:1000], X[:1000], "rbf")
+    exact = kernel_matrix(X[:1000], X[:1000], "rbf")
     size = f"{len(X):,} x {X.shape[1]}, {len(landmarks):,} landmarks"
 
-    def features(name: str, work: Callable[[], Array]) -> Contender:
-        return Contender(name, work, lambda result: kernel_error(result, exact))
-
-    def components(name: str, work: Callable[[], Array]) -> Contender:
-        return Contender(name, work, lambda result: unexplained(result, exact))
-
+    error = partial(kernel_error, exact=exact)
     nystroem = condex.Nystroem(landmarks=landmarks, length_scale=1.0)
-    contenders = [
-        features("condex", lambda: nystroem.fit_transform(X)),
-        features("NumPy reference", lambda: reference.fit_nystroem(landmarks).transform(X)),
-    ]
-    report(f"Nystroem features, {size}", compare(contenders, repeats=1))
+    ours = Contender("condex", lambda: nystroem.fit_transform(X), error)
+    numpy = Contender("NumPy reference", lambda: fit_nystroem(landmarks).transform(X), error)
+    report(f"Nystroem features, {size}", compare([ours, numpy], repeats=1))
+
+    error = partial(unexplained, exact=exact)
     pca = condex.KernelPCA(10, landmarks=landmarks, length_scale=1.0)
-    contenders = [
-        components("condex", lambda: pca.fit_transform(X)),
-        components(
-            "NumPy reference",
-            lambda: reference.fit_kernel_pca(X, 10, landmarks=landmarks).transform(X),
-        ),
-    ]
-    report(f"Kernel PCA, 10 components, {size}", compare(contenders, repeats=1))
+    ours = Contender("condex", lambda: pca.fit_transform(X), error)
+    numpy = Contender(
+        "NumPy reference", lambda: fit_kernel_pca(X, 10, landmarks=landmarks).transform(X), error
+    )
+    report(f"Kernel PCA, 10 components, {size}", compare([ours, numpy], repeats=1))
