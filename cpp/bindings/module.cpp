@@ -5,6 +5,37 @@
 #include "bindings/bindings.hpp"
 #include "simd/loops.hpp"
 
+namespace condex::bindings {
+namespace {
+
+// Python's own `__reduce__` would construct pybind11's base class, which aborts.
+py::tuple reduce(const py::object& self) {
+  const py::type type = py::type::of(self);
+  if (!py::hasattr(type, "__setstate__")) {
+    throw py::type_error(concat("cannot pickle '", Py_TYPE(self.ptr())->tp_name, "' object"));
+  }
+  return py::make_tuple(py::module_::import("copyreg").attr("__newobj__"), py::make_tuple(type),
+                        self.attr("__getstate__")());
+}
+
+// Makes every bound class safe to hand to a serializer. Given an object that `__new__` made and
+// nothing initialized, pybind11 would allocate its value with `operator_new` and read it as it is.
+void guard_classes(const py::module_& module) {
+  for (const auto [name, member] : py::dict(module.attr("__dict__"))) {
+    if (!PyType_Check(member.ptr())) continue;
+    auto* bound = py::detail::get_type_info(reinterpret_cast<PyTypeObject*>(member.ptr()));
+    if (bound == nullptr) continue;
+    bound->operator_new = [](std::size_t) -> void* {
+      throw py::type_error("this object is not initialized");
+    };
+    member.attr("__reduce__") =
+        py::cpp_function(reduce, py::name("__reduce__"), py::is_method(member));
+  }
+}
+
+}  // namespace
+}  // namespace condex::bindings
+
 PYBIND11_MODULE(_core, module) {
   using namespace condex;
   using namespace condex::bindings;
@@ -32,4 +63,5 @@ PYBIND11_MODULE(_core, module) {
   bind_distribution(module);
   bind_nystroem(module);
   bind_explain(module);
+  guard_classes(module);
 }

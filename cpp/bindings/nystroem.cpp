@@ -224,7 +224,11 @@ void bind_moments(py::module_& module) {
           },
           [](const State& state) {
             const auto& [rows, mean, covariance] = state;
-            return FeatureMoments{rows, to_matrix(mean), to_matrix(covariance)};
+            const Matrix square = to_matrix(covariance);
+            if (square.rows() != mean.size() || square.cols() != mean.size()) {
+              fail("the saved covariance does not match the saved mean");
+            }
+            return FeatureMoments{rows, Vector::Map(mean.data(), mean.size()), square};
           }));
 }
 

@@ -24,7 +24,9 @@ class Model(_core.RowPredictor):
     columns by name, and categories by label. `predict_one` and `predict_proba_one` are native.
     """
 
-    def __init__(self, core: _core.Model, n_jobs: int | None = None) -> None:
+    def __init__(self, core: _core.Model | bytes, n_jobs: int | None = None) -> None:
+        if isinstance(core, bytes):
+            core = _core.Model.from_bytes(core)
         super().__init__(core, RowReader(core.schema, core.outputs))
         self._core = core
         self._n_jobs = n_jobs
@@ -107,14 +109,15 @@ class Model(_core.RowPredictor):
     @classmethod
     def from_bytes(cls, data: bytes, n_jobs: int | None = None) -> "Model":
         """The model that `to_bytes` wrote. Raises `ModelFileError` if the bytes are not one."""
-        return cls(_core.Model.from_bytes(bytes(data)), n_jobs)
+        return cls(bytes(data), n_jobs)
 
     def __repr__(self) -> str:
         task = self._core.head.task.name
         return f"<condex.Model: {task}, {self.n_features} column(s), {self._outputs} output(s)>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model.from_bytes, (self.to_bytes(), self._n_jobs)
+        # skops accepts no other callable than the object's own class.
+        return type(self), (self.to_bytes(), self._n_jobs)
 
     def _read(
         self, X: TableLike, offset: ColumnLike | None, owner: str = "the model"
