@@ -1,53 +1,37 @@
 #include "base/executor.hpp"
 
-#include <omp.h>
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
 
-#include "base/resources.hpp"
+#include "base/cpus.hpp"
+#include "base/thread_pool.hpp"
 
 namespace condex {
 namespace {
 
-// libgomp hangs in a child that was forked after it ran threads, for condex or for any other
-// library that shares it.
-bool forked = false;
-[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
-
 int resolve_threads(int jobs) {
-  constexpr int kMostThreads = 1024;
-  if (forked) return 1;
-  if (jobs > 0) return std::min(jobs, kMostThreads);
-  static const int cpus = usable_cpus();
-  // omp_get_max_threads follows OMP_NUM_THREADS and threadpoolctl.
-  const int all = std::min(cpus, omp_get_max_threads());
-  return std::max(1, all + std::min(0, jobs + 1));
+  constexpr int kMaxThreads = 1024;
+  return std::clamp(jobs > 0 ? jobs : usable_cpus() + std::min(0, jobs + 1), 1, kMaxThreads);
 }
 
-// Carries the first exception out of a parallel region, which no exception may leave.
-class FirstError {
- public:
-  template <class Action>
-  void unless_failed(const Action& action) noexcept {
-    if (failed_.load(std::memory_order_relaxed)) return;
+// Runs `work(share, thread, stop)` for each share, and rethrows the first exception. That one also
+// sets `stop`, which the shares read between tasks.
+template <class Work>
+void run_until_error(int shares, const Work& work) {
+  std::atomic<bool> stop = false;
+  std::atomic_flag failed;
+  std::exception_ptr error;
+  run_shares(shares, [&](int share, int thread) {
     try {
-      action();
+      work(share, thread, stop);
     } catch (...) {
-      if (!failed_.exchange(true)) error_ = std::current_exception();
+      stop = true;
+      if (!failed.test_and_set()) error = std::current_exception();
     }
-  }
-
-  void rethrow() const {
-    if (error_) std::rethrow_exception(error_);
-  }
-
- private:
-  std::atomic<bool> failed_ = false;
-  std::exception_ptr error_;
-};
+  });
+  if (error) std::rethrow_exception(error);
+}
 
 }  // namespace
 
@@ -75,34 +59,33 @@ Executor Executor::quiet() const {
 }
 
 void Executor::for_each(Index count, Task work) const {
-  const auto run = [&](Index task, int thread) {
-    if (thread == 0) poll();
-    work(task, thread);
-  };
-  if (threads_ == 1 || count <= 1) {
-    for (Index task = 0; task < count; ++task) run(task, 0);
+  const int shares = static_cast<int>(std::min<Index>(threads_, count));
+  if (shares <= 1) {
+    for (Index task = 0; task < count; ++task) {
+      poll();
+      work(task, 0);
+    }
     return;
   }
-  FirstError error;
-#pragma omp parallel for schedule(dynamic) num_threads(threads_)
-  for (Index task = 0; task < count; ++task) {
-    error.unless_failed([&] { run(task, omp_get_thread_num()); });
-  }
-  error.rethrow();
+  alignas(64) std::atomic<Index> next = 0;
+  run_until_error(shares, [&](int, int thread, const std::atomic<bool>& stop) {
+    for (Index task = next++; task < count && !stop; task = next++) {
+      if (thread == 0) poll();
+      work(task, thread);
+    }
+  });
 }
 
 void Executor::for_each_pinned(Index count, Task work) const {
-  if (threads_ == 1 || count <= 1) return for_each(count, work);
-  FirstError error;
-#pragma omp parallel for schedule(static) num_threads(threads_)
-  for (Index task = 0; task < count; ++task) {
-    error.unless_failed([&] {
-      const int thread = omp_get_thread_num();
+  const int shares = static_cast<int>(std::min<Index>(threads_, count));
+  if (shares <= 1) return for_each(count, work);
+  run_until_error(shares, [&](int share, int thread, const std::atomic<bool>& stop) {
+    const Index end = ceil_div(count * (share + 1), shares);
+    for (Index task = ceil_div(count * share, shares); task < end && !stop; ++task) {
       if (thread == 0) poll();
       work(task, thread);
-    });
-  }
-  error.rethrow();
+    }
+  });
 }
 
 void Executor::for_blocks(Range range, Index block_size, BlockTask work) const {
@@ -110,28 +93,51 @@ void Executor::for_blocks(Range range, Index block_size, BlockTask work) const {
            [&](Index task, int thread) { work(range.block(task, block_size), thread); });
 }
 
-void Executor::reduce_blocks(Range range, Index block_size, BlockTask work, BlockTask merge) const {
-  const Index count = range.blocks(block_size);
-  if (threads_ == 1 || count <= 1) {
-    for_blocks(range, block_size, [&](Range block, int thread) {
-      work(block, thread);
-      merge(block, thread);
+// No thread waits for its turn: it leaves its partial result, and whoever finishes a task merges
+// all that are due. One that runs out of partials ends the round, after which all can be merged.
+void Executor::reduce(Index count, FunctionRef<void(Index, int)> work,
+                      FunctionRef<void(int)> merge) const {
+  const int shares = static_cast<int>(std::min<Index>(threads_, count));
+  if (shares <= 1) {
+    return for_each(count, [&](Index task, int) {
+      work(task, 0);
+      merge(0);
     });
-    return;
   }
-  FirstError error;
-#pragma omp parallel for ordered schedule(dynamic) num_threads(threads_)
-  for (Index task = 0; task < count; ++task) {
-    const Range block = range.block(task, block_size);
-    const int thread = omp_get_thread_num();
-    error.unless_failed([&] {
-      if (thread == 0) poll();
-      work(block, thread);
+  const int partials = shares * kPartialsPerThread;
+  std::vector<std::atomic<bool>> in_use(partials);
+  // For each finished task, at its number modulo `partials`: its partial plus one. Otherwise zero.
+  std::vector<std::atomic<int>> finished(partials);
+  std::atomic<Index> next = 0;
+  std::atomic_flag merging;
+  Index merged = 0;
+  const auto merge_due = [&] {
+    if (merging.test_and_set()) return;
+    for (int entry = 0; (entry = finished[merged % partials].exchange(0)) != 0; ++merged) {
+      merge(entry - 1);
+      in_use[entry - 1] = false;
+    }
+    merging.clear();
+  };
+  while (merged < count) {
+    run_until_error(shares, [&](int, int thread, std::atomic<bool>& stop) {
+      while (!stop) {
+        if (thread == 0) poll();
+        const int end = (thread + 1) * kPartialsPerThread;
+        int partial = end - kPartialsPerThread;
+        while (partial < end && in_use[partial]) ++partial;
+        if (partial == end) break;
+        const Index task = next++;
+        if (task >= count) break;
+        in_use[partial] = true;
+        work(task, partial);
+        finished[task % partials] = partial + 1;
+        merge_due();
+      }
+      stop = true;
     });
-#pragma omp ordered
-    error.unless_failed([&] { merge(block, thread); });
+    merge_due();
   }
-  error.rethrow();
 }
 
 void Executor::poll() const {

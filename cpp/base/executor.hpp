@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "base/function_ref.hpp"
 #include "base/index.hpp"
@@ -29,7 +30,7 @@ class Executor {
   using BlockTask = FunctionRef<void(Range block, int thread)>;
 
   // A positive `jobs` is a number of threads. 0 and -1 mean all that the process may use, -2 all
-  // but one, and so on. A child forked after condex was loaded always gets one thread.
+  // but one, and so on.
   explicit Executor(int jobs = 1, Monitor* monitor = nullptr);
 
   int threads() const { return threads_; }
@@ -38,24 +39,39 @@ class Executor {
   Executor sized_for(double nanoseconds) const;
   // This executor if about `nanoseconds` of work repay waking threads that have just worked, and a
   // serial one otherwise. It is for a rapid series of steps, where a changing number would
-  // make OpenMP end and start threads.
+  // move rows from one core's cache to another's.
   Executor all_or_one(double nanoseconds) const;
   // An executor that polls but reports no progress, for the inner steps of a stage.
   Executor quiet() const;
 
   // Runs tasks 0, ..., count - 1. The first exception skips the remaining tasks and is rethrown.
   void for_each(Index count, Task work) const;
-  // Like for_each, but each thread takes one run of consecutive tasks, the same at every call with
-  // that count. It suits short, even tasks whose data should stay in one core's cache.
+  // Like for_each, but each thread is offered one run of consecutive tasks, the same at every call
+  // with that count. It suits short, even tasks whose data should stay in one core's cache.
   void for_each_pinned(Index count, Task work) const;
   void for_blocks(Range range, Index block_size, BlockTask work) const;
-  // Like for_blocks, and after each block runs `merge` on the same thread, in block order.
-  void reduce_blocks(Range range, Index block_size, BlockTask work, BlockTask merge) const;
+
+  // Runs `work(block, partial)` for each block, and `merge(partial)` for one block at a time, in
+  // block order, on any thread. A `Partial` is new, or holds what an earlier block left in it.
+  template <class Partial, class Work, class Merge>
+  void reduce_blocks(Range range, Index block_size, const Work& work, const Merge& merge) const {
+    std::vector<Partial> partials(threads_ == 1 ? 1 : threads_ * kPartialsPerThread);
+    reduce(
+        range.blocks(block_size),
+        [&](Index task, int partial) { work(range.block(task, block_size), partials[partial]); },
+        [&](int partial) { merge(partials[partial]); });
+  }
 
   void poll() const;
   void progress(std::string_view stage, Index done, Index total) const;
 
  private:
+  // How far a thread may run ahead of a block that another has not finished.
+  static constexpr int kPartialsPerThread = 4;
+
+  void reduce(Index count, FunctionRef<void(Index task, int partial)> work,
+              FunctionRef<void(int partial)> merge) const;
+
   int threads_;
   Monitor* monitor_;
   bool quiet_ = false;

@@ -1,6 +1,5 @@
 #include "base/resources.hpp"
 
-#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -21,6 +20,19 @@ namespace fs = std::filesystem;
 
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
+// Where a hierarchy is mounted. Version 2 lists no controllers. A version 1 mount is named after
+// its controllers, though not always in the kernel's order.
+fs::path cgroup_mount(const fs::path& mounts, const std::string& controllers) {
+  if (controllers.empty()) return mounts;
+  const std::string first = concat(',', controllers.substr(0, controllers.find(',')), ',');
+  std::error_code unreadable;
+  for (const fs::directory_entry& mount : fs::directory_iterator(mounts, unreadable)) {
+    const std::string names = concat(',', mount.path().filename().string(), ',');
+    if (names.find(first) != std::string::npos) return mount.path();
+  }
+  return mounts / controllers;
+}
+
 // The folders of the process's cgroups and of their ancestors, whose limits apply too.
 std::vector<fs::path> cgroup_folders(const fs::path& root) {
   std::vector<fs::path> folders;
@@ -28,7 +40,7 @@ std::vector<fs::path> cgroup_folders(const fs::path& root) {
   for (std::string id, controllers, group; std::getline(memberships, id, ':') &&
                                            std::getline(memberships, controllers, ':') &&
                                            std::getline(memberships, group);) {
-    folders.push_back(root / "sys/fs/cgroup" / controllers);
+    folders.push_back(cgroup_mount(root / "sys/fs/cgroup", controllers));
     for (const fs::path& part : fs::path(group).relative_path()) {
       folders.push_back(folders.back() / part);
     }
@@ -64,11 +76,8 @@ double usable_memory() {
 
 }  // namespace
 
-int usable_cpus(const fs::path& root) {
-  cpu_set_t mask;
-  double cpus = sched_getaffinity(0, sizeof mask, &mask) == 0
-                    ? CPU_COUNT(&mask)
-                    : static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
+int cpu_quota(const fs::path& root) {
+  double cpus = std::numeric_limits<int>::max();
   for (const fs::path& folder : cgroup_folders(root)) {
     cpus = std::min(cpus, read_limit(folder / "cpu.max"));
     const double period = read_limit(folder / "cpu.cfs_period_us");
@@ -76,7 +85,7 @@ int usable_cpus(const fs::path& root) {
       cpus = std::min(cpus, read_limit(folder / "cpu.cfs_quota_us") / period);
     }
   }
-  return std::max(1, static_cast<int>(std::ceil(cpus)));
+  return static_cast<int>(std::ceil(cpus));
 }
 
 void require_memory(double bytes, std::string_view job, std::string_view remedy) {

@@ -6,9 +6,9 @@
 
 namespace condex {
 
-// The CPUs in the affinity mask, capped by the quotas of the cgroups (v1 or v2) described under
-// `root`.
-int usable_cpus(const std::filesystem::path& root = "/");
+// The CPUs that the quotas of the cgroups (v1 or v2) described under `root` allow, rounded up. It
+// is the largest int if there is no quota.
+int cpu_quota(const std::filesystem::path& root = "/");
 
 // Throws MemoryLimitError if `bytes` exceeds the machine's memory, a cgroup's limit or an rlimit.
 // `job` says what needs them, and `remedy` what to change.

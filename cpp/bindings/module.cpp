@@ -49,7 +49,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_set", simd::instruction_set);
   module.def("supported_instruction_sets", simd::supported_instruction_sets);
   module.def("threads", [](int jobs) { return Executor(jobs).threads(); }, "jobs"_a);
-  module.def("usable_cpus", [](const std::string& root) { return usable_cpus(root); }, "root"_a);
+  module.def("cpu_quota", [](const std::string& root) { return cpu_quota(root); }, "root"_a);
   module.def("require_memory", require_memory, "bytes"_a, "job"_a, "remedy"_a);
   module.attr("compiler") = __VERSION__;
 

@@ -30,28 +30,26 @@ PairSums sum_pairs(const Dataset& data, const Executor& executor, PairTerms term
   const Index outputs = data.loss.outputs();
   const PairSums zeros{std::vector<double>(outputs), std::vector<double>(outputs)};
   PairSums total = zeros;
-  std::vector<PairSums> partial(executor.threads());
-  executor.reduce_blocks(
+  executor.reduce_blocks<PairSums>(
       data.rows.all(), ceil_div(kBlock, outputs),
-      [&](Range block, int thread) {
+      [&](Range block, PairSums& sums) {
         Outcomes outcomes;
         data.read(block, outcomes);
         std::vector<double> first(block.size() * outputs);
         std::vector<double> second(block.size() * outputs);
         terms(outcomes, first.data(), second.data());
-        PairSums sums = zeros;
+        sums = zeros;
         for (Index i = 0; i < block.size(); ++i) {
           for (Index c = 0; c < outputs; ++c) {
             sums.first[c] += outcomes.weights[i] * first[i * outputs + c];
             sums.second[c] += outcomes.weights[i] * second[i * outputs + c];
           }
         }
-        partial[thread] = std::move(sums);
       },
-      [&](Range, int thread) {
+      [&](const PairSums& sums) {
         for (Index c = 0; c < outputs; ++c) {
-          total.first[c] += partial[thread].first[c];
-          total.second[c] += partial[thread].second[c];
+          total.first[c] += sums.first[c];
+          total.second[c] += sums.second[c];
         }
       });
   data.team().sum(total.first);

@@ -49,27 +49,26 @@ KernelGeometry geometry_of(const KernelExpansion& expansion, const Rows& rows,
   std::vector<double> distances(rows.size());
   // The sums of the scaled features and of their squares.
   Matrix sums = Matrix::Zero(expansion.encoder.features(), 2);
-  std::vector<Matrix> block_sums(executor.threads(), sums);
-  const auto measure = [&](Range block, int thread) {
+  const auto measure = [&](Range block, Matrix& block_sums) {
     std::vector<double> row(rows.width());
     Vector buffer(sums.rows());
     Vector features(sums.rows());
     Vector point(packed.dims());
     AlignedVector<double> squares(packed.padded());
-    block_sums[thread].setZero();
+    block_sums.setZero(sums.rows(), 2);
     for (Index i = block.begin; i < block.end; ++i) {
       rows.read({i, i + 1}, row.data());
       const double* encoded = expansion.encoder.encode(row.data(), 1, buffer.data());
       expansion.metric.rescale(encoded, features.data());
       expansion.metric.apply(encoded, 1, point.data());
-      block_sums[thread].col(0) += features;
-      block_sums[thread].col(1) += features.cwiseAbs2();
+      block_sums.col(0) += features;
+      block_sums.col(1) += features.cwiseAbs2();
       packed.squared_distances(point.data(), 1, squares.data());
       distances[i] = std::sqrt(Vector::Map(squares.data(), packed.count()).minCoeff());
     }
   };
-  executor.reduce_blocks(rows.all(), kBlockRows, measure,
-                         [&](Range, int thread) { sums += block_sums[thread]; });
+  executor.reduce_blocks<Matrix>(rows.all(), kBlockRows, measure,
+                                 [&](const Matrix& block_sums) { sums += block_sums; });
   const Matrix means = sums / static_cast<double>(rows.size());
   return {.distances = std::move(distances),
           .spacings = landmark_spacings(expansion, packed, executor),

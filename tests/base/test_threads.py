@@ -7,30 +7,29 @@ import condex
 from condex import _core
 from samples import run_python
 
-CPUS = len(os.sched_getaffinity(0))
+NO_QUOTA = 2**31 - 1
+ONE_CPU = {"cpu,cpuacct/cpu.cfs_quota_us": "100000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}
 
 
 @pytest.mark.parametrize(
     ("membership", "files", "expected"),
     [
         ("0::/\n", {"cpu.max": "100000 100000"}, 1),
-        ("0::/\n", {"cpu.max": "max 100000"}, CPUS),
-        ("0::/\n", {"cpu.max": "150000 100000"}, min(2, CPUS)),
+        ("0::/\n", {"cpu.max": "max 100000"}, NO_QUOTA),
+        ("0::/\n", {"cpu.max": "150000 100000"}, 2),
         ("0::/pod/app\n", {"pod/cpu.max": "50000 100000", "pod/app/cpu.max": "max 100000"}, 1),
-        (
-            "4:memory:/x\n3:cpu,cpuacct:/x\n",
-            {"cpu,cpuacct/cpu.cfs_quota_us": "100000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
-            1,
-        ),
-        ("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, CPUS),
+        ("4:memory:/x\n3:cpu,cpuacct:/x\n", ONE_CPU, 1),
+        ("4:cpuset:/x\n3:cpuacct,cpu:/x\n", ONE_CPU, 1),
+        ("4:cpuset:/x\n", ONE_CPU, NO_QUOTA),
+        ("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, NO_QUOTA),
     ],
 )
-def test_cpu_quotas_cap_the_threads(tmp_path, membership, files, expected):
+def test_cpu_quotas_are_found(tmp_path, membership, files, expected):
     contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for name, text in {"proc/self/cgroup": membership, **contents}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _core.usable_cpus(str(tmp_path)) == expected
+    assert _core.cpu_quota(str(tmp_path)) == expected
 
 
 def test_threadpoolctl_limits_the_default_but_not_an_explicit_count():
@@ -41,6 +40,94 @@ def test_threadpoolctl_limits_the_default_but_not_an_explicit_count():
 def test_omp_num_threads_limits_the_default():
     code = "import condex; condex.show_config()"
     assert "threads: 1" in run_python(code, env={**os.environ, "OMP_NUM_THREADS": "1"})
+
+
+def without_openmp_settings():
+    return {name: value for name, value in os.environ.items() if not name.startswith("OMP_")}
+
+
+def usable_cpus():
+    return min(len(os.sched_getaffinity(0)), _core.cpu_quota("/"))
+
+
+# A worker takes its CPUs when it wakes, which may be after the fit that woke it.
+WORKER_CPUS = """
+        import os, time
+        from condex.bench import friedman
+        X, y = friedman(20_000)
+        model = condex.BoostingRegressor(n_estimators=5, n_jobs=2)
+        others = set(os.listdir("/proc/self/task"))
+
+        def wait_for_worker_on(cpus):
+            model.fit(X, y)
+            (worker,) = set(os.listdir("/proc/self/task")) - others
+            while os.sched_getaffinity(int(worker)) != cpus:
+                time.sleep(0.01)
+                model.fit(X, y)
+"""
+
+
+@pytest.mark.parametrize("binding", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "cores"}])
+@pytest.mark.parametrize("imports", ["condex", "lightgbm, condex", "sklearn.ensemble, condex"])
+def test_binding_openmp_threads_leaves_every_cpu_in_use(binding, imports):
+    code = f"""
+        import threadpoolctl, {imports}
+        {WORKER_CPUS}
+        wait_for_worker_on({os.sched_getaffinity(0)})
+        print(condex._core.threads(0))
+        with threadpoolctl.threadpool_limits(1):
+            print(condex._core.threads(0))
+    """
+    printed = run_python(code, env=without_openmp_settings() | binding)
+    assert printed.split() == [str(usable_cpus()), "1"]
+
+
+def test_workers_follow_the_affinity_of_their_caller():
+    cpus = os.sched_getaffinity(0)
+    code = f"""
+        import condex
+        {WORKER_CPUS}
+        for mask in {[{min(cpus)}, cpus, {max(cpus)}]}:
+            os.sched_setaffinity(0, mask)
+            wait_for_worker_on(mask)
+    """
+    run_python(code)
+
+
+def test_the_default_follows_the_affinity_after_import():
+    code = """
+        import os
+        cpus = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, [min(cpus)])
+        from condex import _core
+        for mask in ([min(cpus)], cpus, [max(cpus)]):
+            os.sched_setaffinity(0, mask)
+            print(_core.threads(0))
+    """
+    printed = run_python(code, env=without_openmp_settings())
+    assert printed.split() == ["1", str(usable_cpus()), "1"]
+
+
+def test_a_fit_finishes_alone_if_the_system_refuses_threads():
+    code = """
+        import ctypes, threading
+        import condex, pytest
+        from condex.bench import friedman
+        X, y = friedman(5000)
+        models = condex.BoostingRegressor(n_estimators=20), condex.KernelRegressor(n_landmarks=50)
+
+        def fit(n_jobs):
+            return [m.set_params(n_jobs=n_jobs).fit(X, y).model_.to_bytes() for m in models]
+
+        expected = fit(1)
+        libc, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(128)
+        libc.pthread_attr_init(attributes)
+        libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(2**60))
+        libc.pthread_setattr_default_np(attributes)
+        pytest.raises(RuntimeError, threading.Thread().start)
+        assert fit(4) == expected
+    """
+    run_python(code)
 
 
 def test_show_config_names_the_instruction_set(capsys):

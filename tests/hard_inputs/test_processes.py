@@ -1,4 +1,4 @@
-"""Threads, forks, signals and import order."""
+"""Threads, forks, exits, signals and import order."""
 
 import os
 import signal
@@ -83,6 +83,121 @@ def test_a_forked_child_fits_and_predicts_the_same():
         print(os.wait()[1])
     """
     assert run_python(code) == "0\n"
+
+
+@pytest.mark.parametrize(("parent", "child"), [("lightgbm", "condex"), ("condex", "lightgbm")])
+def test_a_child_fits_after_its_parent_ran_another_library_on_threads(parent, child):
+    code = f"""
+        import os, signal
+        import numpy as np
+        X = np.random.default_rng(0).random((20_000, 10))
+
+        def fit(library):
+            module = __import__(library)
+            make = module.BoostingRegressor if library == "condex" else module.LGBMRegressor
+            return make(n_estimators=30, n_jobs=2).fit(X, X[:, 0]).score(X, X[:, 0])
+
+        fit({parent!r})
+        if os.fork() == 0:
+            signal.alarm(100)
+            os._exit(fit({child!r}) < 0.5)
+        assert os.wait()[1] == 0
+    """
+    run_python(code)
+
+
+def test_the_interpreter_exits_while_daemon_threads_are_in_the_core():
+    code = """
+        import ctypes, threading, time
+        import numpy as np, condex
+        X = np.random.default_rng(0).random((3000, 5))
+        y = X[:, 0]
+        model = condex.BoostingRegressor(n_estimators=20).fit(X, y).model_
+        kernel = condex.KernelRegressor(landmarks=X[:500], length_scale=1, penalty=1).fit(X, y)
+
+        def slow_loss(y, scores):
+            time.sleep(0.001)
+            return scores - y, np.ones_like(y)
+
+        def slow_kernel(a, b):
+            time.sleep(0.001)
+            return a @ b
+
+        class SlowRow:
+            def __array__(self, dtype=None, copy=None):
+                time.sleep(0.001)
+                return X[0]
+
+        jobs = [
+            lambda: model.predict(X),
+            lambda: model.explain(X),
+            lambda: kernel.predict(np.broadcast_to(X[0], (10**6, 5))),
+            lambda: model.predict_one(SlowRow()),
+            lambda: condex.KernelRegressor(n_landmarks=50, length_scale=1).fit(X, y),
+            lambda: condex.BoostingRegressor(n_estimators=200).fit(X, y),
+            lambda: condex.BoostingRegressor(n_estimators=20, loss=slow_loss).fit(X, y),
+            lambda: condex.KernelPCA(2, kernel=slow_kernel, n_landmarks=3).fit(X[:9]),
+        ]
+        started = threading.Barrier(len(jobs) + 1, timeout=100)
+
+        def repeat(job):
+            job()
+            started.wait()
+            while True:
+                job()
+
+        for job in jobs:
+            threading.Thread(target=repeat, args=[job], daemon=True).start()
+        started.wait()
+        time.sleep(0.05)
+
+        # Every thread gets the time to ask for the GIL, both during finalization and after it.
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(300_000), None)
+
+        class SlowExit:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+
+        time.slow_exit = SlowExit()
+    """
+    run_python(code)
+
+
+def test_a_sub_interpreter_like_mod_wsgis_serves_a_model(tmp_path):
+    X, y = friedman(1000)
+    estimator = condex.KernelRegressor(landmarks=X, length_scale=1, penalty=1e-3).fit(X, y)
+    estimator.model_.save(tmp_path / "model")
+    # The batch is long enough to take the GIL back for signals on its way.
+    request = f"""if True:
+        import condex, numpy as np
+        model = condex.load({str(tmp_path / "model")!r})
+        print(model.predict(np.ones((500_000, 10)))[-1], flush=True)
+    """
+    code = f"""
+        import _interpreters
+        interpreter = _interpreters.create("legacy")
+        _interpreters.exec(interpreter, {request!r})
+        _interpreters.destroy(interpreter)
+    """
+    assert float(run_python(code)) == pytest.approx(estimator.predict(np.ones((1, 10)))[0])
+
+
+@pytest.mark.parametrize(
+    ("config", "before"),
+    [("isolated", "pass"), ("isolated", "import condex"), ("legacy", "import condex")],
+)
+def test_other_sub_interpreters_refuse_the_import_and_leave_the_main_one_working(config, before):
+    code = f"""
+        import _interpreters
+        {before}
+        interpreter = _interpreters.create({config!r})
+        print(_interpreters.exec(interpreter, "import condex").type.__name__)
+        _interpreters.destroy(interpreter)
+        from condex import _core
+        print(_core.threads(3))
+    """
+    assert run_python(code).split() == ["ImportError", "3"]
 
 
 def seconds_to_interrupt(action, delay):

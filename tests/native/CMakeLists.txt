@@ -12,7 +12,7 @@ target_link_options(condex_sanitizers INTERFACE ${sanitizers})
 target_link_libraries(condex_sanitizers INTERFACE condex_options)
 
 add_library(sanitized_core STATIC ${serving_sources} ${learner_sources} ${c_sources})
-target_link_libraries(sanitized_core PUBLIC condex_sanitizers PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(sanitized_core PUBLIC condex_sanitizers PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_precompile_headers(sanitized_core PRIVATE ${condex_common_headers})
 
 foreach(name IN LISTS condex_instruction_sets)

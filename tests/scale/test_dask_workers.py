@@ -86,7 +86,7 @@ def test_workers_use_only_the_threads_that_dask_gave_them(client):
     X = np.random.default_rng(0).random((40_000, 10))
 
     def loss_that_counts_threads(y, scores):
-        # A thread that Python did not start is one of OpenMP's.
+        # A thread that Python did not start is one of the core's.
         native = len(os.listdir("/proc/self/task")) - threading.active_count()
         assert native == idle[get_worker().address]
         return scores - y, np.ones_like(y)

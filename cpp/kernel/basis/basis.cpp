@@ -66,12 +66,10 @@ GramSums Basis::gram(const Rows& rows, std::span<const double> weights, const Ma
     // A small Gram has few tiles, so threads share out the rows instead.
     const Executor sized = executor.sized_for(kNanosecondsPerFlop *
                                               static_cast<double>(sums.gram.size() * rows.size()));
-    std::vector<GramSums> partial(sized.threads());
     const Range all = rows.all();
-    sized.reduce_blocks(
+    sized.reduce_blocks<GramSums>(
         all, std::clamp<Index>(round_up(all.size() / 16, kPart), 2 * kPart, kBlock),
-        [&](Range block, int thread) {
-          GramSums& own = partial[thread];
+        [&](Range block, GramSums& own) {
           own.gram.resize(size(), size());
           own.gram.triangularView<Eigen::Lower>().setZero();
           own.cross.setZero(size(), responses.rows());
@@ -84,11 +82,11 @@ GramSums Basis::gram(const Rows& rows, std::span<const double> weights, const Ma
             own.cross += cross(part, filled, Executor());
           }
         },
-        [&](Range, int thread) {
+        [&](const GramSums& own) {
           for (Index j = 0; j < size(); ++j) {
-            sums.gram.col(j).tail(size() - j) += partial[thread].gram.col(j).tail(size() - j);
+            sums.gram.col(j).tail(size() - j) += own.gram.col(j).tail(size() - j);
           }
-          sums.cross += partial[thread].cross;
+          sums.cross += own.cross;
         });
   } else {
     Matrix values = large_matrix(size(), kBlock);

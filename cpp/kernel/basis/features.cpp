@@ -70,14 +70,13 @@ std::vector<Moments> column_moments(const Dataset& data, const Executor& executo
   const Index block_size = std::clamp<Index>(kMostValues / width, 16, 512);
   const Executor sized = executor.sized_for(3.0 * static_cast<double>(data.size() * width));
   std::vector<Moments> total(width);
-  std::vector<std::vector<Moments>> partial(sized.threads());
-  sized.reduce_blocks(
+  sized.reduce_blocks<std::vector<Moments>>(
       data.rows.all(), block_size,
-      [&](Range block, int thread) {
+      [&](Range block, std::vector<Moments>& partial) {
         const Eigen::ArrayXd weights =
             Eigen::ArrayXd::Map(data.weights_of(block).data(), block.size());
         Eigen::ArrayXd values(block.size());
-        partial[thread].resize(width);
+        partial.resize(width);
         // Reading a sparse table by columns would search for each value.
         Scratch scratch;
         auto* expanded = scratch.take<double>(data.rows.is_sparse() ? block.size() * width : 0);
@@ -88,11 +87,11 @@ std::vector<Moments> column_moments(const Dataset& data, const Executor& executo
           } else {
             data.rows.read_column(j, block, values.data());
           }
-          partial[thread][j] = Moments::of(values, weights);
+          partial[j] = Moments::of(values, weights);
         }
       },
-      [&](Range, int thread) {
-        for (Index j = 0; j < width; ++j) total[j].merge(partial[thread][j]);
+      [&](const std::vector<Moments>& partial) {
+        for (Index j = 0; j < width; ++j) total[j].merge(partial[j]);
       });
   const std::vector<Moments> members =
       data.team().concatenate(std::exchange(total, std::vector<Moments>(width)));

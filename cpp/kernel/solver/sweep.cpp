@@ -46,7 +46,7 @@ Matrix with_remainders(const Matrix& values) {
   return (Matrix(values.rows(), 2 * values.cols()) << leading, values - leading).finished();
 }
 
-// One thread's memory, and the sums of the block that it last worked on.
+// The memory for one block, and its sums.
 template <class T>
 struct Workspace {
   Outcomes outcomes;
@@ -110,11 +110,9 @@ LossSums Sweep::run_in(const Pass& pass) const {
   const Index outputs = data.loss.outputs();
   const Executor executor =
       executor_.sized_for(landmarks.nanoseconds_per_point() * static_cast<double>(data.size()));
-  std::vector<Workspace<T>> workspaces(executor.threads());
   LossSums total{.gradient = Matrix::Zero(inputs.rows(), responses)};
 
-  const auto work = [&](Range block, int thread) {
-    Workspace<T>& own = workspaces[thread];
+  const auto work = [&](Range block, Workspace<T>& own) {
     own.start_block(landmarks, block.size(), inputs.cols(), outputs, responses);
     data.read(block, own.outcomes);
     basis_.features().embed(data.rows, block, basis_.metric(), own.points.data());
@@ -138,9 +136,8 @@ LossSums Sweep::run_in(const Pass& pass) const {
       if (responses > 0) own.scatter(kernel, &own.outcomes.weights[first]);
     }
   };
-  executor.reduce_blocks(
-      data.rows.all(), block_size(landmarks, data.size()), work, [&](Range, int thread) {
-        const Workspace<T>& own = workspaces[thread];
+  executor.reduce_blocks<Workspace<T>>(
+      data.rows.all(), block_size(landmarks, data.size()), work, [&](const Workspace<T>& own) {
         total.loss += own.loss;
         total.gradient.topRows(landmarks.count()) += own.landmark_sums.topRows(landmarks.count());
         total.gradient.bottomRows(1) += own.intercept_sums.transpose();
