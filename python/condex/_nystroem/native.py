@@ -46,7 +46,7 @@ class NativeMapping:
 
         def times(vectors: Array) -> Array:
             if np.iscomplexobj(vectors):
-                return times(vectors.real) + 1j * times(vectors.imag)
+                return np.asarray(times(vectors.real) + 1j * times(vectors.imag))
             if vectors.size == 0:
                 return np.zeros(vectors.shape)
             columns = read_numbers(vectors, "the vector").reshape(table.rows, -1)

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import ClassVar, Final
 
 from condex._stubs.data import Dataset, Schema, Split, Table
 from condex._stubs.model import Head, Model
@@ -7,13 +7,11 @@ from condex._typing import Array, Floats
 
 class KernelShape:
     __members__: ClassVar[dict[str, KernelShape]]
-    @property
-    def name(self) -> str: ...
+    name: Final[str]
 
 class Precision:
     __members__: ClassVar[dict[str, Precision]]
-    @property
-    def name(self) -> str: ...
+    name: Final[str]
 
 class DesignOptions:
     shape: KernelShape | None
@@ -41,47 +39,29 @@ class NewtonOptions:
     ) -> None: ...
 
 class Mahalanobis:
-    @property
-    def centre(self) -> Floats: ...
-    @property
-    def scales(self) -> Floats: ...
-    @property
-    def mixing(self) -> Floats: ...
+    centre: Final[Floats]
+    scales: Final[Floats]
+    mixing: Final[Floats]
 
 class KernelExpansion:
     def decompress(self, features: Floats, /) -> Floats: ...
-    @property
-    def metric(self) -> Mahalanobis: ...
-    @property
-    def shape(self) -> KernelShape: ...
-    @property
-    def precision(self) -> Precision: ...
-    @property
-    def landmark_rows(self) -> Array: ...
-    @property
-    def landmarks(self) -> Floats: ...
-    @property
-    def coefficients(self) -> Floats: ...
+    metric: Final[Mahalanobis]
+    shape: Final[KernelShape]
+    precision: Final[Precision]
+    landmark_rows: Final[Array]
+    landmarks: Final[Floats]
+    coefficients: Final[Floats]
 
 class KernelFit:
-    @property
-    def model(self) -> Model: ...
-    @property
-    def expansion(self) -> KernelExpansion: ...
-    @property
-    def penalty(self) -> float: ...
-    @property
-    def direct(self) -> bool: ...
-    @property
-    def start_residual(self) -> float: ...
-    @property
-    def history(self) -> dict[str, Array]: ...
-    @property
-    def stop_reason(self) -> str: ...
-    @property
-    def scores(self) -> Floats: ...
-    @property
-    def equations(self) -> tuple[Floats, Floats]: ...
+    model: Final[Model]
+    expansion: Final[KernelExpansion]
+    penalty: Final[float]
+    direct: Final[bool]
+    start_residual: Final[float]
+    history: Final[dict[str, Array]]
+    stop_reason: Final[str]
+    scores: Final[Floats]
+    equations: Final[tuple[Floats, Floats]]
 
 def normal_equations(model: Model, data: Dataset, jobs: int, /) -> tuple[Floats, Floats]: ...
 def solve_normal_equations(

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, TypedDict
+from typing import Any, ClassVar, Final, Literal, TypedDict
 
 from condex._stubs.data import Labels, Link, Objective, Schema, Table
 from condex._typing import Array, Floats, PathLike
@@ -19,16 +19,11 @@ class Head:
     def __init__(
         self, loss: Objective, classes: Labels, column_shaped: bool, needs_offset: bool
     ) -> None: ...
-    @property
-    def task(self) -> Task: ...
-    @property
-    def link(self) -> Link: ...
-    @property
-    def classes(self) -> Labels: ...
-    @property
-    def column_shaped(self) -> bool: ...
-    @property
-    def needs_offset(self) -> bool: ...
+    task: Final[Task]
+    link: Final[Link]
+    classes: Final[Labels]
+    column_shaped: Final[bool]
+    needs_offset: Final[bool]
 
 # Terms as plain data. cpp/model/kernel_expansion.hpp and forest.hpp explain the fields.
 class EncodingFields(TypedDict):
@@ -75,14 +70,10 @@ class Model:
     def combine(
         models: Sequence[Model], weights: Sequence[float] | Floats, head: Head
     ) -> Model: ...
-    @property
-    def schema(self) -> Schema: ...
-    @property
-    def head(self) -> Head: ...
-    @property
-    def outputs(self) -> int: ...
-    @property
-    def intercept(self) -> Floats: ...
+    schema: Final[Schema]
+    head: Final[Head]
+    outputs: Final[int]
+    intercept: Final[Floats]
     def describe_terms(self) -> list[KernelFields | ForestFields]: ...
     def predict(
         self, table: Table, offsets: Floats | None, output: Output, jobs: int

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Final, Protocol
 
 from condex._stubs.data import Schema, Table
 from condex._stubs.model import Model
@@ -27,10 +27,8 @@ class KernelSpace:
         jobs: int,
         /,
     ) -> None: ...
-    @property
-    def kernel(self) -> KernelMatrix: ...
-    @property
-    def features(self) -> int: ...
+    kernel: Final[KernelMatrix]
+    features: Final[int]
     def choose(
         self, method: str, count: int, seed: int, jobs: int, /
     ) -> tuple[Floats, Indices]: ...
@@ -38,8 +36,7 @@ class KernelSpace:
 
 class FeatureRows:
     def __init__(self, read: Callable[[int, int], Floats], rows: int, size: int, /) -> None: ...
-    @property
-    def size(self) -> int: ...
+    size: Final[int]
 
 class FeatureMoments:
     def __init__(self, features: FeatureRows, jobs: int, /) -> None: ...
@@ -50,8 +47,7 @@ class NystroemMap(FeatureRows):
     def __init__(
         self, space: KernelSpace, landmarks: Floats, float32: bool, jobs: int, /
     ) -> None: ...
-    @property
-    def rank(self) -> int: ...
+    rank: Final[int]
     def feature_model(self, outputs: int, /) -> Model: ...
 
 # The mean, the directions and their values.

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from typing import Final
 
 from condex._stubs.data import Dataset, Split
 from condex._stubs.model import Head, Model
@@ -25,14 +26,10 @@ class BoostingOptions:
     ) -> None: ...
 
 class BoostingSummary:
-    @property
-    def rounds(self) -> int: ...
-    @property
-    def training_loss(self) -> Floats: ...
-    @property
-    def held_out_loss(self) -> Floats: ...
-    @property
-    def gains(self) -> Floats: ...
+    rounds: Final[int]
+    training_loss: Final[Floats]
+    held_out_loss: Final[Floats]
+    gains: Final[Floats]
 
 def boost(
     train: Dataset,
