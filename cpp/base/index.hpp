@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <limits>
+#include <ranges>
 
 namespace condex {
 
@@ -25,6 +26,11 @@ struct Range {
   constexpr Range block(Index number, Index block_size) const {
     const Index first = begin + number * block_size;
     return {first, std::min(end, first + block_size)};
+  }
+  // The blocks in order.
+  constexpr auto split(Index block_size) const {
+    return std::views::transform(std::views::iota(Index{0}, blocks(block_size)),
+                                 [*this, block_size](Index i) { return block(i, block_size); });
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "nystroem/nystroem.hpp"
 
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <tuple>
@@ -20,9 +21,11 @@ py::tuple to_tuple(const Components& components) {
                         from_vector(components.values));
 }
 
-template <class Job>
-auto run_native(int jobs, const Job& job) {
-  return bindings::run_native(jobs, py::none(), job);
+// Returns `function(arguments..., executor)`, run without the GIL.
+auto run(int jobs, const auto& function, auto&&... arguments) {
+  return run_native(jobs, py::none(), [&](const Executor& executor) {
+    return std::invoke(function, std::forward<decltype(arguments)>(arguments)..., executor);
+  });
 }
 
 // Calls Python from a job, for a matrix of a known shape.
@@ -84,7 +87,7 @@ template <class Out>
 py::array transform_as(const Model& model, const Rows& rows, int jobs) {
   Array<Out> result({rows.size(), model.outputs()});
   Out* out = result.mutable_data();
-  run_native(jobs, [&](const Executor& executor) { transform(model, rows, out, executor); });
+  run(jobs, transform<Out>, model, rows, out);
   return result;
 }
 
@@ -95,21 +98,16 @@ void bind_kernels(py::module_& module) {
       }))
       .def("block",
            [](const KernelMatrix& kernel, const Indices& rows, const Indices& columns, int jobs) {
-             return from_matrix(run_native(jobs, [&](const Executor& executor) {
-               return kernel.block(columns, rows, executor);
-             }));
+             return from_matrix(run(jobs, &KernelMatrix::block, kernel, columns, rows));
            })
       .def("mean_diagonal",
            [](const KernelMatrix& kernel, int jobs) {
-             return run_native(
-                 jobs, [&](const Executor& executor) { return kernel.mean_diagonal(executor); });
+             return run(jobs, &KernelMatrix::mean_diagonal, kernel);
            })
       .def("choose_rows", [](const KernelMatrix& kernel, std::string_view method, Index count,
                              std::uint64_t seed, int jobs) {
-        return to_array(run_native(jobs, [&](const Executor& executor) {
-          Random random(seed);
-          return choose_rows(kernel, landmark_method(method), count, random, executor);
-        }));
+        Random random(seed);
+        return to_array(run(jobs, choose_rows, kernel, landmark_method(method), count, random));
       });
 
   py::class_<KernelSpace>(module, "KernelSpace")
@@ -117,7 +115,7 @@ void bind_kernels(py::module_& module) {
                        const std::vector<double>& length_scales, int degree, double offset,
                        int jobs) {
              const KernelFunction function(kernel_shape(shape), {degree, offset});
-             return run_native(jobs, [&](const Executor& executor) {
+             return run(jobs, [&](const Executor& executor) {
                return std::make_unique<KernelSpace>(Rows(table, schema), function, length_scales,
                                                     executor);
              });
@@ -129,9 +127,8 @@ void bind_kernels(py::module_& module) {
       .def("choose",
            [](const KernelSpace& space, std::string_view method, Index count, std::uint64_t seed,
               int jobs) {
-             const Landmarks landmarks = run_native(jobs, [&](const Executor& executor) {
-               return space.choose(landmark_method(method), count, seed, executor);
-             });
+             const Landmarks landmarks =
+                 run(jobs, &KernelSpace::choose, space, landmark_method(method), count, seed);
              return py::make_tuple(from_matrix(landmarks.points), to_array(landmarks.rows));
            })
       .def("encode", [](const KernelSpace& space, const Table& table) {
@@ -153,7 +150,7 @@ void bind_features(py::module_& module) {
                        int jobs) {
              const Matrix points = space.points(to_matrix(landmarks));
              const Precision wish = float32 ? Precision::float32 : Precision::float64;
-             return run_native(jobs, [&](const Executor& executor) {
+             return run(jobs, [&](const Executor& executor) {
                return std::make_unique<NystroemMap>(space.kernel(), points, wish, executor);
              });
            }),
@@ -163,16 +160,12 @@ void bind_features(py::module_& module) {
 
   module.def("project", [](const Model& model, const Array<double>& directions,
                            const std::vector<double>& intercept, int jobs) {
-    const Matrix columns = to_matrix(directions);
-    return run_native(jobs, [&](const Executor& executor) {
-      return project(model, columns, intercept, executor);
-    });
+    return run(jobs, project, model, to_matrix(directions), intercept);
   });
   module.def("whiten", [](const Array<double>& landmark_kernel, int jobs) {
     Matrix values = to_matrix(landmark_kernel);
     if (values.rows() != values.cols() || values.size() == 0) fail("expected a square matrix");
-    const Whitening whitening = run_native(
-        jobs, [&](const Executor& executor) { return whiten(std::move(values), executor); });
+    const Whitening whitening = run(jobs, whiten, std::move(values));
     return py::make_tuple(whitening.rank, to_array(whitening.pivots),
                           from_matrix(whitening.coefficients));
   });
@@ -187,34 +180,25 @@ void bind_features(py::module_& module) {
       },
       "model"_a, "table"_a, "float32"_a, "jobs"_a, "selection"_a = py::none());
   module.def("mean_diagonal", [](const Model& model, const Table& table, int jobs) {
-    return run_native(jobs, [&](const Executor& executor) {
-      return mean_diagonal(model, Rows(table, model.schema()), executor);
-    });
+    return run(jobs, mean_diagonal, model, Rows(table, model.schema()));
   });
   module.def("times_kernel",
              [](const Model& model, const Table& table, const Array<double>& vectors, int jobs) {
-               const Matrix values = to_matrix(vectors);
-               return from_matrix(run_native(jobs, [&](const Executor& executor) {
-                 return times_kernel(model, Rows(table, model.schema()), values, executor);
-               }));
+               return from_matrix(
+                   run(jobs, times_kernel, model, Rows(table, model.schema()), to_matrix(vectors)));
              });
 }
 
 void bind_moments(py::module_& module) {
   using State = std::tuple<double, Array<double>, Array<double>>;
   py::class_<FeatureMoments>(module, "FeatureMoments")
-      .def(py::init([](const FeatureRows& features, int jobs) {
-        return run_native(jobs,
-                          [&](const Executor& executor) { return moments_of(features, executor); });
-      }))
-      .def("merged",
-           [](const FeatureMoments& a, const FeatureMoments& b, int jobs) {
-             return run_native(jobs,
-                               [&](const Executor& executor) { return merged(a, b, executor); });
-           })
+      .def(py::init(
+          [](const FeatureRows& features, int jobs) { return run(jobs, moments_of, features); }))
+      .def("merged", [](const FeatureMoments& a, const FeatureMoments& b,
+                        int jobs) { return run(jobs, merged, a, b); })
       .def("principal_components",
            [](const FeatureMoments& moments, Index count, int jobs) {
-             return to_tuple(run_native(jobs, [&](const Executor& executor) {
+             return to_tuple(run(jobs, [&](const Executor& executor) {
                return principal_components(moments, count, executor);
              }));
            })
@@ -234,7 +218,7 @@ void bind_moments(py::module_& module) {
 
 void bind_components(py::module_& module) {
   module.def("principal_components", [](const FeatureRows& features, Index count, int jobs) {
-    return to_tuple(run_native(jobs, [&](const Executor& executor) {
+    return to_tuple(run(jobs, [&](const Executor& executor) {
       const auto* map = dynamic_cast<const NystroemMap*>(&features);
       return map != nullptr ? kernel_principal_components(*map, count, executor)
                             : principal_components(moments_of(features, executor), count, executor);
@@ -242,9 +226,7 @@ void bind_components(py::module_& module) {
   });
   module.def("canonical_components", [](const FeatureRows& x, const FeatureRows& y, Index count,
                                         double penalty, int jobs) {
-    const CanonicalComponents found = run_native(jobs, [&](const Executor& executor) {
-      return canonical_components(x, y, count, penalty, executor);
-    });
+    const CanonicalComponents found = run(jobs, canonical_components, x, y, count, penalty);
     return py::make_tuple(to_tuple(found.x), to_tuple(found.y), from_vector(found.correlations));
   });
 }

@@ -25,10 +25,10 @@ inline double number_of(std::uint64_t key) {
 
 class Cuts {
  public:
-  static constexpr Index kMost = 254;
+  static constexpr Index kMaxPoints = 254;
 
   Cuts() = default;
-  // At most kMost points, in increasing order.
+  // At most kMaxPoints points, in increasing order.
   explicit Cuts(std::vector<double> points);
 
   Index size() const { return std::ssize(points_); }

@@ -28,8 +28,7 @@ struct Occurring {
   void add(const Rows& raw, Index column) {
     constexpr Index kBlock = 4096;
     std::vector<double> values(std::min(kBlock, raw.size()));
-    for (Index b = 0; b < raw.all().blocks(kBlock); ++b) {
-      const Range block = raw.all().block(b, kBlock);
+    for (const Range block : raw.all().split(kBlock)) {
       raw.read_column(column, block, values.data());
       for (const double value : std::span(values).first(block.size())) {
         if (!std::isnan(value)) numbers.insert(value);

@@ -13,11 +13,11 @@ namespace {
 // Enough rows to repay a tree's tables, and few enough to stay responsive and in cache.
 Index block_size(Index rows, Index values_per_row, double nanoseconds_per_row, int threads) {
   constexpr Index kLargest = 256;
-  constexpr Index kMostValues = 65536;
+  constexpr Index kMaxValues = 65536;
   constexpr double kLongestNanoseconds = 1e8;
   const auto responsive = static_cast<Index>(kLongestNanoseconds / nanoseconds_per_row);
   return std::max<Index>(
-      1, std::min({kLargest, kMostValues / values_per_row, responsive, ceil_div(rows, threads)}));
+      1, std::min({kLargest, kMaxValues / values_per_row, responsive, ceil_div(rows, threads)}));
 }
 
 }  // namespace

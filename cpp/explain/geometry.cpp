@@ -19,7 +19,7 @@ std::vector<double> landmark_spacings(const KernelExpansion& expansion,
   executor.for_blocks({0, packed.count()}, kBlockRows, [&](Range block, int) {
     AlignedVector<double> squares(packed.padded());
     for (Index j = block.begin; j < block.end; ++j) {
-      packed.squared_distances(&expansion.landmarks[j * packed.dims()], 1, squares.data());
+      packed.evaluate({}, &expansion.landmarks[j * packed.dims()], 1, squares.data());
       const auto all = Eigen::ArrayXd::Map(squares.data(), packed.count());
       spacings[j] =
           std::sqrt((all > 0).select(all, std::numeric_limits<double>::infinity()).minCoeff());
@@ -63,7 +63,7 @@ KernelGeometry geometry_of(const KernelExpansion& expansion, const Rows& rows,
       expansion.metric.apply(encoded, 1, point.data());
       block_sums.col(0) += features;
       block_sums.col(1) += features.cwiseAbs2();
-      packed.squared_distances(point.data(), 1, squares.data());
+      packed.evaluate({}, point.data(), 1, squares.data());
       distances[i] = std::sqrt(Vector::Map(squares.data(), packed.count()).minCoeff());
     }
   };

@@ -26,7 +26,7 @@ namespace {
 // kTolerance of its size.
 constexpr Index kPanelPoints = 8;
 constexpr double kLongestPanel = 3;  // In length scales.
-constexpr Index kMostPanels = 256;
+constexpr Index kMaxPanels = 256;
 constexpr double kTolerance = 1e-3;
 // Every kernel is below rounding at this many length scales.
 constexpr double kKernelReach = 37;
@@ -108,9 +108,9 @@ class IntegratedGradients final : public TermExplainer {
   Vector value_at(const Eigen::VectorX<T>& point) const {
     Scratch scratch;
     Vector values(coefficients_.cols());
-    packed_coefficients_.multiply(
-        packed_.kernel(expansion_.shape, point.data(), 1, scratch.take<T>(packed_.padded())),
-        values.data());
+    packed_coefficients_.multiply(packed_.evaluate(Profile::kernel(expansion_.shape), point.data(),
+                                                   1, scratch.take<T>(packed_.padded())),
+                                  values.data());
     return values;
   }
 
@@ -132,10 +132,10 @@ class IntegratedGradients final : public TermExplainer {
       return along + (pull - direction * (direction.transpose() * pull));
     };
     const double needed = std::ceil(end * length / kLongestPanel);
-    auto panels = static_cast<Index>(needed < kMostPanels ? std::max(needed, 1.0) : kMostPanels);
+    auto panels = static_cast<Index>(needed < kMaxPanels ? std::max(needed, 1.0) : kMaxPanels);
     Matrix gradient = estimate(panels);
-    while (panels < kMostPanels) {
-      panels = std::min(2 * panels, kMostPanels);
+    while (panels < kMaxPanels) {
+      panels = std::min(2 * panels, kMaxPanels);
       const Matrix coarse = std::exchange(gradient, estimate(panels));
       const Eigen::ArrayXd change = (gradient - coarse).cwiseAbs().colwise().sum();
       const Eigen::ArrayXd size = gradient.cwiseAbs().colwise().sum();
@@ -158,8 +158,9 @@ class IntegratedGradients final : public TermExplainer {
         const double t = (static_cast<double>(panel) + rule_.points[q]) * width;
         Eigen::VectorX<T>::Map(points + q * dims_, dims_) = (centre_.point + t * point).cast<T>();
       }
-      simd::kernels<T>().scatter(packed_.slope(expansion_.shape, points, kPanelPoints, slopes),
-                                 weights.data(), -2 * width, 1, integrals.data());
+      simd::kernels<T>().scatter(
+          packed_.evaluate(Profile::slope(expansion_.shape), points, kPanelPoints, slopes),
+          weights.data(), -2 * width, 1, integrals.data());
     }
     const Matrix weighted = integrals.head(packed_.count()).asDiagonal() * coefficients_;
     return landmarks_ * weighted;

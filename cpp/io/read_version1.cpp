@@ -99,7 +99,7 @@ KernelExpansion read_kernel(ByteReader& in, const Schema& schema, Index outputs)
 }
 
 LevelSet read_set(ByteReader& in, Index levels) {
-  expect_in_file(levels <= kMostSetLevels, "a tree splits a category with too many levels");
+  expect_in_file(levels <= kMaxSetLevels, "a tree splits a category with too many levels");
   LevelSet set;
   for (std::size_t first = 0; first < set.size(); first += kWordBits) {
     set |= LevelSet(in.value<std::uint64_t>()) << first;

@@ -41,7 +41,7 @@ void append(Matrix& matrix, const Matrix& columns) {
 
 KrylovResult krylov_eigenpairs(LinearOperator operate, Matrix start, KrylovGoal goal,
                                const Executor& executor) {
-  constexpr Index kMostBlocks = 7;
+  constexpr Index kMaxBlocks = 7;
   constexpr Index kKeptBlocks = 3;
   constexpr double kRounding = 1e-14;
   Matrix basis(start.rows(), 0);
@@ -51,7 +51,7 @@ KrylovResult krylov_eigenpairs(LinearOperator operate, Matrix start, KrylovGoal 
   for (Index products = 1;; ++products) {
     append(basis, fresh);
     append(images, operate(fresh));
-    const bool restarts = basis.cols() >= kMostBlocks * width;
+    const bool restarts = basis.cols() >= kMaxBlocks * width;
     const Matrix projected = multiply(basis, images, executor, Transposed::left);
     const Eigenpairs ritz = dense_eigenpairs((projected + projected.transpose()) / 2,
                                              restarts ? kKeptBlocks * width : width, executor);
@@ -63,7 +63,7 @@ KrylovResult krylov_eigenpairs(LinearOperator operate, Matrix start, KrylovGoal 
           residuals.col(j).norm() <= goal.tolerance * ritz.values[j] + kRounding * ritz.values[0];
     }
     if (!converged) fresh = orthonormalize(std::move(residuals), basis, executor);
-    if (converged || products >= goal.most_products || fresh.cols() == 0) {
+    if (converged || products >= goal.max_products || fresh.cols() == 0) {
       return {{ritz.values.head(width), multiply(basis, ritz.vectors.leftCols(width), executor)},
               converged};
     }

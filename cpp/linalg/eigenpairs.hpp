@@ -17,7 +17,7 @@ Eigenpairs dense_eigenpairs(Matrix a, Index count, const Executor& executor);
 struct KrylovGoal {
   Index count;       // How many pairs must converge.
   double tolerance;  // Of each ‖A v - λ v‖, relative to λ.
-  Index most_products;
+  Index max_products;
 };
 
 struct KrylovResult {

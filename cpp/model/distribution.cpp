@@ -28,14 +28,14 @@ Distribution::Distribution(Model scale, Model cdf, ResidualShape shape,
 }
 
 double Distribution::nominal_coverage(double coverage) const {
-  constexpr double kMost = 1 - 1e-12;
+  constexpr double kMax = 1 - 1e-12;
   const auto count = static_cast<double>(calibration_.size());
   const double rank = std::ceil(coverage * (count + 1));
   if (rank <= count) {
-    return std::min(kMost, calibration_[static_cast<Index>(std::max(rank, 1.0)) - 1]);
+    return std::min(kMax, calibration_[static_cast<Index>(std::max(rank, 1.0)) - 1]);
   }
   // Beyond what the held-out rows can tell, the tails' own shape takes over.
-  return std::min(kMost, 1 - (1 - calibration_.back()) * (1 - coverage) * (count + 1));
+  return std::min(kMax, 1 - (1 - calibration_.back()) * (1 - coverage) * (count + 1));
 }
 
 }  // namespace condex

@@ -16,10 +16,10 @@
 namespace condex {
 
 // A category with more levels than this is split only through a LevelTable.
-inline constexpr Index kMostSetLevels = 255;
+inline constexpr Index kMaxSetLevels = 255;
 
 // Bit c is set for the level with code c.
-using LevelSet = std::bitset<kMostSetLevels + 1>;
+using LevelSet = std::bitset<kMaxSetLevels + 1>;
 // The same bits, lowest first.
 using LevelWords = std::array<std::uint64_t, 4>;
 LevelWords words_of(const LevelSet& set);
@@ -60,7 +60,7 @@ struct Tree {
   }
   // What goes right at a split by levels, with the last bit for NaN.
   LevelSet right_slots(const TreeNode& node) const {
-    return (~level_sets[node.level_set]).set(kMostSetLevels, !node.missing_left);
+    return (~level_sets[node.level_set]).set(kMaxSetLevels, !node.missing_left);
   }
 };
 

@@ -1,7 +1,5 @@
 #include "model/model.hpp"
 
-#include <utility>
-
 #include "model/distribution.hpp"
 
 namespace condex {

@@ -14,13 +14,12 @@ namespace {
 FeatureMoments moments_of(Index rows, FunctionRef<Matrix(Range)> features,
                           const Executor& executor) {
   constexpr Index kBlock = 1152;
-  const Range all{0, rows};
   Vector origin;
   Vector sum;
   Matrix squares;
-  for (Index b = 0; b < all.blocks(kBlock); ++b) {
-    Matrix block = features(all.block(b, kBlock));
-    if (b == 0) {
+  for (const Range range : Range{0, rows}.split(kBlock)) {
+    Matrix block = features(range);
+    if (range.begin == 0) {
       origin = block.rowwise().mean();
       sum.setZero(block.rows());
       squares.setZero(block.rows(), block.rows());

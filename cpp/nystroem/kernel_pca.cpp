@@ -89,11 +89,11 @@ Index cheapest_width(const Vector& values, Index count, const Costs& costs) {
 
 Components kernel_principal_components(const NystroemMap& map, Index count,
                                        const Executor& executor) {
-  constexpr Index kFewestPasses = 5;
+  constexpr Index kMinPasses = 5;
   const Costs costs(map);
   const Index widest = count + std::max<Index>(count / 2, 30);
   if (map.kernel().size() < 4 * std::max(kSampleRows, map.size()) || map.size() < 4 * widest ||
-      costs.affordable_passes(count + 4) < kFewestPasses) {
+      costs.affordable_passes(count + 4) < kMinPasses) {
     return principal_components(moments_of(map, executor), count, executor);
   }
   Covariance covariance(map, executor);

@@ -14,13 +14,13 @@ namespace {
 
 // A kernel value's rounding grows with the coordinates, and a feature's with its coefficients.
 bool float32_suffices(const Basis& basis, const Whitening& whitening, Index landmarks) {
-  constexpr double kMostAmplification = 2000;
+  constexpr double kMaxAmplification = 2000;
   if (basis.shape().shape == KernelShape::polynomial) return false;
   // A low rank can mean that the kernel's variation is itself below float32's rounding.
   const bool flat = whitening.rank < std::min<Index>(landmarks, 2);
   const Vector extents = basis.landmarks().cwiseAbs().colwise().maxCoeff().cwiseMax(1);
   return !flat && (extents.asDiagonal() * whitening.coefficients).colwise().norm().maxCoeff() <=
-                      kMostAmplification;
+                      kMaxAmplification;
 }
 
 const KernelExpansion& transformer_term(const Model& model) {
@@ -44,13 +44,13 @@ void write_rows(const Model& model, const Rows& rows, Range range, Out* out,
 }  // namespace
 
 Whitening whiten(Matrix landmark_kernel, const Executor& executor) {
-  constexpr double kMostDeficit = 1e-3;
+  constexpr double kMaxDeficit = 1e-3;
   // A matrix of distances, given by mistake, has no pivot at which the factorization would notice.
   const bool peaks_on_diagonal = landmark_kernel.cwiseAbs().maxCoeff() <=
-                                 (1 + kMostDeficit) * landmark_kernel.diagonal().maxCoeff();
+                                 (1 + kMaxDeficit) * landmark_kernel.diagonal().maxCoeff();
   const PivotedCholesky cholesky =
       pivoted_cholesky(std::move(landmark_kernel), kRankTolerance, executor);
-  if (!peaks_on_diagonal || cholesky.deficit > kMostDeficit) {
+  if (!peaks_on_diagonal || cholesky.deficit > kMaxDeficit) {
     fail("the kernel is not positive semi-definite on the landmarks, so no features reproduce it");
   }
   if (cholesky.rank() == 0) return {0, {0}, Matrix::Zero(1, 1)};

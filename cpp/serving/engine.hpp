@@ -6,6 +6,7 @@
 
 #include "base/scratch.hpp"
 #include "data/rows.hpp"
+#include "model/model.hpp"
 
 namespace condex {
 
@@ -27,5 +28,9 @@ class Engine {
 };
 
 using Engines = std::vector<std::unique_ptr<const Engine>>;
+
+// Adds one KernelEngine.
+void add_engines(const KernelExpansion& expansion, Engines& engines);
+void add_engines(const Forest& forest, Engines& engines);
 
 }  // namespace condex

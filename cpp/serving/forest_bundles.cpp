@@ -125,7 +125,7 @@ class TreesAbreast final : public ForestBundles {
 
 std::unique_ptr<const ForestBundles> ForestBundles::of(const simd::SweepTrees& trees, Index count,
                                                        Index lanes) {
-  if (lanes > simd::SplitBundle::kMostLanes) return nullptr;
+  if (lanes > simd::SplitBundle::kMaxLanes) return nullptr;
   for (Index tree = 0; tree < count; ++tree) {
     if (steps_of(trees, tree) >= kSlots) return nullptr;
   }

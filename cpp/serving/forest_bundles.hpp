@@ -19,7 +19,7 @@ namespace condex {
 class ForestBundles {
  public:
   struct Work {
-    std::array<std::uint8_t, simd::SplitBundle::kMostLanes> lanes;  // For the caller to fill.
+    std::array<std::uint8_t, simd::SplitBundle::kMaxLanes> lanes;  // For the caller to fill.
     std::uint64_t* sent_right;
     std::uint8_t* leaves;
   };

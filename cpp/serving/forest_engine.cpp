@@ -1,8 +1,10 @@
-#include "serving/forest_engine.hpp"
+// Serves a forest by ForestWalk or ForestSweep, whichever is faster for the number of rows. Both
+// add each output's trees to the score one by one in their order, so they give the same bits.
 
 #include <algorithm>
 #include <iterator>
 
+#include "serving/engine.hpp"
 #include "serving/forest_sweep.hpp"
 #include "serving/forest_walk.hpp"
 
@@ -20,7 +22,7 @@ class ForestEngine final : public Engine {
   Index rulers() const { return sweep_ ? sweep_->rulers() : 0; }
 
   double nanoseconds_per_row() const override {
-    constexpr Index kRows = simd::SweepTile::kMostRows;
+    constexpr Index kRows = simd::SweepTile::kMaxRows;
     return sweeps(kRows) ? sweep_->nanoseconds(kRows) / kRows : walk_.nanoseconds_per_row();
   }
 

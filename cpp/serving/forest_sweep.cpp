@@ -15,7 +15,7 @@ namespace {
 using simd::ByteSet;
 using simd::SweepTile;
 
-constexpr std::size_t kMostLeaves = 256;
+constexpr std::size_t kMaxLeaves = 256;
 constexpr std::uint8_t kMissingByte = 255;
 // Makes signed bytes compare as the unsigned ones would.
 constexpr unsigned kSignBit = 128;
@@ -64,7 +64,7 @@ inline void complete_pair(bool has_levels, Index rows, std::uint8_t* first) {
 
 bool ForestSweep::suits(Trees trees) {
   return std::ranges::all_of(trees,
-                             [](const Tree& tree) { return tree.nodes.size() < 2 * kMostLeaves; });
+                             [](const Tree& tree) { return tree.nodes.size() < 2 * kMaxLeaves; });
 }
 
 Trees ForestSweep::longest_run(Trees trees) {
@@ -74,7 +74,7 @@ Trees ForestSweep::longest_run(Trees trees) {
     for (const TreeNode& node : tree.nodes) {
       if (node.is_leaf()) continue;
       auto& seen = thresholds[node.feature];
-      if (seen.insert(node.threshold).second && seen.size() % Cuts::kMost == 1) ++rulers;
+      if (seen.insert(node.threshold).second && seen.size() % Cuts::kMaxPoints == 1) ++rulers;
     }
     if (rulers > kMaxRowRulers) return {trees.data(), &tree};
   }
@@ -103,9 +103,7 @@ void ForestSweep::add_rulers() {
     std::ranges::sort(points);
     points.erase(std::ranges::unique(points).begin(), points.end());
     ruler_starts_.push_back(std::ssize(rulers_));
-    const Range all{0, std::ssize(points)};
-    for (Index part = 0; part < all.blocks(Cuts::kMost); ++part) {
-      const Range some = all.block(part, Cuts::kMost);
+    for (const Range some : Range{0, std::ssize(points)}.split(Cuts::kMaxPoints)) {
       rulers_.push_back({input, Cuts({points.begin() + some.begin, points.begin() + some.end})});
     }
   }
@@ -153,11 +151,11 @@ void ForestSweep::add_tree(const Tree& tree) {
 double ForestSweep::nanoseconds_of_steps(Index rows) const {
   constexpr double kPerTree = 0.4;
   // With fewer rows than this, a step waits for the one before it.
-  constexpr Index kLeastRows = 2 * SweepTile::kRowStep;
+  constexpr Index kMinRows = 2 * SweepTile::kRowStep;
   const Index padded = round_up(rows, SweepTile::kRowStep);
   return kPerTree * static_cast<double>(padded * output_starts_.back()) +
          simd::loops().forest.nanoseconds_per_step *
-             static_cast<double>(std::max(padded, kLeastRows) * std::ssize(steps_));
+             static_cast<double>(std::max(padded, kMinRows) * std::ssize(steps_));
 }
 
 bool ForestSweep::goes_row_by_row(Index rows) const {
@@ -195,7 +193,7 @@ void ForestSweep::measure_entries(const Rows& rows, Range tile, Index stride,
     values[at] = value;
     places[at] = i;
   });
-  std::array<std::uint8_t, SweepTile::kMostRows> bytes;
+  std::array<std::uint8_t, SweepTile::kMaxRows> bytes;
   for (const Ruler& ruler : rulers_) {
     const Range own{starts[ruler.input], starts[ruler.input + 1]};
     const double absent = inputs_->absent(ruler.input, rows);
@@ -218,7 +216,7 @@ void ForestSweep::fill_lanes(const Rows& rows, Range tile, Index stride,
     expanded = scratch.take<double>(tile.size() * rows.width());
     rows.read(tile, expanded);
   }
-  std::array<double, SweepTile::kMostRows> values;
+  std::array<double, SweepTile::kMaxRows> values;
   for (const Ruler& ruler : rulers_) {
     if (!by_entries) {
       const ForestInput& input = (*inputs_)[ruler.input];
@@ -271,8 +269,7 @@ void ForestSweep::add_row_by_row(const Rows& rows, Range block, double* scores) 
   Scratch scratch;
   auto* lanes = scratch.take<std::uint8_t>(count * kTile);
   ForestBundles::Work work = bundles_->work(scratch);
-  for (Index t = 0; t < block.blocks(kTile); ++t) {
-    const Range tile = block.block(t, kTile);
+  for (const Range tile : block.split(kTile)) {
     fill_lanes(rows, tile, tile.size(), lanes);
     for (Index i = 0; i < tile.size(); ++i, scores += output_starts_.size() - 1) {
       for (Index lane = 0; lane < count; ++lane) work.lanes[lane] = lanes[lane * tile.size() + i];
@@ -284,12 +281,11 @@ void ForestSweep::add_row_by_row(const Rows& rows, Range block, double* scores) 
 void ForestSweep::add_block(const Rows& rows, Range block, double* scores) const {
   if (goes_row_by_row(block.size())) return add_row_by_row(rows, block, scores);
   const Index outputs = std::ssize(output_starts_) - 1;
-  const Index most = std::min(SweepTile::kMostRows, round_up(block.size(), SweepTile::kRowStep));
+  const Index most = std::min(SweepTile::kMaxRows, round_up(block.size(), SweepTile::kRowStep));
   Scratch scratch;
   auto* lanes = scratch.take<std::uint8_t>(2 * std::ssize(rulers_) * most);
-  std::array<double, SweepTile::kMostRows> sums{};
-  for (Index t = 0; t < block.blocks(most); ++t) {
-    const Range tile = block.block(t, most);
+  std::array<double, SweepTile::kMaxRows> sums{};
+  for (const Range tile : block.split(most)) {
     const Index padded = round_up(tile.size(), SweepTile::kRowStep);
     fill_lanes(rows, tile, padded, lanes);
     for (Index c = 0; c < outputs; ++c) {

@@ -21,7 +21,7 @@ namespace condex {
 class ForestSweep {
  public:
   // The most rulers with which one row can be swept.
-  static constexpr Index kMaxRowRulers = simd::SplitBundle::kMostLanes / 2;
+  static constexpr Index kMaxRowRulers = simd::SplitBundle::kMaxLanes / 2;
 
   static bool suits(Trees trees);
   // The first trees, as many as need no more than kMaxRowRulers.

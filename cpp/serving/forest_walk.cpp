@@ -76,7 +76,7 @@ void ForestWalk::add_tree(const Tree& tree) {
 inline void ForestWalk::set_keys(Index input, double value, std::uint64_t* keys) const {
   const std::uint32_t first = first_key_[input];
   if (first >= first_level_key_) {
-    keys[first] = level_slot(value, kMostSetLevels);
+    keys[first] = level_slot(value, kMaxSetLevels);
     return;
   }
   const std::uint64_t missing = std::isnan(value) ? ~std::uint64_t{0} : 0;
@@ -137,8 +137,7 @@ void ForestWalk::add(const std::uint64_t* keys, double* scores) const {
   const Range trees{0, output_starts_.back()};
   std::array<std::uint32_t, kGroup> leaves;
   Index output = 0;
-  for (Index g = 0; g < trees.blocks(kGroup); ++g) {
-    const Range group = trees.block(g, kGroup);
+  for (const Range group : trees.split(kGroup)) {
     if (level_bits_.empty()) {
       find_leaves<false>(keys, group, leaves.data());
     } else {
@@ -171,8 +170,7 @@ void ForestWalk::add_block(const Rows& rows, Range block, double* scores) const 
   Scratch scratch;
   auto* keys = scratch.take<std::uint64_t>(std::min(kTile, block.size()) * keys_);
   std::array<double, kTile> values;
-  for (Index t = 0; t < block.blocks(kTile); ++t) {
-    const Range tile = block.block(t, kTile);
+  for (const Range tile : block.split(kTile)) {
     for (Index input = 0; input < inputs_->size(); ++input) {
       if (rows.is_sparse()) {
         values.fill(inputs_->absent(input, rows));

@@ -1,6 +1,9 @@
 #include "serving/kernel_engine.hpp"
 
 #include <algorithm>
+#include <type_traits>
+
+#include "serving/packed.hpp"
 
 namespace condex {
 namespace {
@@ -21,80 +24,77 @@ auto reader_of(const Rows& rows) {
   return [&rows](Range tile, double* buffer) { return rows.view(tile, buffer); };
 }
 
-}  // namespace
-
 template <class T, bool kTriangular>
-KernelEngine::Packed<T, kTriangular>::Packed(const KernelExpansion& expansion)
-    : landmarks(expansion.landmarks, expansion.metric.dims()),
-      coefficients(expansion.coefficients.data(), expansion.size(), expansion.outputs(),
-                   landmarks) {}
+class PackedEngine final : public KernelEngine {
+ public:
+  explicit PackedEngine(const KernelExpansion& expansion)
+      : expansion_(expansion),
+        outputs_(expansion.outputs()),
+        landmarks_(expansion.landmarks, expansion.metric.dims()),
+        coefficients_(expansion.coefficients.data(), expansion.size(), outputs_, landmarks_),
+        tile_rows_(kTriangular ? PackedTriangle<T>::kTilePoints : landmarks_.tile_points()) {}
 
-KernelEngine::AnyPacked KernelEngine::pack(const KernelExpansion& expansion) {
-  const bool triangular = is_feature_map(expansion);
-  if (expansion.precision == Precision::float32) {
-    if (triangular) return Packed<float, true>(expansion);
-    return Packed<float, false>(expansion);
+  double nanoseconds_per_row() const override {
+    return kNanosecondsPerProduct * static_cast<double>(expansion_.coefficients.size()) +
+           landmarks_.nanoseconds_per_point();
   }
-  if (triangular) return Packed<double, true>(expansion);
-  return Packed<double, false>(expansion);
-}
 
-KernelEngine::KernelEngine(const KernelExpansion& expansion)
-    : expansion_(expansion), outputs_(expansion_.outputs()), packed_(pack(expansion_)) {}
-
-double KernelEngine::nanoseconds_per_row() const {
-  return kNanosecondsPerProduct * static_cast<double>(expansion_.coefficients.size()) +
-         std::visit([](const auto& packed) { return packed.landmarks.nanoseconds_per_point(); },
-                    packed_);
-}
-
-Index KernelEngine::block_rows() const {
-  constexpr double kNanoseconds = 1e6;
-  const Index tile = std::visit([](const auto& packed) { return packed.tile_points(); }, packed_);
-  return round_up(
-      std::clamp<Index>(static_cast<Index>(kNanoseconds / nanoseconds_per_row()), 1, 512), tile);
-}
-
-template <class P, class Reader, class Use>
-void KernelEngine::for_tiles(const P& packed, Range block, const Reader& read, Scratch& scratch,
-                             const Use& use) const {
-  const Encoder& encoder = expansion_.encoder;
-  const Index dims = packed.landmarks.dims();
-  const Index most = std::min(block.size(), packed.tile_points());
-  auto* buffer = scratch.take<double>(most * encoder.inputs());
-  auto* features = scratch.take<double>(most * encoder.features());
-  auto* points = scratch.take<typename P::Value>(most * dims);
-  auto* values = scratch.take<typename P::Value>(most * packed.landmarks.padded());
-  for (Index b = 0; b < block.blocks(most); ++b) {
-    const Range tile = block.block(b, most);
-    expansion_.metric.apply(encoder.encode(read(tile, buffer), tile.size(), features), tile.size(),
-                            points);
-    use(packed.landmarks.kernel(expansion_.function(), points, tile.size(), values));
+  Index block_rows() const override {
+    constexpr double kNanoseconds = 1e6;
+    const auto rows = static_cast<Index>(kNanoseconds / nanoseconds_per_row());
+    return round_up(std::clamp<Index>(rows, 1, 512), tile_rows_);
   }
-}
 
-template <class P, class Reader>
-void KernelEngine::add(const P& packed, Range block, const Reader& read, double* scores,
-                       Scratch& scratch) const {
-  auto* products =
-      scratch.take<typename P::Product>(std::min(block.size(), packed.tile_points()) * outputs_);
-  for_tiles(packed, block, read, scratch, [&](auto kernel) {
-    packed.coefficients.multiply(kernel, products);
-    for (Index i = 0; i < kernel.points * outputs_; ++i) *scores++ += products[i];
-  });
-}
-
-template <class Out>
-void KernelEngine::write_block(const Rows& rows, Range block, std::span<const double> intercept,
-                               Out* out) const {
-  const auto write = [&]<class P>(const P& packed) {
+  void add_block(const Rows& rows, Range block, double* scores) const override {
     Scratch scratch;
-    constexpr bool kInPlace = std::is_same_v<typename P::Product, Out>;
-    auto* products =
-        scratch.take<typename P::Product>(kInPlace ? 0 : packed.tile_points() * outputs_);
-    for_tiles(packed, block, reader_of(rows), scratch, [&](auto kernel) {
+    add(block, reader_of(rows), scores, scratch);
+  }
+  void add_row(const double* row, double* scores, Scratch& scratch) const override {
+    add({0, 1}, [&](Range, double*) { return row; }, scores, scratch);
+  }
+  void write_block(const Rows& rows, Range block, Intercept intercept, float* out) const override {
+    write(rows, block, intercept, out);
+  }
+  void write_block(const Rows& rows, Range block, Intercept intercept, double* out) const override {
+    write(rows, block, intercept, out);
+  }
+
+ private:
+  using Product = std::conditional_t<kTriangular, T, double>;
+
+  // Calls `use(kernel)` for each tile of the block. `read(tile, buffer)` returns the coded rows of
+  // a tile, which it may put in `buffer`.
+  void for_tiles(Range block, const auto& read, Scratch& scratch, const auto& use) const {
+    const Encoder& encoder = expansion_.encoder;
+    const Profile kernel = Profile::kernel(expansion_.function());
+    const Index size = std::min(block.size(), tile_rows_);
+    auto* buffer = scratch.take<double>(size * encoder.inputs());
+    auto* features = scratch.take<double>(size * encoder.features());
+    auto* points = scratch.take<T>(size * landmarks_.dims());
+    auto* values = scratch.take<T>(size * landmarks_.padded());
+    for (const Range tile : block.split(size)) {
+      const double* encoded = encoder.encode(read(tile, buffer), tile.size(), features);
+      expansion_.metric.apply(encoded, tile.size(), points);
+      use(landmarks_.evaluate(kernel, points, tile.size(), values));
+    }
+  }
+
+  void add(Range block, const auto& read, double* scores, Scratch& scratch) const {
+    auto* products = scratch.take<Product>(std::min(block.size(), tile_rows_) * outputs_);
+    for_tiles(block, read, scratch, [&](KernelTile<T> kernel) {
+      coefficients_.multiply(kernel, products);
+      for (Index i = 0; i < kernel.points * outputs_; ++i) *scores++ += products[i];
+    });
+  }
+
+  template <class Out>
+  void write(const Rows& rows, Range block, Intercept intercept, Out* out) const {
+    constexpr bool kInPlace = std::is_same_v<Product, Out>;
+    Scratch scratch;
+    auto* products = scratch.take<Product>(kInPlace ? 0 : tile_rows_ * outputs_);
+    for_tiles(block, reader_of(rows), scratch, [&](KernelTile<T> kernel) {
       if constexpr (kInPlace) products = out;
-      packed.coefficients.multiply(kernel, products);
+      coefficients_.multiply(kernel, products);
       const Index count = kernel.points * outputs_;
       if (!intercept.empty()) {
         for (Index first = 0; first < count; first += outputs_) {
@@ -106,26 +106,26 @@ void KernelEngine::write_block(const Rows& rows, Range block, std::span<const do
       }
       out += count;
     });
-  };
-  std::visit(write, packed_);
+  }
+
+  const KernelExpansion& expansion_;
+  Index outputs_;
+  PackedLandmarks<T> landmarks_;
+  std::conditional_t<kTriangular, PackedTriangle<T>, PackedCoefficients<T>> coefficients_;
+  Index tile_rows_;
+};
+
+template <class T>
+std::unique_ptr<Engine> engine_in(const KernelExpansion& expansion) {
+  if (is_feature_map(expansion)) return std::make_unique<PackedEngine<T, true>>(expansion);
+  return std::make_unique<PackedEngine<T, false>>(expansion);
 }
 
-template void KernelEngine::write_block(const Rows&, Range, std::span<const double>, float*) const;
-template void KernelEngine::write_block(const Rows&, Range, std::span<const double>, double*) const;
-
-void KernelEngine::add_block(const Rows& rows, Range block, double* scores) const {
-  Scratch scratch;
-  std::visit([&](const auto& packed) { add(packed, block, reader_of(rows), scores, scratch); },
-             packed_);
-}
-
-void KernelEngine::add_row(const double* row, double* scores, Scratch& scratch) const {
-  const auto read = [&](Range, double*) { return row; };
-  std::visit([&](const auto& packed) { add(packed, {0, 1}, read, scores, scratch); }, packed_);
-}
+}  // namespace
 
 void add_engines(const KernelExpansion& expansion, Engines& engines) {
-  engines.push_back(std::make_unique<KernelEngine>(expansion));
+  engines.push_back(expansion.precision == Precision::float32 ? engine_in<float>(expansion)
+                                                              : engine_in<double>(expansion));
 }
 
 }  // namespace condex

@@ -59,28 +59,20 @@ Index PackedLandmarks<T>::tile_points() const {
 }
 
 template <class T>
-KernelTile<T> PackedLandmarks<T>::squared_distances(const T* points, Index count, T* values) const {
+KernelTile<T> PackedLandmarks<T>::evaluate(Profile profile, const T* points, Index count,
+                                           T* values) const {
+  const simd::KernelLoops<T>& loops = simd::kernels<T>();
+  const simd::PackedPoints<T> landmarks{panels_.data(), padded_, dims_};
   const KernelTile<T> tile{values, count, padded_};
-  simd::kernels<T>().squared_distances(points, {panels_.data(), padded_, dims_}, tile);
-  return tile;
-}
-
-template <class T>
-KernelTile<T> PackedLandmarks<T>::kernel(KernelFunction function, const T* points, Index count,
-                                         T* values) const {
-  const KernelTile<T> tile{values, count, padded_};
-  simd::kernels<T>().kernel(function.shape, points, {panels_.data(), padded_, dims_}, tile);
-  if (function.shape == KernelShape::polynomial) {
-    raise(function.polynomial, tile, count_, std::span(points, count * dims_));
+  const auto [shape, polynomial] = profile.function;
+  if (profile.kind == Profile::Kind::squared_distance) {
+    loops.squared_distances(points, landmarks, tile);
+    return tile;
   }
-  return tile;
-}
-
-template <class T>
-KernelTile<T> PackedLandmarks<T>::slope(KernelShape shape, const T* points, Index count,
-                                        T* values) const {
-  const KernelTile<T> tile{values, count, padded_};
-  simd::kernels<T>().slope(shape, points, {panels_.data(), padded_, dims_}, tile);
+  (profile.kind == Profile::Kind::slope ? loops.slope : loops.kernel)(shape, points, landmarks,
+                                                                      tile);
+  if (shape == KernelShape::polynomial)
+    raise(polynomial, tile, count_, std::span(points, count * dims_));
   return tile;
 }
 

@@ -22,6 +22,17 @@ constexpr double nanoseconds_per_kernel_value(Index dims) {
   return (0.35 + 0.025 * static_cast<double>(dims)) * (sizeof(T) == 4 ? 1 : 2.5);
 }
 
+// What to make of each squared distance u.
+struct Profile {
+  enum class Kind : std::uint8_t { squared_distance, kernel, slope };  // u, k(u) or dk/du
+
+  Kind kind = Kind::squared_distance;
+  KernelFunction function = KernelShape::rbf;
+
+  static Profile kernel(KernelFunction function) { return {Kind::kernel, function}; }
+  static Profile slope(KernelShape shape) { return {Kind::slope, shape}; }
+};
+
 template <class T>
 class PackedLandmarks {
  public:
@@ -37,11 +48,9 @@ class PackedLandmarks {
     return static_cast<double>(padded_) * nanoseconds_per_kernel_value<T>(dims_);
   }
 
-  // These fill `values` with padded() values for each of `count` points, and return that tile. The
+  // Fills `values` with padded() values for each of `count` points, and returns that tile. The
   // padding is farther away than any landmark. A polynomial that overflows throws InputError.
-  KernelTile<T> squared_distances(const T* points, Index count, T* values) const;
-  KernelTile<T> kernel(KernelFunction function, const T* points, Index count, T* values) const;
-  KernelTile<T> slope(KernelShape shape, const T* points, Index count, T* values) const;
+  KernelTile<T> evaluate(Profile profile, const T* points, Index count, T* values) const;
 
  private:
   Index count_;

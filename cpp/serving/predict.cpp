@@ -4,8 +4,7 @@
 #include <cmath>
 
 #include "model/distribution.hpp"
-#include "serving/forest_engine.hpp"
-#include "serving/kernel_engine.hpp"
+#include "simd/loops.hpp"
 
 namespace condex {
 namespace {

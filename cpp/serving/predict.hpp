@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/executor.hpp"
-#include "model/model.hpp"
 #include "serving/engine.hpp"
 
 namespace condex {

@@ -41,7 +41,7 @@ struct SweepTrees {
 // Lanes of `rows` bytes each, one after another.
 struct SweepTile {
   static constexpr Index kRowStep = 64;
-  static constexpr Index kMostRows = 512;
+  static constexpr Index kMaxRows = 512;
 
   const std::uint8_t* lanes;
   Index rows;  // A multiple of kRowStep.
@@ -50,7 +50,7 @@ struct SweepTile {
 // The splits of one or more whole trees, each in a slot.
 struct alignas(64) SplitBundle {
   static constexpr Index kSlots = 64;
-  static constexpr Index kMostLanes = 256;
+  static constexpr Index kMaxLanes = 256;
   using Bytes = std::array<std::uint8_t, kSlots>;
 
   // A row goes right if its signed byte in the lane is above the threshold.
@@ -104,7 +104,7 @@ struct ForestLoops {
   // The rest need AVX2 or AVX-512, and are otherwise null.
 
   // Writes the leaf that one row reaches in each tree, and up to kSlots more bytes. The row has
-  // kMostLanes lanes, and also goes right at each bundle's slots that have a bit in `sent_right`.
+  // kMaxLanes lanes, and also goes right at each bundle's slots that have a bit in `sent_right`.
   void (*descend)(const BundledTrees& trees, const std::uint8_t* row,
                   const std::uint64_t* sent_right, std::uint8_t* leaves);
   // The same from bundles of steps, in place of `descend` where bytes move only within sixteen.

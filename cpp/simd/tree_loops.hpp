@@ -72,10 +72,9 @@ struct CellLoops {
   // Makes the cells of `count` rows, a multiple of 4.
   Magnitudes (*round)(const double* gradients, const double* curvatures, Index count,
                       Rounding rounding, CellWord* cells);
-  // Adds each row's cell to `total`, and to the histograms of `width` features whose bins lie
-  // `stride` bytes from row to row.
-  void (*add_dense)(RowList list, const std::uint8_t* bins, Index stride, Index width,
-                    CellWord* histogram, CellWord* total);
+  // Adds each row's cell to `total`, and to the histograms of the `width` features of a panel.
+  void (*add_dense)(RowList list, const std::uint8_t* bins, Index width, CellWord* histogram,
+                    CellWord* total);
   void (*add_sparse)(RowList list, SparsePanel panel, CellWord* histogram, CellWord* total);
   // From one feature's bins to its cumulative cells. Those from `skipped` on are counted down from
   // the total, so that bin need not have been filled.

@@ -30,8 +30,7 @@ void BinnedRows::read_columns(const Dataset& data, Role role, Range range,
   std::array<double, kTile> values;
   std::array<std::uint8_t, kTile> bins;
   std::array<RowId, kTile> rows;
-  for (Index t = 0; t < range.blocks(kTile); ++t) {
-    const Range tile = range.block(t, kTile);
+  for (const Range tile : range.split(kTile)) {
     const Index first = tile.begin - range.begin;
     for (Index f = 0; f < (stored ? features.first_sparse() : features.size()); ++f) {
       const Feature& feature = features[f];
@@ -106,8 +105,7 @@ void BinnedRows::fill_dense_panels() {
     const std::uint8_t* columns = columns_.data() + panel.features.begin * rows_;
     std::uint8_t* out = dense_panels_.data() + panel.features.begin * rows_;
     const Range all{0, rows_};
-    for (Index t = 0; t < all.blocks(kTile); ++t) {
-      const Range tile = all.block(t, kTile);
+    for (const Range tile : all.split(kTile)) {
       for (Index j = 0; j < width; ++j) {
         for (Index i = tile.begin; i < tile.end; ++i) out[i * width + j] = columns[j * all.end + i];
       }
@@ -151,8 +149,7 @@ void BinnedRows::add(Index panel, const simd::CellLoops& loops, simd::RowList li
     return loops.add_sparse(list, {starts, entry_cells_.data()}, bins, total);
   }
   const Range some = features_->panels()[panel].features;
-  loops.add_dense(list, dense_panels_.data() + some.begin * rows_, some.size(), some.size(), bins,
-                  total);
+  loops.add_dense(list, dense_panels_.data() + some.begin * rows_, some.size(), bins, total);
 }
 
 }  // namespace condex::tree

@@ -34,8 +34,7 @@ void sample_together(const Dataset& data, std::span<const Feature* const> featur
   constexpr Index kTile = 256;
   std::array<double, kTile> values;
   for (ValueSample& sample : samples) sample.others.reserve(data.size());
-  for (Index t = 0; t < data.rows.all().blocks(kTile); ++t) {
-    const Range tile = data.rows.all().block(t, kTile);
+  for (const Range tile : data.rows.all().split(kTile)) {
     for (std::size_t j = 0; j < features.size(); ++j) {
       features[j]->read(data, Role::training, tile, values.data());
       for (Index i = 0; i < tile.size(); ++i) samples[j].add(values[i]);
@@ -118,7 +117,7 @@ void Features::add_candidates(const Dataset& data, const Options& options,
     if (monotone != 0 && schema[j].is_category()) {
       fail("monotonic_cst constrains ", schema.describe(j), ", whose categories have no order");
     }
-    if (levels <= kMostSetLevels) {
+    if (levels <= kMaxSetLevels) {
       features_.push_back({.column = j,
                            .described_as = j,
                            .has_levels = schema[j].is_category(),
@@ -143,14 +142,14 @@ void Features::add_candidates(const Dataset& data, const Options& options,
 void Features::lay_out() {
   // A sparse panel costs more for each entry and for each row, so it needs many rare features.
   constexpr double kDensestSparse = 0.3;
-  constexpr Index kFewestSparse = 32;
+  constexpr Index kMinSparse = 32;
   constexpr Index kSparsePanelCells = 2048;
   constexpr double kSparsePanelEntries = 8;
   const auto dense = [](const Feature& feature) {
     return !is_plain_number(feature) || feature.density > kDensestSparse;
   };
   first_sparse_ = std::ranges::stable_partition(features_, dense).begin() - features_.begin();
-  if (size() - first_sparse_ < kFewestSparse) first_sparse_ = size();
+  if (size() - first_sparse_ < kMinSparse) first_sparse_ = size();
 
   const Index dense_panels =
       std::max<Index>(ceil_div(first_sparse_, simd::kPanelWidth), size() == 0);

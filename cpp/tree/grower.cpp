@@ -1,7 +1,6 @@
 #include "tree/grower.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -13,7 +12,7 @@ namespace condex::tree {
 namespace {
 
 // Beyond this, leaves give up their histograms, and both of their children are filled from rows.
-constexpr std::size_t kMostHistogramBytes = std::size_t{512} << 20U;
+constexpr std::size_t kMaxHistogramBytes = std::size_t{512} << 20U;
 
 Division division_of(Index part, Index left, const Candidate& split, const Feature& feature) {
   Division division{part, left, split.feature, {}};
@@ -131,7 +130,7 @@ void Grower::search(std::span<const Index> leaves, const FeatureList& listed, bo
       std::ranges::push_heap(waiting_);
     }
     const std::size_t bytes = histograms_in_use_ * leaf.histogram.size() * sizeof(CellWord);
-    if (!leaf.best.found() || bytes > kMostHistogramBytes) release(leaf.histogram);
+    if (!leaf.best.found() || bytes > kMaxHistogramBytes) release(leaf.histogram);
   }
 }
 
@@ -192,7 +191,7 @@ void Grower::divide(Index leaf) {
 }
 
 void Grower::divide_with_runners_up(Index leaf) {
-  constexpr std::size_t kMostMessageBytes = std::size_t{16} << 20U;
+  constexpr std::size_t kMaxMessageBytes = std::size_t{16} << 20U;
   orders_.clear();
   divide(leaf);
   if (shard_.team().has_others() && !orders_.empty()) {
@@ -203,8 +202,8 @@ void Grower::divide_with_runners_up(Index leaf) {
     std::ranges::partial_sort_copy(waiting_, next, std::greater());
     const std::size_t bytes = orders_.front().out->size() * sizeof(CellWord);
     for (const auto& [gain, negated] : next) {
-      if (orders_.size() * bytes > kMostMessageBytes ||
-          histograms_in_use_ * bytes > kMostHistogramBytes)
+      if (orders_.size() * bytes > kMaxMessageBytes ||
+          histograms_in_use_ * bytes > kMaxHistogramBytes)
         break;
       if (!leaves_[-negated].divided) divide(-negated);
     }

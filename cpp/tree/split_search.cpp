@@ -10,13 +10,13 @@
 namespace condex::tree {
 namespace {
 
-constexpr Index kMostBins = 256;
+constexpr Index kMaxBins = 256;
 
 // A key that orders by `value` and carries `bin` in its last byte.
 std::int32_t level_key(float value, Index bin) {
   const auto bits = std::bit_cast<std::int32_t>(value);
   const std::int32_t ordered = bits < 0 ? bits ^ std::numeric_limits<std::int32_t>::max() : bits;
-  return static_cast<std::int32_t>((ordered & -kMostBins) | bin);
+  return static_cast<std::int32_t>((ordered & -kMaxBins) | bin);
 }
 
 }  // namespace
@@ -112,8 +112,8 @@ void SplitSearch::scan_levels(Index feature) {
   const double curvature = std::max(total_.curvature, 1);
   const auto mean = static_cast<float>(total_.gradient / curvature);
   const auto prior = static_cast<float>(kPriorRows * curvature / total_.count);
-  std::array<Sums, kMostBins> levels;
-  std::array<std::int32_t, kMostBins + simd::kReadAhead> keys{};
+  std::array<Sums, kMaxBins> levels;
+  std::array<std::int32_t, kMaxBins + simd::kReadAhead> keys{};
   Index present = 0;
   for (Index bin = 0; bin < tried.cells(); ++bin) {
     levels[bin] = in_bin(tried, bin);
@@ -122,20 +122,20 @@ void SplitSearch::scan_levels(Index feature) {
         level_key((static_cast<float>(levels[bin].gradient) - mean * h) / (h + prior), bin);
     present += levels[bin].count > 0 ? 1 : 0;
   }
-  std::array<std::int32_t, kMostBins> order;
+  std::array<std::int32_t, kMaxBins> order;
   simd::loops().tree.sort_distinct(keys.data(), present, order.data());
 
   const double chance = kChanceGainPerLevel * static_cast<double>(present - 2) * rules_->noise;
   Index taken = 0;
   Sums left;
   for (Index i = 0; i + 1 < present; ++i) {
-    left = left + levels[order[i] & (kMostBins - 1)];
+    left = left + levels[order[i] & (kMaxBins - 1)];
     const double its_gain = gain(left, 0) - chance;
     if (its_gain <= best_.gain) continue;
     best_ = {.gain = its_gain, .feature = feature, .left = left};
     taken = i + 1;
   }
-  for (Index i = 0; i < taken; ++i) best_.levels.set(order[i] & (kMostBins - 1));
+  for (Index i = 0; i < taken; ++i) best_.levels.set(order[i] & (kMaxBins - 1));
 }
 
 void SplitSearch::merge(const SplitSearch& later) {

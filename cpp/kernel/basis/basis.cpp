@@ -1,9 +1,6 @@
 #include "kernel/basis/basis.hpp"
 
-#include <cmath>
-#include <memory>
 #include <utility>
-#include <vector>
 
 #include "kernel/basis/pairwise.hpp"
 
@@ -74,8 +71,7 @@ GramSums Basis::gram(const Rows& rows, std::span<const double> weights, const Ma
           own.gram.triangularView<Eigen::Lower>().setZero();
           own.cross.setZero(size(), responses.rows());
           Matrix values(size(), kPart);
-          for (Index p = 0; p < block.blocks(kPart); ++p) {
-            const Range part = block.block(p, kPart);
+          for (const Range part : block.split(kPart)) {
             const auto filled = values.leftCols(part.size());
             fill(part, filled);
             simd::loops().matrix.rank_update(output_tile(own.gram), 1, input_tile(filled));
@@ -90,8 +86,7 @@ GramSums Basis::gram(const Rows& rows, std::span<const double> weights, const Ma
         });
   } else {
     Matrix values = large_matrix(size(), kBlock);
-    for (Index b = 0; b < rows.all().blocks(kBlock); ++b) {
-      const Range block = rows.all().block(b, kBlock);
+    for (const Range block : rows.all().split(kBlock)) {
       executor.for_blocks(block, kBlock / 16, [&](Range part, int) {
         fill(part, values.middleCols(part.begin - block.begin, part.size()));
       });

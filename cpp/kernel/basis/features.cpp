@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <utility>
 
 #include "base/scratch.hpp"
 
@@ -12,7 +11,7 @@ namespace {
 
 using Method = ColumnEncoding::Method;
 
-constexpr Index kMostOneHotLevels = 32;
+constexpr Index kMaxOneHotLevels = 32;
 // The spread of a feature that tells nothing.
 constexpr double kIgnored = std::numeric_limits<double>::infinity();
 
@@ -65,9 +64,9 @@ struct Moments {
 };
 
 std::vector<Moments> column_moments(const Dataset& data, const Executor& executor) {
-  constexpr Index kMostValues = 1 << 18;
+  constexpr Index kMaxValues = 1 << 18;
   const Index width = data.rows.width();
-  const Index block_size = std::clamp<Index>(kMostValues / width, 16, 512);
+  const Index block_size = std::clamp<Index>(kMaxValues / width, 16, 512);
   const Executor sized = executor.sized_for(3.0 * static_cast<double>(data.size() * width));
   std::vector<Moments> total(width);
   sized.reduce_blocks<std::vector<Moments>>(
@@ -145,7 +144,7 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
       check_range(moments[j], schema, j);
       encoding.values = {moments[j].mean};
       fitted.add_features(1, moments[j].mean, moments[j].spread());
-    } else if (levels <= kMostOneHotLevels || response == nullptr) {
+    } else if (levels <= kMaxOneHotLevels || response == nullptr) {
       encoding.method = Method::one_hot;
       fitted.add_features(levels, 0, 1);
     } else {
@@ -198,8 +197,7 @@ void FeatureSpace::embed(const Rows& rows, Range block, const Mahalanobis& metri
   Scratch scratch;
   auto* buffer = scratch.take<double>(std::min(kTile, block.size()) * rows.width());
   auto* features = scratch.take<double>(std::min(kTile, block.size()) * size());
-  for (Index t = 0; t < block.blocks(kTile); ++t) {
-    const Range tile = block.block(t, kTile);
+  for (const Range tile : block.split(kTile)) {
     const double* coded = rows.view(tile, buffer);
     // Statistics stand for categories, and with those `encode` always fills `features`.
     const double* encoded = encoder_.encode(coded, tile.size(), features);

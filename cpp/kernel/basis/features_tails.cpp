@@ -10,7 +10,7 @@
 namespace condex {
 namespace {
 
-constexpr Index kFewestValues = 10;
+constexpr Index kMinValues = 10;
 constexpr double kNarrowest = 1e-150;  // The metric holds its inverse.
 // Of the 99th percentile of the distance from the median, to the median distance. It is 3.8 for a
 // normal law, 8.1 for an exponential one and 15 for a standard lognormal one.
@@ -26,7 +26,7 @@ double quantile(std::vector<double>& values, double level) {
 std::optional<Compression> compression_for(std::vector<double> values) {
   const double middle = quantile(values, 0.5);
   std::erase(values, middle);
-  if (std::ssize(values) < kFewestValues) return std::nullopt;
+  if (std::ssize(values) < kMinValues) return std::nullopt;
   for (double& value : values) value = std::abs(value - middle);
   const double width = quantile(values, 0.5);
   if (width < kNarrowest || quantile(values, 0.99) < kHeavyRatio * width) return std::nullopt;

@@ -5,19 +5,6 @@
 namespace condex {
 namespace {
 
-template <class T>
-KernelTile<T> fill_tile(Profile profile, const PackedLandmarks<T>& landmarks, const T* points,
-                        Index count, T* values) {
-  switch (profile.kind) {
-    case Profile::Kind::kernel:
-      return landmarks.kernel(profile.function, points, count, values);
-    case Profile::Kind::slope:
-      return landmarks.slope(profile.function.shape, points, count, values);
-    default:
-      return landmarks.squared_distances(points, count, values);
-  }
-}
-
 // Calls `use(columns, tile)` for each tile of points.
 template <class T, class Use>
 void for_tiles(Profile profile, const PackedLandmarks<T>& landmarks, const MatrixView& points,
@@ -30,12 +17,11 @@ void for_tiles(Profile profile, const PackedLandmarks<T>& landmarks, const Matri
     buffers[thread].resize(most * (landmarks.padded() + landmarks.dims()));
     T* values = buffers[thread].data();
     T* narrowed = values + most * landmarks.padded();
-    for (Index b = 0; b < block.blocks(most); ++b) {
-      const Range tile = block.block(b, most);
+    for (const Range tile : block.split(most)) {
       for (Index i = 0; i < tile.size(); ++i) {
         std::copy_n(points.col(tile.begin + i).data(), points.rows(), narrowed + i * points.rows());
       }
-      use(tile, fill_tile(profile, landmarks, narrowed, tile.size(), values));
+      use(tile, landmarks.evaluate(profile, narrowed, tile.size(), values));
     }
   });
 }

@@ -10,17 +10,6 @@
 
 namespace condex {
 
-// What to make of each squared distance u.
-struct Profile {
-  enum class Kind : std::uint8_t { squared_distance, kernel, slope };  // u, k(u) or dk/du
-
-  Kind kind = Kind::squared_distance;
-  KernelFunction function = KernelShape::rbf;
-
-  static Profile kernel(KernelFunction function) { return {Kind::kernel, function}; }
-  static Profile slope(KernelShape shape) { return {Kind::slope, shape}; }
-};
-
 // `factors`, if given, has one for each point, by which its column is multiplied.
 void pairwise(Profile profile, const PackedLandmarks<double>& landmarks, const MatrixView& points,
               MatrixRef out, const Executor& executor, const Vector& factors = {});

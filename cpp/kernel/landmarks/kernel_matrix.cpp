@@ -1,7 +1,6 @@
 #include "kernel/landmarks/kernel_matrix.hpp"
 
 #include <cmath>
-#include <utility>
 
 #include "kernel/basis/pairwise.hpp"
 
@@ -12,8 +11,7 @@ void KernelMatrix::for_blocks(const Indices& among,
   constexpr Index kBlock = 2048;
   const Range all{0, among.empty() ? size() : std::ssize(among)};
   Indices rows;
-  for (Index b = 0; b < all.blocks(kBlock); ++b) {
-    const Range range = all.block(b, kBlock);
+  for (const Range range : all.split(kBlock)) {
     rows.clear();
     for (Index i = range.begin; i < range.end; ++i) rows.push_back(among.empty() ? i : among[i]);
     use(range, rows);
@@ -55,8 +53,8 @@ double RowKernelMatrix::mean_diagonal(const Executor& executor) const {
   if (function_.shape != KernelShape::polynomial) return 1;
   constexpr Index kBlock = 2048;
   double sum = 0;
-  for (Index b = 0; b < rows_.all().blocks(kBlock); ++b) {
-    const RowKernelMatrix part = on(rows_.part(rows_.all().block(b, kBlock)));
+  for (const Range range : rows_.all().split(kBlock)) {
+    const RowKernelMatrix part = on(rows_.part(range));
     sum += part.KernelMatrix::mean_diagonal(executor) * static_cast<double>(part.size());
   }
   return rows_.team().total(sum) / static_cast<double>(size());

@@ -1,7 +1,6 @@
 #include "kernel/landmarks/kernel_space.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/resources.hpp"
 

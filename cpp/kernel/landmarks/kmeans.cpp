@@ -66,10 +66,10 @@ std::vector<Index> draw_weighted(std::span<const double> weights, Index count, R
 }
 
 void lloyd(const Matrix& points, Matrix& centres, const Executor& executor) {
-  constexpr int kMostRounds = 10;
+  constexpr int kMaxRounds = 10;
   constexpr double kWorthwhileGain = 0.003;
   double previous = std::numeric_limits<double>::infinity();
-  for (int round = 0; round < kMostRounds; ++round) {
+  for (int round = 0; round < kMaxRounds; ++round) {
     const Nearest nearest = nearest_landmarks(centres, points, executor);
     Matrix sums = Matrix::Zero(centres.rows(), centres.cols());
     Vector sizes = Vector::Zero(centres.cols());

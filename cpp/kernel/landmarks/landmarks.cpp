@@ -13,10 +13,10 @@ namespace condex {
 namespace {
 
 std::vector<Index> draw_pool(Index rows, LandmarkMethod method, Index count, Random& random) {
-  constexpr Index kFewestRows = 8192;
+  constexpr Index kMinRows = 8192;
   const Index per_landmark =
       method == LandmarkMethod::random_pivots ? 4 : (method == LandmarkMethod::leverage ? 64 : 16);
-  return random.sample(rows, std::max(kFewestRows, per_landmark * count));
+  return random.sample(rows, std::max(kMinRows, per_landmark * count));
 }
 
 // Samplers that use the kernel read rows over and over, so their pool is gathered first. Leverage
@@ -157,8 +157,8 @@ double median_distance(const FeatureSpace& features, const Rows& rows, const Mah
 }
 
 double median_distance(const Matrix& points, const Executor& executor) {
-  constexpr Index kMostPoints = 4096;
-  const Matrix sample = points(Eigen::all, Random(0).sample(points.cols(), kMostPoints));
+  constexpr Index kMaxPoints = 4096;
+  const Matrix sample = points(Eigen::all, Random(0).sample(points.cols(), kMaxPoints));
   const Index count = sample.cols();
   if (count < 2) return 1;
   const Index pairs = count * (count - 1) / 2;

@@ -119,8 +119,9 @@ LossSums Sweep::run_in(const Pass& pass) const {
     for (Index b = 0; b < block.blocks(landmarks.tile_points()); ++b) {
       const Range rows = block.block(b, landmarks.tile_points());
       const Index first = rows.begin - block.begin;
-      const KernelTile<T> kernel = landmarks.kernel(
-          basis_.shape(), &own.points[first * landmarks.dims()], rows.size(), own.kernel.data());
+      const KernelTile<T> kernel =
+          landmarks.evaluate(Profile::kernel(basis_.shape()), &own.points[first * landmarks.dims()],
+                             rows.size(), own.kernel.data());
       coefficients.multiply(kernel, own.values.data());
       auto values = own.values.leftCols(rows.size());
       values.colwise() += intercepts;

@@ -2,7 +2,6 @@
 #include <immintrin.h>
 #endif
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <numeric>
@@ -116,9 +115,8 @@ void find_leaves(const SweepTrees& trees, Index tree, const std::uint8_t* lanes,
 
 void sweep(const SweepTrees& trees, Range range, SweepTile tile, double* scores) {
   constexpr Index kGroup = 16;
-  alignas(64) std::array<std::uint8_t, kGroup * SweepTile::kMostRows> leaves;
-  for (Index g = 0; g < range.blocks(kGroup); ++g) {
-    const Range group = range.block(g, kGroup);
+  alignas(64) std::array<std::uint8_t, kGroup * SweepTile::kMaxRows> leaves;
+  for (const Range group : range.split(kGroup)) {
     for (Index tree = group.begin; tree < group.end; ++tree) {
       std::uint8_t* out = leaves.data() + (tree - group.begin) * tile.rows;
       in_register_blocks<8>(tile.rows / kVectorBytes, [&](Index vector, auto size) {
@@ -200,7 +198,7 @@ Bytes spread(std::uint32_t bits) {
   constexpr int kTable = 16;
   constexpr int kVectors = SplitBundle::kSlots / kVectorBytes;
   const Index count = ceil_div(trees.pairs, kTable);
-  std::array<Bytes, SplitBundle::kMostLanes / 2 / kTable> tables;
+  std::array<Bytes, SplitBundle::kMaxLanes / 2 / kTable> tables;
   Bytes before{};
   for (Index t = 0; t < count; ++t) {
     const auto firsts = __builtin_convertvector(load<Vector<std::uint16_t>>(row + t * kVectorBytes),

@@ -50,9 +50,7 @@ void add_outer(Out c, double alpha, Operand<const double> a, Operand<const doubl
   const Index left_size = round_up(c.rows, kHeight) * kRoom;
   double* left = buffer(left_size + round_up(c.cols, kWidth) * kRoom);
   double* right = left + left_size;
-  const Range all{0, a.cols()};
-  for (Index run = 0; run < all.blocks(kDepth); ++run) {
-    const Range inner = all.block(run, kDepth);
+  for (const Range inner : Range{0, a.cols()}.split(kDepth)) {
     pack<kHeight>(a.block({0, c.rows}, inner), left);
     pack<kWidth>(b.block({0, c.cols}, inner), right);
     for (Index i = 0; i < c.rows; i += kHeight) {
@@ -112,9 +110,8 @@ void solve_small(In lower, Operand<double> sides, bool backward) {
   double* panel = buffer((kHeight + round_up(lower.rows, kWidth)) * kRoom);
   double* triangle = panel + kHeight * kRoom;
   pack<kWidth>({lower, backward}, triangle);
-  const Range all{0, sides.rows()};
-  for (Index p = 0; p < all.blocks(kHeight); ++p) {
-    const Operand<double> some = sides.block(all.block(p, kHeight), {0, lower.rows});
+  for (const Range rows : Range{0, sides.rows()}.split(kHeight)) {
+    const Operand<double> some = sides.block(rows, {0, lower.rows});
     pack<kHeight>({input(some.tile), some.transposed}, panel);
     (backward ? substitute<true> : substitute<false>)(triangle, lower.rows, panel);
     unpack(panel, some);

@@ -71,9 +71,8 @@ void pack(Operand<const double> operand, double* out) {
   const Index whole = all.end - all.end % kRows;
   if (whole < all.end) std::fill_n(out + whole * kRoom, kRows * operand.cols(), 0.0);
   if (operand.transposed) {
-    for (Index p = 0; p < all.blocks(kRows); ++p) {
-      transpose(operand.block(all.block(p, kRows), {0, operand.cols()}).tile,
-                out + p * kRows * kRoom, kRows);
+    for (const Range rows : all.split(kRows)) {
+      transpose(operand.block(rows, {0, operand.cols()}).tile, out + rows.begin * kRoom, kRows);
     }
     return;
   }

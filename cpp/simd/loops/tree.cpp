@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -72,15 +71,14 @@ Magnitudes round_cells(const double* gradients, const double* curvatures, Index 
 }
 
 template <int kWords, int kWidth>
-void add_panel(RowList list, const std::uint8_t* bins, Index stride, CellWord* histogram,
-               CellWord* total) {
+void add_panel(RowList list, const std::uint8_t* bins, CellWord* histogram, CellWord* total) {
   // Whole words, which leave the load units to the histogram.
   using Bins = std::array<std::uint32_t, kPanelWidth / 4>;
   // The rows of a small leaf lie far apart, and a row's bins may straddle two cache lines.
   constexpr Index kAhead = 48;
   const auto prefetch = [&](Index row) __attribute__((always_inline)) {
-    __builtin_prefetch(bins + row * stride);
-    __builtin_prefetch(bins + row * stride + sizeof(Bins) - 1);
+    __builtin_prefetch(bins + row * kWidth);
+    __builtin_prefetch(bins + row * kWidth + sizeof(Bins) - 1);
     __builtin_prefetch(list.cells + row * kWords);
   };
   for (Index i = 0; i < std::min(kAhead, list.size); ++i) prefetch(list.rows[i]);
@@ -89,7 +87,7 @@ void add_panel(RowList list, const std::uint8_t* bins, Index stride, CellWord* h
     prefetch(list.rows[std::min(i + kAhead, list.size)]);
     const Index row = list.rows[i];
     const auto cell = load<Cell<kWords>>(list.cells + row * kWords);
-    const auto words = load<Bins>(bins + row * stride);
+    const auto words = load<Bins>(bins + row * kWidth);
     sum += cell;
 #pragma GCC unroll 32
     for (Index j = 0; j < kWidth; ++j) {
@@ -101,12 +99,12 @@ void add_panel(RowList list, const std::uint8_t* bins, Index stride, CellWord* h
 }
 
 template <int kWords>
-void add_dense(RowList list, const std::uint8_t* bins, Index stride, Index width,
-               CellWord* histogram, CellWord* total) {
+void add_dense(RowList list, const std::uint8_t* bins, Index width, CellWord* histogram,
+               CellWord* total) {
   static constexpr auto kByWidth = []<int... kWidths>(std::integer_sequence<int, kWidths...>) {
     return std::array{add_panel<kWords, kWidths>...};
   }(std::make_integer_sequence<int, kPanelWidth + 1>{});
-  kByWidth[width](list, bins, stride, histogram, total);
+  kByWidth[width](list, bins, histogram, total);
 }
 
 template <int kWords>
