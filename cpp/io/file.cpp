@@ -1,5 +1,7 @@
 #include "io/file.hpp"
 
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +10,7 @@
 #include <memory>
 #include <random>
 #include <string>
+#include <tuple>
 
 #include "io/format.hpp"
 
@@ -37,6 +40,22 @@ void read_up_to(std::FILE* file, std::size_t size, std::string& bytes) {
   }
 }
 
+// Gives a draft the group, owner, ACL and mode of the file that it will replace. A refusal, to an
+// unprivileged process or by a file system without these, is no reason not to save.
+void copy_access(const fs::path& from, int draft) {
+  constexpr const char* kAcl = "system.posix_acl_access";
+  constexpr std::size_t kMaxAttributeBytes = 65536;
+  struct stat old{};
+  if (stat(from.c_str(), &old) != 0) return;
+  std::ignore = fchown(draft, static_cast<uid_t>(-1), old.st_gid);
+  std::string acl(kMaxAttributeBytes, '\0');
+  const ssize_t size = getxattr(from.c_str(), kAcl, acl.data(), acl.size());
+  // The draft may have inherited an ACL from its folder.
+  size > 0 ? fsetxattr(draft, kAcl, acl.data(), size, 0) : fremovexattr(draft, kAcl);
+  fchmod(draft, old.st_mode & ACCESSPERMS);
+  std::ignore = fchown(draft, old.st_uid, static_cast<gid_t>(-1));
+}
+
 }  // namespace
 
 void save(const Model& model, const fs::path& path) {
@@ -50,16 +69,18 @@ void save(const Model& model, const fs::path& path) {
   const fs::path draft = target.parent_path() / concat(".condex-", std::random_device{}(), ".tmp");
   const File file(std::fopen(draft.c_str(), "wbxe"));
   if (!file) refuse(kAction, path);
-  // File systems without permissions refuse this, which is no reason not to save.
-  std::error_code ignored;
-  if (fs::exists(old)) fs::permissions(draft, old.permissions(), ignored);
+  copy_access(target, fileno(file.get()));
   const bool saved = std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
                      std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0 &&
                      std::rename(draft.c_str(), target.c_str()) == 0;
-  if (saved) return;
-  const int error = errno;
-  fs::remove(draft, ignored);
-  refuse(kAction, path, error);
+  if (!saved) {
+    const int error = errno;
+    unlink(draft.c_str());
+    refuse(kAction, path, error);
+  }
+  // The new name survives a power cut only once its folder is synced, where that can be opened.
+  const File folder(std::fopen((target.parent_path() / ".").c_str(), "re"));
+  if (folder) fsync(fileno(folder.get()));
 }
 
 Model load(const fs::path& path) {

@@ -1,9 +1,12 @@
 import errno
+import os
 import pickle
 import struct
 import subprocess
 import sys
+import tempfile
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -166,3 +169,43 @@ def test_saving_keeps_a_link_and_the_permissions(tmp_path):
     condex.Model.from_bytes(GOOD).save(link)
     assert link.is_symlink()
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == (GOOD, 0o600)
+
+
+def acl(reader):
+    """Linux's encoding of user::rw-, user:reader:r--, group::---, mask::r-- and other::---."""
+    entries = [(1, 6, -1), (2, 4, reader), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
+@pytest.mark.parametrize("has_acl", [True, False])
+def test_saving_keeps_the_acl_and_takes_none_from_the_folder(tmp_path, has_acl):
+    path, name = tmp_path / "model.cdx", "system.posix_acl_access"
+    path.touch(mode=0o640)
+    try:
+        os.setxattr(tmp_path, "system.posix_acl_default", acl(4321))
+    except OSError:
+        pytest.skip("this file system has no ACLs")
+    if has_acl:
+        os.setxattr(path, name, acl(1234))
+    condex.Model.from_bytes(GOOD).save(path)
+    found = os.getxattr(path, name) if name in os.listxattr(path) else None
+    assert (found, path.stat().st_mode & 0o777) == (acl(1234) if has_acl else None, 0o640)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's file")
+@pytest.mark.parametrize(("saver", "owner"), [(0, 1234), (4321, 4321)])
+def test_saving_keeps_the_group_and_if_allowed_the_owner(request, saver, owner):
+    # Other users cannot reach pytest's own folders.
+    request.addfinalizer((folder := tempfile.TemporaryDirectory(dir="/tmp")).cleanup)
+    path = Path(folder.name, "model.cdx")
+    path.touch(mode=0o640)
+    os.chown(path, 1234, 5678)
+    path.parent.chmod(0o777)
+    child = (
+        f"import condex, os; model = condex.Model.from_bytes({GOOD!r})\n"
+        f"os.setgroups([5678]); os.setuid({saver}); model.save('model.cdx')"
+    )
+    subprocess.run([sys.executable, "-c", child], cwd=path.parent, check=True)
+    status = path.stat()
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (owner, 5678, 0o640)
+    assert path.read_bytes() == GOOD
