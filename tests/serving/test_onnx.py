@@ -1,11 +1,16 @@
 import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
 
 import condex
 from condex import _core
@@ -21,20 +26,30 @@ from serving_models import (
     rows_around_thresholds,
 )
 
+# `./run oldest` names an interpreter that has only NumPy and an old ONNX Runtime.
+RUNTIME = [
+    os.environ.get("ONNX_PYTHON", sys.executable),
+    "-I",
+    Path(__file__).with_name("onnx_runner.py"),
+]
+
 
 def run(model, X, offset=None):
     """ONNX Runtime's outputs by name. The graph's own metadata says how to feed it."""
-    exported = model.to_onnx()
-    onnx.checker.check_model(exported, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
-    feed = {} if offset is None else {"offset": np.full((len(X), 1), offset)}
-    for name, listed in session.get_modelmeta().custom_metadata_map.items():
-        columns = pd.DataFrame(X)[json.loads(listed)]
-        feed[name] = columns.to_numpy(float) if name == "X" else columns.fillna("").to_numpy(object)
-    names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(None, feed), strict=True))
+    with tempfile.TemporaryDirectory() as folder:
+        exported = model.to_onnx(f"{folder}/model.onnx")
+        onnx.checker.check_model(exported, full_check=True)
+        feed = {} if offset is None else {"offset": np.full((len(X), 1), offset)}
+        for entry in exported.metadata_props:
+            columns = pd.DataFrame(X)[json.loads(entry.value)]
+            is_text = entry.key == "X_text"
+            feed[entry.key] = (
+                columns.fillna("").to_numpy(str) if is_text else columns.to_numpy(float)
+            )
+        np.savez(f"{folder}/inputs.npz", **feed)
+        subprocess.run(RUNTIME, cwd=folder, check=True)
+        with np.load(f"{folder}/outputs.npz") as outputs:
+            return dict(outputs)
 
 
 @every_model
@@ -82,6 +97,18 @@ def test_values_on_and_beside_thresholds_reach_the_same_leaves():
     model, X = numeric_forest()
     rows = np.vstack([rows_around_thresholds(model, X[0]), [np.inf, -np.inf, np.nan]])
     assert_allclose(run(model, rows)["prediction"], model.predict(rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("leaves", [2, 3, 31])
+def test_roots_whose_children_are_a_leaf_and_a_split(leaves):
+    X, y = load_iris(return_X_y=True)
+    estimator = condex.BoostingClassifier(max_leaf_nodes=leaves).fit(X, y)
+    assert_allclose(run(estimator, X)["probabilities"], estimator.predict_proba(X), atol=1e-12)
+    fields = next(
+        n for n in estimator.to_onnx().graph.node if n.op_type == "TreeEnsemble"
+    ).attribute
+    lists = {field.name: np.array(field.ints, int) for field in fields}
+    assert (lists["nodes_truenodeids"] != lists["nodes_falsenodeids"])[lists["tree_roots"]].all()
 
 
 def test_an_early_stopped_forest():

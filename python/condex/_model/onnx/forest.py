@@ -12,9 +12,12 @@ if TYPE_CHECKING:
     from condex._stubs.model import ForestFields, TreeFields
 
 _BRANCH_LEQ, _BRANCH_MEMBER = 0, 6
+# ONNX Runtime 1.21 to 1.23 takes a root for a leaf if its children, a leaf and a split, have the
+# same number. With two leaves in front, such a leaf's number is always the greater.
+_UNUSED_LEAVES = 2
 
 
-def forest_scores(graph: Graph, inputs: Inputs, term: "ForestFields", outputs: int) -> str:
+def forest_scores(graph: Graph, inputs: Inputs, term: ForestFields, outputs: int) -> str:
     # TreeEnsemble has no place for a tree that is one leaf.
     trees, constants = [], np.zeros((1, outputs))
     for tree in term["trees"]:
@@ -42,36 +45,38 @@ def _features(graph: Graph, inputs: Inputs, tables: list[tuple[int, Floats]]) ->
     return graph.op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0], np.argsort(order)
 
 
-def _attributes(trees: "list[TreeFields]", place: Array, inputs: Inputs) -> dict[str, object]:
+def _attributes(trees: list[TreeFields], place: Array, inputs: Inputs) -> dict[str, object]:
+    def joined(field: str) -> Array:
+        return np.concatenate([tree[field] for tree in trees])  # type: ignore[literal-required]
+
     sizes = [len(tree["feature"]) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
-    feature = np.concatenate([tree["feature"] for tree in trees])
+    feature = joined("feature")
     leaf, split = feature < 0, feature >= 0
-    number = np.where(leaf, leaf.cumsum(), split.cumsum()) - 1
-    left = (np.concatenate([tree["left"] for tree in trees]) + roots.repeat(sizes))[split]
-    by_level = np.concatenate([tree["level_set"] for tree in trees])[split] >= 0
+    number = np.where(leaf, leaf.cumsum() + _UNUSED_LEAVES, split.cumsum()) - 1
+    left = (joined("left") + roots.repeat(sizes))[split]
+    by_level = joined("level_set")[split] >= 0
+    outputs = np.repeat([tree["output"] for tree in trees], sizes)
     integers = {
         "tree_roots": number[roots],
         "nodes_featureids": place[feature[split]],
-        "nodes_missing_value_tracks_true": np.concatenate([t["missing_left"] for t in trees])[
-            split
-        ],
+        "nodes_missing_value_tracks_true": joined("missing_left")[split],
         "nodes_trueleafs": leaf[left],
         "nodes_truenodeids": number[left],
         "nodes_falseleafs": leaf[left + 1],
         "nodes_falsenodeids": number[left + 1],
-        "leaf_targetids": np.repeat([tree["output"] for tree in trees], sizes)[leaf],
+        "leaf_targetids": np.pad(outputs[leaf], (_UNUSED_LEAVES, 0)),
     }
     members = [level for tree in trees for level in _members(tree, inputs)]
     return {name: values.astype(np.int64).tolist() for name, values in integers.items()} | {
         "nodes_modes": np.where(by_level, _BRANCH_MEMBER, _BRANCH_LEQ).astype(np.uint8),
-        "nodes_splits": np.concatenate([tree["threshold"] for tree in trees])[split],
-        "leaf_weights": np.concatenate([tree["value"] for tree in trees])[leaf],
+        "nodes_splits": joined("threshold")[split],
+        "leaf_weights": np.pad(joined("value")[leaf], (_UNUSED_LEAVES, 0)),
         "membership_values": np.array(members) if members else None,
     }
 
 
-def _members(tree: "TreeFields", inputs: Inputs) -> list[float]:
+def _members(tree: TreeFields, inputs: Inputs) -> list[float]:
     """The slots that go left at each split by levels. NaN ends each split's list."""
     members: list[float] = []
     for node in np.flatnonzero(tree["level_set"] >= 0):

@@ -15,7 +15,7 @@ _FAR = 1e15
 _LARGEST_COMPRESSED = 1e150
 
 
-def kernel_scores(graph: Graph, inputs: Inputs, term: "KernelFields") -> str:
+def kernel_scores(graph: Graph, inputs: Inputs, term: KernelFields) -> str:
     """The term's scores, or NaN for a row with an infinite number, which the core refuses."""
     features = _encode(graph, inputs, term["encodings"])
     scaled = graph.op("Mul", graph.op("Sub", features, term["centre"]), term["scales"])
@@ -54,7 +54,7 @@ def _kernel(graph: Graph, shape: str | None, squared: str) -> str:
     return graph.op("Mul", polynomial, decay)
 
 
-def _encode(graph: Graph, inputs: Inputs, encodings: "list[EncodingFields]") -> str:
+def _encode(graph: Graph, inputs: Inputs, encodings: list[EncodingFields]) -> str:
     if all(column["method"] == "number" and not column["flags_missing"] for column in encodings):
         fills = np.concatenate([column["values"] for column in encodings])
         return graph.op("Where", graph.op("IsNaN", "X"), fills, "X")
