@@ -252,6 +252,34 @@ def test_x_and_y_in_different_partitions_are_aligned(client, spread, shop):
         assert_allclose(fitted.predict(X), local.predict(X), atol=1e-9)
 
 
+def merged_on_disk():
+    rng, keys = np.random.default_rng(0), np.arange(2000)
+    left = pd.DataFrame({"key": keys, "x": rng.normal(size=2000)})
+    right = pd.DataFrame({"key": keys, "y": left.x, "w": 1.0 * (left.x < 1)}).sample(frac=1)
+    return dd.from_pandas(left, 8).merge(dd.from_pandas(right, 8), shuffle_method="disk")
+
+
+def test_x_and_y_from_one_unrepeatable_step_are_computed_together():
+    def noise(block):
+        return block + np.random.default_rng().normal(size=(len(block), 1))
+
+    # A shuffle on disk needs all its tasks in one process.
+    with Client(n_workers=1, threads_per_worker=4, processes=False, dashboard_address=None):
+        merged, array = merged_on_disk(), da.zeros((2000, 2), chunks=(500, 2)).map_blocks(noise)
+        values = merged[["x", "y"]].values
+        for X, y, weights in [
+            (merged[["x"]], merged["y"], None),
+            (merged[["x"]] + 0, merged.y.where(merged.w > 0, 99), merged.w),
+            (array[:, :1], array[:, 1], None),
+            (values[:, :1], values[:, 1], None),
+        ]:
+            fitted = condex.dask.fit(condex.BoostingRegressor(), X, y, sample_weight=weights)
+            assert_allclose(fitted.predict([[-1], [0.5]]), [-1, 0.5], atol=0.05)
+        for X in merged[["x"]], merged[["x"]].values:
+            with pytest.raises(ValueError, match="X and y come from 2 shuffles on disk"):
+                condex.dask.fit(condex.BoostingRegressor(), X, merged.y.values)
+
+
 def test_an_array_cut_along_both_axes_and_several_outputs(client):
     X, y = smooth(600)
     Y = np.column_stack([y, 100 * X[:, 2]])

@@ -147,3 +147,21 @@ def test_ctrl_c_stops_the_fit_on_the_workers_too(workers):
         assert not hasattr(estimator, "model_")
         for worker in client.nthreads():
             assert client.submit(abs, -1, workers=[worker], pure=False).result(timeout=20) == 1
+
+
+@pytest.mark.parametrize("has_default", [False, True])
+def test_a_client_that_is_not_the_default(has_default):
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    local = condex.BoostingRegressor(n_estimators=3).fit(X, X[:, 0])
+    settings = {"threads_per_worker": 1, "dashboard_address": None}
+    with (
+        Client(n_workers=0, processes=False, set_as_default=has_default, **settings),
+        Client(n_workers=2, set_as_default=False, **settings) as client,
+    ):
+        pairs = zip(np.split(X, 2), client.nthreads(), strict=True)
+        parts = [client.scatter([part], workers=[worker])[0] for part, worker in pairs]
+        lazy = da.concatenate([da.from_delayed(part, (300, 2), float) for part in parts])
+        estimator = condex.BoostingRegressor(n_estimators=3)
+        condex.dask.fit(estimator, lazy, lazy[:, 0], client=client)
+        assert client.get_events("condex")[-1][1]["workers"] == 2
+    assert_allclose(estimator.predict(X), local.predict(X), atol=1e-9)

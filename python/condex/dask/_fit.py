@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Collection, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from distributed import Client, Future, get_client, wait
+from distributed import Client, Future, get_client
 
 from condex._estimators import checks
 from condex._estimators.blend import Classifier, Regressor
@@ -21,8 +21,6 @@ from condex._estimators.transformer_kernels import is_built_in
 from condex.dask._hub import Hub
 from condex.dask._member import run_member
 from condex.dask._partitions import Spread, require_table
-
-_Estimator = TypeVar("_Estimator")
 
 _TRANSFORMERS = (KernelPCA, Nystroem)
 _ESTIMATORS = (
@@ -40,9 +38,9 @@ _VALIDATION_COLUMNS = ("y_val", "sample_weight_val", "offset_val")
 _LONGEST_SILENCE_SECONDS = 40
 
 
-def fit(
-    estimator: _Estimator, X: Any, y: Any = None, *, client: Client | None = None, **fit_params: Any
-) -> _Estimator:
+def fit[T](
+    estimator: T, X: Any, y: Any = None, *, client: Client | None = None, **fit_params: Any
+) -> T:
     """Fit an estimator on the workers that hold X's partitions, and return it.
 
     The result is the one that `estimator.fit` gives on all the rows, up to rounding, which
@@ -125,19 +123,17 @@ def _check(estimator: Any, X: Any, fit_params: dict[str, Any]) -> None:
 
 def _results(client: Client, futures: Sequence[Future[Any]], workers: Collection[str]) -> list[Any]:
     """Raises the first error of any, and does not wait for a worker that is gone."""
-    pending = set(futures)
     heartbeats: dict[str, tuple[float, float]] = {}
-    while pending:
+    while pending := [future for future in futures if future.status != "finished"]:
         try:
-            done, pending = wait(pending, timeout=1, return_when="FIRST_COMPLETED")
-            for future in done:
-                if future.status != "finished":
-                    future.result()
+            # One that has failed, if any has, or else one to wait for.
+            future = max(pending, key=lambda future: future.status != "pending")
+            future.exception(timeout=1)
+            if future.status != "finished":
+                future.result(timeout=1)
         except CancelledError as error:
             raise RuntimeError("a worker or its data was lost during the fit; fit again") from error
         except TimeoutError:
-            if any(future.status == "error" for future in pending):
-                continue
             present, now = client.scheduler_info(n_workers=-1)["workers"], time.monotonic()
             for worker in workers:
                 seen = present.get(worker, {}).get("last_seen")
@@ -146,4 +142,6 @@ def _results(client: Client, futures: Sequence[Future[Any]], workers: Collection
                 if seen is None or now - heartbeats[worker][1] > _LONGEST_SILENCE_SECONDS:
                     message = f"the worker {worker} was lost during the fit; fit again"
                     raise RuntimeError(message) from None
-    return list(client.gather(list(futures)))
+    # An actor binds itself to the current client as it arrives.
+    with client.as_current():
+        return list(client.gather(list(futures)))

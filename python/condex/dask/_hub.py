@@ -3,14 +3,12 @@
 import asyncio
 import functools
 import pickle
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from condex._team import Team
 from condex._typing import Array
-
-_Item = TypeVar("_Item")
 
 # The hub answers this often even if members are missing, so that its silence means that it is gone.
 _PATIENCE_SECONDS = 2
@@ -93,7 +91,7 @@ class HubTeam(Team):
     def maximum(self, values: Array) -> Array:
         return np.asarray(self._exchange("maximum", values))
 
-    def share(self, item: _Item) -> list[_Item]:
+    def share[T](self, item: T) -> list[T]:
         return [pickle.loads(message) for message in self._exchange("share", pickle.dumps(item))]
 
     def _exchange(self, kind: str, message: Any) -> Any:

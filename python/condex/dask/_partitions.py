@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from dask.base import is_dask_collection
+from dask.utils import key_split
 from distributed import Client, Future
 
 from condex._input.columns import to_array
-from condex._input.pieces import first_rows, names_columns
+from condex._input.pieces import names_columns
 from condex._typing import Array
 
 
@@ -46,11 +47,31 @@ def _length(partition: Any, what: str) -> int:
     return int(partition.shape[0])
 
 
-def _start(client: Client, values: Any, what: str) -> list[Future[Any]]:
-    if is_dask_collection(values):
-        return list(client.compute(list(np.ravel(whole_rows(values, what).to_delayed()))))
-    held = values if hasattr(values, "shape") else to_array(values, what)
-    return list(client.scatter([held], hash=False))
+def _start(client: Client, given: dict[str, Any]) -> dict[str, list[Future[Any]]]:
+    """Computes collections together, since a step that is done twice may order rows in two ways."""
+    lazy = {name: whole_rows(v, name) for name, v in given.items() if is_dask_collection(v)}
+    arrays = [name for name in lazy if hasattr(lazy[name], "chunks")]
+    if arrays and len(shuffles := set(map(_disk_shuffles, lazy.values())) - {frozenset()}) > 1:
+        raise ValueError(
+            f"{' and '.join(lazy)} come from {len(shuffles)} shuffles on disk, so their rows may "
+            "not match; pass frames and series, or persist the frame before making arrays of it"
+        )
+    frames = [name for name in lazy if name not in arrays]
+    # Frames are optimized as one graph. Arrays are not, so each would repeat the steps they share.
+    for names, optimize in (frames, True), (arrays, len(arrays) == 1):
+        started = client.persist([lazy[name] for name in names], optimize) if names else []
+        lazy.update(zip(names, started, strict=True))
+    return {
+        name: client.compute(list(np.ravel(lazy[name].to_delayed())))
+        if name in lazy
+        else client.scatter([v if hasattr(v, "shape") else to_array(v, name)], hash=False)
+        for name, v in given.items()
+    }
+
+
+def _disk_shuffles(collection: Any) -> frozenset[str]:
+    steps = {key[0] for key in collection.__dask_graph__() if isinstance(key, tuple)}
+    return frozenset(step for step in steps if key_split(step) == "diskshuffle")
 
 
 class _Partitions:
@@ -60,7 +81,7 @@ class _Partitions:
         self.futures = [future for future, rows in zip(futures, lengths, strict=True) if rows]
         self.starts = np.cumsum([0, *filter(None, lengths)])
 
-    def cut_like(self, client: Client, other: "_Partitions") -> list[Future[Any]]:
+    def cut_like(self, client: Client, other: _Partitions) -> list[Future[Any]]:
         if np.array_equal(self.starts, other.starts):
             return self.futures
         parts = []
@@ -74,10 +95,14 @@ class _Partitions:
 
 def _cut(partitions: Sequence[Any], rows: slice) -> Any:
     if not hasattr(partitions[0], "iloc"):
-        return np.concatenate(partitions)[rows].copy()
+        return np.concatenate([to_array(part, "a partition") for part in partitions])[rows].copy()
     import pandas as pd
 
     return pd.concat(partitions).iloc[rows].copy()
+
+
+def _no_rows(partition: Any) -> Any:
+    return getattr(partition, "iloc", partition)[:0]
 
 
 @dataclass
@@ -89,19 +114,15 @@ class Spread:
     constants: dict[str, Any]
 
     @classmethod
-    def of(cls, client: Client, X: Any, what: str, columns: Mapping[str, Any]) -> "Spread":
+    def of(cls, client: Client, X: Any, what: str, columns: Mapping[str, Any]) -> Spread:
         names = set(map(str, getattr(X, "columns", ())))
         constants = {
             name: values
             for name, values in columns.items()
             if values is None or np.isscalar(values) or names_columns(values, names)
         }
-        # All start before any is awaited, so that what they have in common is computed once.
-        started = {
-            name: _start(client, values, name)
-            for name, values in {what: X, **columns}.items()
-            if name not in constants
-        }
+        given = {what: X} | {name: v for name, v in columns.items() if name not in constants}
+        started = _start(client, given)
         lengths = client.gather(
             {name: client.map(_length, f, what=name) for name, f in started.items()}
         )
@@ -136,7 +157,7 @@ class Spread:
         """A worker with no partition still takes part, with a table of no rows."""
 
         def pick(parts: list[Future[Any]]) -> list[Future[Any]]:
-            return [parts[place] for place in places] or [client.submit(first_rows, parts[0], 0)]
+            return [parts[place] for place in places] or [client.submit(_no_rows, parts[0])]
 
         columns = {name: pick(parts) for name, parts in self.columns.items()}
         return Share(places or [0], len(self.tables), pick(self.tables), columns, self.constants)
