@@ -102,7 +102,7 @@ inline void RowReader::require_width(Index width) const {
 inline double RowReader::code(Index column, py::handle value) const {
   if (PyFloat_CheckExact(value.ptr())) return code_number(column, PyFloat_AS_DOUBLE(value.ptr()));
   if (PyUnicode_Check(value.ptr())) return code_text(column, value);
-  return code_number(column, to_number(column, value));
+  return code_other(column, value);
 }
 
 inline double RowReader::code_number(Index column, double number) const {
@@ -121,17 +121,21 @@ double RowReader::code_text(Index column, py::handle text) const {
   return schema_->code_text(column, std::string_view(bytes, size));
 }
 
-double RowReader::to_number(Index column, py::handle value) const {
+double RowReader::code_other(Index column, py::handle value) const {
   if (value.is_none()) return kMissing;
-  if (PyLong_Check(value.ptr())) return checked(PyLong_AsDouble(value.ptr()));
-  const auto kept = py::reinterpret_borrow<py::object>(value);
+  if (PyLong_Check(value.ptr())) return code_number(column, checked(PyLong_AsDouble(value.ptr())));
+  auto kept = py::reinterpret_borrow<py::object>(value);
   // NumPy counts durations and complex numbers among its numbers.
-  if (PyFloat_Check(value.ptr()) ||
-      (has_type(value, numpy_number_) && !has_type(value, numpy_duration_) &&
-       !has_type(value, numpy_complex_))) {
-    return checked(PyFloat_AsDouble(value.ptr()));
+  const bool is_number = PyFloat_Check(value.ptr()) ||
+                         (has_type(value, numpy_number_) && !has_type(value, numpy_duration_) &&
+                          !has_type(value, numpy_complex_));
+  if (!is_number) {
+    const Column& described = (*schema_)[column];
+    const bool is_text = described.is_category() && described.levels.is_text();
+    kept = fallback_.attr("value")(kept, column, is_text, schema_->describe(column));
+    if (PyUnicode_Check(kept.ptr())) return code_text(column, kept);
   }
-  return fallback_.attr("number")(kept, schema_->describe(column)).cast<double>();
+  return code_number(column, checked(PyFloat_AsDouble(kept.ptr())));
 }
 
 }  // namespace condex::bindings

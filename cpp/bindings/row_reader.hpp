@@ -29,7 +29,7 @@ class RowReader {
   double code(Index column, py::handle value) const;
   double code_number(Index column, double number) const;
   double code_text(Index column, py::handle text) const;
-  double to_number(Index column, py::handle value) const;
+  double code_other(Index column, py::handle value) const;
 
   const Schema* schema_;
   py::object fallback_;

@@ -67,7 +67,7 @@ def test_every_layout_of_one_matrix(fit, tmp_path):
 @every_estimator
 def test_booleans_dates_and_nulls_equal_their_numbers(fit):
     rng = np.random.default_rng(0)
-    days = np.datetime64("2020-01-01") + rng.integers(0, 900, 48)
+    days = np.datetime64("2020-01-01") + rng.integers(0, 900, 48).astype("m8[D]")
     flags, counts = rng.random(48) < 0.5, rng.integers(0, 9, 48)
     X = np.column_stack([days.astype("M8[s]").astype(float), flags, counts])
     y = X[:, 0] / 1e7 + flags + counts

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from condex._input.columns import Text, Values, as_narwhals
-from condex._input.source import InPieces, Source
+from condex._input.columns import Column, Text
+from condex._input.source import Source, alignment, are_positions
 from condex._input.tables import open_table
 from condex._model import Model
 from condex._typing import Array, Floats, TableLike
@@ -54,7 +54,7 @@ def native_model(model: Any) -> Model | None:
 
 
 def column_names(names: list[str] | None, width: int) -> list[str]:
-    return names or [f"column {j}" for j in range(width)]
+    return names if names and not are_positions(names) else [f"column {j}" for j in range(width)]
 
 
 class Features:
@@ -73,7 +73,6 @@ class Features:
         if len(set(self._names)) < source.width:
             raise ValueError("X has columns with the same name")
         self._categories = _model_categories(model, source)
-        self._dates = _date_columns(X, source)
         sparse = sys.modules.get("scipy.sparse")
         self._by_column = X.tocsc() if sparse and sparse.issparse(X) else None
 
@@ -85,37 +84,29 @@ class Features:
 
     def __getitem__(self, j: int) -> Feature:
         if self._by_column is None:
-            values, declared = self.source.column(j, self.source.describe(j))
+            column = self.source.column(j, self.source.describe(j))
         else:
-            values, declared = self._by_column[:, [j]].toarray().ravel().astype(float), False
-        return _feature(self._names[j], values, declared or j in self._categories, j in self._dates)
+            column = Column(
+                self._by_column[:, [j]].toarray().ravel().astype(float), np.dtype(float)
+            )
+        return _feature(self._names[j], column, column.declared or j in self._categories)
 
 
 def _model_categories(model: Any, source: Source) -> set[int]:
     native = native_model(model)
     if native is None:
         return set()
-    positions, fitted_names = set(native._core.schema.levels), native.feature_names
-    if fitted_names is None or source.names is None:
-        return positions
-    names = {fitted_names[j] for j in positions}
-    return {j for j, name in enumerate(source.names) if name in names}
+    order = alignment(native._core.schema.names, source.names)
+    return {j if order is None else order[j] for j in native._core.schema.levels}
 
 
-def _date_columns(X: TableLike, source: Source) -> set[int]:
-    frame = X._contents.heading if isinstance(X, InPieces) else X
-    types = frame.dtypes if hasattr(frame, "iloc") else getattr(as_narwhals(frame), "schema", {})
-    prefixes = ("date", "timestamp")
-    dates = {str(name) for name, kind in types.items() if str(kind).lower().startswith(prefixes)}
-    return {j for j, name in enumerate(source.names or range(source.width)) if str(name) in dates}
-
-
-def _feature(name: str, values: Values, is_category: bool, is_date: bool) -> Feature:
+def _feature(name: str, column: Column, is_category: bool) -> Feature:
+    values = column.values
     if isinstance(values, Text):
         levels, codes = np.unique(np.array(values.dictionary, dtype=object), return_inverse=True)
         return Feature(name, np.append(codes, np.nan)[values.positions], levels.tolist())
     if not is_category:
-        return Feature(name, values, is_date=is_date)
+        return Feature(name, values, is_date=column.dtype.kind == "M")
     numbers = np.unique(values[~np.isnan(values)])
     codes = np.where(np.isnan(values), np.nan, np.searchsorted(numbers, values))
     return Feature(name, codes, [f"{number:.16g}" for number in numbers])

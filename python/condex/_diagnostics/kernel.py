@@ -10,6 +10,7 @@ from condex._diagnostics.features import column_names, native_model
 from condex._diagnostics.outcomes import Outcomes
 from condex._diagnostics.patterns import FeatureCheck
 from condex._diagnostics.regions import Region, summarize
+from condex._input.source import alignment
 from condex._input.tables import open_table
 from condex._typing import TableLike
 
@@ -58,8 +59,9 @@ def check_kernels(
     native = native_model(model)
     if native is None:
         return []
-    given = open_table(X).names
-    names = column_names(given and (native.feature_names or given), native.n_features)
+    given = column_names((source := open_table(X)).names, source.width)
+    order = alignment(native._core.schema.names, source.names)
+    names = given if order is None else [given[j] for j in order]
     checks = []
     geometries = _core.kernel_geometry(native._core, native._reader.read(X), native._jobs)
     for distances, spacings, spreads in geometries:

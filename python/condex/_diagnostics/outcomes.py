@@ -65,7 +65,7 @@ class Outcomes:
         """Each output's root mean square residual, or more if that is only rounding."""
         rounding = 1e-9 * np.abs(self.actual).max(axis=0)
         units = np.maximum(root_mean_square(self.residuals, axis=0), rounding)
-        return np.where(units > 0, units, 1)
+        return np.asarray(np.where(units > 0, units, 1))
 
     def row_errors(self) -> Floats:
         """How wrong each row is. Regression outputs count alike, whatever their units."""

@@ -122,7 +122,7 @@ class _Checker:
         # The products' own variance allows for noise that grows with the feature.
         error = np.sqrt(max(1.0, products.var()) / len(products))
         significant = abs(correlation) > critical_z(self._tests) * error
-        return correlation, verdict(abs(correlation), significant)
+        return correlation, verdict(abs(correlation), bool(significant))
 
     def _pattern(
         self, rows: Array, means: Floats, variances: Floats, total: float
@@ -144,4 +144,4 @@ def _is_constant(variance: float) -> bool:
 
 
 def _z_scores(values: Floats) -> Floats:
-    return (values - float(values.mean())) / float(values.std())
+    return np.asarray((values - values.mean()) / values.std())

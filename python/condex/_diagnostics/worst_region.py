@@ -125,6 +125,6 @@ def _describe(bins: Bins, inside: Array) -> str:
     if chosen[0] == len(inside) - 1:
         return f"{name} is missing"
     if bins.feature.levels is None:
-        return bins.span(chosen[0], chosen[-1])
+        return bins.span(int(chosen[0]), int(chosen[-1]))
     labels = [bins.labels[b] for b in chosen]
     return f"{name} is {labels[0]}" if len(labels) == 1 else f"{name} in {{{', '.join(labels)}}}"

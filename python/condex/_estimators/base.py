@@ -36,14 +36,14 @@ class ModelEstimator(BaseEstimator):
         except AttributeError:
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet") from None
 
-    def _set_model(self, core: _core.Model) -> None:
+    def _set_model(self, core: _core.Model, has_text_names: bool) -> None:
         self.model_ = Model(core, self.n_jobs)
-        self._set_features(core.schema)
+        self._set_features(core.schema, has_text_names)
 
-    def _set_features(self, schema: _core.Schema) -> None:
+    def _set_features(self, schema: _core.Schema, has_text_names: bool) -> None:
         self.n_features_in_ = schema.width
         self.__dict__.pop("feature_names_in_", None)
-        if schema.names is not None:
+        if has_text_names:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 
     def _run(self, X: TableLike, offset: ColumnLike | None, output: _core.Output) -> Floats:

@@ -300,7 +300,8 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         self._describe(expansion, model.intercept)
         self._equations = equations._replace(gradient=gradient)
         self.penalty_, self.solver_ = penalty, "direct"
-        self._set_model(model)
+        named = hasattr(self, "feature_names_in_") if earlier else problem.source.has_text_names
+        self._set_model(model, named)
         return self
 
 

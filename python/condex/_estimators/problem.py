@@ -12,6 +12,7 @@ from condex import _core
 from condex._input import columns
 from condex._input.source import Source
 from condex._input.tables import take_columns
+from condex._input.vectors import read_groups
 from condex._team import ALONE, Team
 from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
 
@@ -148,14 +149,11 @@ def user_folds(
     own = np.arange(sample.table.rows)
     targets = sample.whole(own, sample.targets)
     if groups is not None:
-        groups = np.asarray(groups)
+        groups = columns.to_array(groups, "groups")
         if groups.shape != own.shape:
             raise ValueError(f"groups has shape {groups.shape}, but there are {len(own)} rows")
         groups = sample.whole(own, groups)
-        values = columns.from_numpy(groups, "groups")
-        if (values.positions < 0 if isinstance(values, columns.Text) else np.isnan(values)).any():
-            raise ValueError("groups contains a missing value")
-        if (count := len(np.unique(groups))) < 2:
+        if (count := int(read_groups(groups, len(groups)).max()) + 1) < 2:
             raise ValueError("groups has only one group, so none can be held out")
         if cv is None:
             cv = min(_GROUP_FOLDS, count)

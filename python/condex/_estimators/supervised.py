@@ -74,7 +74,7 @@ class Supervised(ModelEstimator, ABC):
         problem, classes = self._read_problem(training, validation, self._fixed_schema(), seed)
         with progress_bar(self.verbose) as progress:
             core = self._learn(problem, seed, jobs, progress)
-        self._set_model(core)
+        self._set_model(core, problem.source.has_text_names)
         if classes is not None:
             self.classes_ = classes
         return self

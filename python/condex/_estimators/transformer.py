@@ -109,7 +109,7 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
         self, space: Space, features: FeatureMap, mapping: Mapping, outputs: int
     ) -> None:
         self.__dict__.pop("model_", None)
-        self._set_features(space.schema)
+        self._set_features(space.schema, space.has_text_names)
         self.landmarks_ = features.landmarks
         self.landmark_indices_ = features.indices
         self.rank_ = features.rank

@@ -4,16 +4,16 @@ import mmap
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import IO, Any
 
 import numpy as np
 
-from condex._input.columns import Text, Values, to_array
-from condex._input.containers import holds_float32, open_in_memory
-from condex._input.pieces import first_rows, select_named, stack
-from condex._input.source import Contents, InPieces, Source
+from condex._input.columns import Column, Text, to_array
+from condex._input.containers import open_in_memory
+from condex._input.pieces import select, stack
+from condex._input.source import InPieces, Source, column_positions
 from condex._typing import PathLike, TableLike
 
 
@@ -60,7 +60,7 @@ class Batches(InPieces):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy reads the batches again, into a scratch file of its own."""
-        return {name: value for name, value in vars(self).items() if name != "_contents"}
+        return {name: value for name, value in vars(self).items() if name != "_source"}
 
     def _read(self) -> Iterator[Any]:
         if is_arrow_dataset(self._batches):
@@ -77,10 +77,9 @@ class Batches(InPieces):
         return iter(self._batches)
 
     @cached_property
-    def _contents(self) -> Contents:
+    def _source(self) -> Source:  # type: ignore[override]
         directory = self._directory or os.environ.get("TMPDIR") or "/var/tmp"
-        stored: list[_Stored] = []
-        targets, float32, heading = [], True, None
+        stored, targets = [], []
         with tempfile.TemporaryFile(dir=directory) as file:
             for batch in self._read():
                 X, y = batch if isinstance(batch, tuple) and len(batch) == 2 else (batch, None)
@@ -89,10 +88,8 @@ class Batches(InPieces):
                 if y is not None and len(y) != source.rows:
                     raise ValueError(f"a batch's X has {source.rows} rows, and its y {len(y)}")
                 if source.rows > 0:
-                    heading = heading if stored else first_rows(X, 1)
-                    stored.append(_Stored.write(source, file))
+                    stored.append(_store(source, file))
                     targets += [] if y is None else [y]
-                    float32 = float32 and holds_float32(X)
             if not stored or file.tell() == 0:
                 raise ValueError("the batches have no rows or no columns")
             if len(targets) not in (0, len(stored)):
@@ -101,8 +98,8 @@ class Batches(InPieces):
                 raise ValueError("the batches' y differ in their number of outputs")
             file.flush()
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        source = stack([piece.open(mapped) for piece in stored])
-        return Contents(source, heading, float32, np.concatenate(targets) if targets else None)
+        source = stack([open_piece(mapped) for open_piece in stored])
+        return source._replace(targets=np.concatenate(targets) if targets else None)
 
 
 def is_arrow_dataset(X: TableLike) -> bool:
@@ -124,6 +121,16 @@ def _scan(dataset: Any, columns: list[str] | None) -> Iterator[Any]:
     options = None
     if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
         options = ds.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
+    if isinstance(dataset, ds.FileSystemDataset):
+        # A dataset has the types of its first file, whose indices may be too narrow for the others.
+        schema = dataset.schema
+        for j, field in enumerate(schema):
+            if pa.types.is_dictionary(kind := field.type):
+                wide = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+                schema = schema.set(j, field.with_type(wide))
+        # Arrow lets a schema drop and add nullable columns, but not change their types.
+        nullable = pa.schema([field.with_nullable(True) for field in schema])
+        dataset = dataset.replace_schema(pa.schema([])).replace_schema(nullable)
     yield from dataset.to_batches(
         columns,
         batch_readahead=0,
@@ -139,38 +146,25 @@ def _open_batch(X: Any, columns: list[str] | None) -> Source:
     if sparse and sparse.issparse(X):
         raise TypeError("batches cannot be sparse; stack them into one sparse matrix")
     source = open_in_memory(X)
-    return source if columns is None else select_named(source, columns)
+    return (
+        source if columns is None else select(source, column_positions(columns, source, "columns"))
+    )
 
 
-class _StoredColumn(NamedTuple):
-    offset: int
-    dtype: np.dtype[Any]
-    dictionary: list[str] | None
-    declared: bool
+def _store(source: Source, file: IO[bytes]) -> Callable[[mmap.mmap], Source]:
+    """Writes a batch column after column. The result opens it once the file has been mapped."""
+    rows, stored = source.rows, []
+    for j in range(source.width):
+        values, *kind = source.column(j, source.describe(j))
+        array, dictionary = values if isinstance(values, Text) else (values, None)
+        file.write(bytes(-file.tell() % array.itemsize))
+        stored.append((file.tell(), array.dtype, dictionary, kind))
+        file.write(np.ascontiguousarray(array).data)
 
+    def column(mapped: mmap.mmap, j: int, what: str) -> Column:
+        offset, dtype, dictionary, kind = stored[j]
+        array = np.frombuffer(mapped, dtype, rows, offset)
+        return Column._make([array if dictionary is None else Text(array, dictionary), *kind])
 
-class _Stored(NamedTuple):
-    """Where one batch lies in the scratch file, column after column."""
-
-    rows: int
-    names: list[str] | None
-    columns: list[_StoredColumn]
-
-    @classmethod
-    def write(cls, source: Source, file: IO[bytes]) -> "_Stored":
-        columns = []
-        for j in range(source.width):
-            values, declared = source.column(j, source.describe(j))
-            array, dictionary = values if isinstance(values, Text) else (values, None)
-            file.write(bytes(-file.tell() % array.itemsize))
-            columns.append(_StoredColumn(file.tell(), array.dtype, dictionary, declared))
-            file.write(np.ascontiguousarray(array).data)
-        return cls(source.rows, source.names, columns)
-
-    def open(self, mapped: mmap.mmap) -> Source:
-        def column(j: int, what: str) -> tuple[Values, bool]:
-            offset, dtype, dictionary, declared = self.columns[j]
-            array = np.frombuffer(mapped, dtype, self.rows, offset)
-            return (array if dictionary is None else Text(array, dictionary)), declared
-
-        return Source(self.rows, len(self.columns), self.names, column)
+    shape, is_text = source[:3], source.has_text_names
+    return lambda mapped: Source(*shape, partial(column, mapped), has_text_names=is_text)

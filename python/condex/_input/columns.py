@@ -1,4 +1,4 @@
-"""Turns one column of any supported library into numbers, or into text with a dictionary."""
+"""Turns one column into numbers, or into text with a dictionary."""
 
 import datetime
 import sys
@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from condex._input.libraries import Decoded, decode, open_frame
 from condex._typing import Array
 
-_LARGEST_EXACT_INTEGER = 2**53
-# Up to here, Python's dict finds a column's labels sooner than a library can start to.
-_FEW_ROWS = 256
-# What pandas and Dask call an index with no name when they store it as a column.
-_UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
+LARGEST_EXACT_INTEGER = 2**53
+_TICKS_PER_SECOND = {f"{prefix}s": 1000**k for k, prefix in enumerate(["", *"munpfa"])}
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -24,22 +22,55 @@ class Text(NamedTuple):
     dictionary: list[str]
 
 
-Values = Array | Text
+type Values = Array | Text
+
+
+class Column(NamedTuple):
+    values: Values
+    # The type that NumPy gives the user's values, and whether theirs is categorical.
+    dtype: np.dtype[Any]
+    declared: bool = False
 
 
 def to_array(values: Any, what: str) -> Array:
-    """Like np.asarray, but masked entries are missing and numbers beside text stay numbers."""
+    """Like np.asarray, but nulls are NaN, NaT or None, and no value takes a neighbour's type."""
     if type(values) is np.ndarray:
         return values
-    masked = sys.modules.get("numpy.ma")
-    if masked and masked.is_masked(values):
-        filler: Any = np.nan if values.dtype.kind in "biuf" else None
-        return np.asarray(np.where(values.mask, filler, values.data))
+    if isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        return _with_nulls(np.ma.getdata(values), np.ma.getmask(values))
+    if column := decode(values):
+        return _expand(column)
+    if (frame := open_frame(values)) and frame.labels:
+        values = [_expand(frame.column(j)) for j in range(len(frame.labels))]
+        kinds = {array.dtype.kind for array in values}
+        is_alike = len(kinds) == 1 or kinds <= set("biuf")
+        return (np.array(values) if is_alike else _as_objects(values)).T
     try:
         array = np.asarray(values)
     except ValueError:
         raise ValueError(f"the rows of {what} differ in length") from None
-    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+    # NumPy makes text of a number beside text, and a duration of one beside a duration.
+    is_mixed = array.dtype.kind in "USmM" and isinstance(values, list | tuple)
+    return _as_objects(values) if is_mixed else array
+
+
+def _with_nulls(array: Array, missing: Any) -> Array:
+    kind = array.dtype.kind
+    null: Any = np.array("NaT", array.dtype) if kind in "mM" else np.nan if kind in "biuf" else None
+    return np.where(missing, null, array)
+
+
+def _expand(column: Decoded) -> Array:
+    entries, positions, _ = column
+    if positions is None:
+        return entries
+    rows: Array = entries[positions] if len(entries) else np.full(len(positions), np.nan)
+    return _with_nulls(rows, positions < 0) if (positions < 0).any() else rows
+
+
+def _as_objects(rows: Any) -> Array:
+    """An array is taken apart first, or its nanoseconds would become plain integers."""
+    return np.array([list(row) if isinstance(row, np.ndarray) else row for row in rows], object)
 
 
 def as_numbers(array: Array, what: str) -> Array:
@@ -58,9 +89,13 @@ def as_numbers(array: Array, what: str) -> Array:
 
 def _seconds(array: Array) -> Array:
     """Whole and fractional seconds are converted apart, so that the unit changes no bit."""
-    whole = array.astype(f"{array.dtype.kind}8[s]")
-    seconds: Array = whole.astype(np.int64) + (array - whole) / np.timedelta64(1, "s")
-    return seconds
+    unit = np.datetime_data(array.dtype)[0]
+    unit = unit if unit in _TICKS_PER_SECOND else "s"
+    ticks = array.astype(f"{array.dtype.kind}8[{unit}]", copy=False).view(np.int64)
+    # NumPy's own conversion to seconds overflows within a second of the earliest time.
+    per_second = _TICKS_PER_SECOND[unit]
+    whole, fraction = np.divmod(ticks, per_second)
+    return _with_nulls(whole + fraction / per_second, np.isnat(array))
 
 
 def scalar_number(value: Any, what: str) -> float:
@@ -70,6 +105,10 @@ def scalar_number(value: Any, what: str) -> float:
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
         return np.nan
+    if pandas and isinstance(value, pandas.Period):
+        value = value.to_timestamp()
+    if pandas and isinstance(value, pandas.Timestamp | pandas.Timedelta):
+        value = value.to_numpy()  # It keeps nanoseconds.
     if isinstance(value, np.datetime64 | np.timedelta64):
         return float(_seconds(np.array([value]))[0])
     if isinstance(value, Number | np.bool_) and not isinstance(value, complex):
@@ -81,9 +120,9 @@ def scalar_number(value: Any, what: str) -> float:
     if isinstance(value, datetime.datetime):
         value = (value if value.tzinfo else value.replace(tzinfo=datetime.UTC)) - _EPOCH
     if isinstance(value, datetime.timedelta):
-        if hasattr(value, "to_timedelta64"):  # pandas keeps nanoseconds.
-            return scalar_number(value.to_timedelta64(), what)
         return value.days * 86400 + value.seconds + value.microseconds / 1e6
+    if value is np.ma.masked:
+        return np.nan
     raise TypeError(
         f"{what} holds a {type(value).__name__}: each argument must be a string, a number, "
         "a date or missing"
@@ -92,36 +131,33 @@ def scalar_number(value: Any, what: str) -> float:
 
 def require_exact_labels(numbers: Array, what: str) -> None:
     """Labels are held as doubles, in which neighbouring huge integers would merge."""
-    if numbers.size and np.fmax.reduce(np.abs(numbers)) >= _LARGEST_EXACT_INTEGER:
+    if float(np.fmax.reduce(np.abs(numbers), initial=0)) >= LARGEST_EXACT_INTEGER:
         raise ValueError(f"{what} has labels of 2**53 or more; convert them to text")
 
 
 def _look_up(positions: Array, entries: list[Any], what: str) -> Values:
     """The column whose rows are `entries[positions]`, where position -1 is missing."""
     texts = [entry for entry in entries if isinstance(entry, str)]
-    if texts and len(texts) == len(entries):
-        return Text(np.ascontiguousarray(positions, dtype=np.int32), texts)
-    others = [scalar_number(entry, what) for entry in entries if not isinstance(entry, str)]
-    numbers = np.array([*others, np.nan])
-    if not texts:
-        return numbers[positions]
+    if len(texts) == len(entries):
+        return Text(positions, texts)
+    numbers = [scalar_number(entry, what) for entry in entries if not isinstance(entry, str)]
     if not np.isnan(numbers).all():
         raise ValueError(
             f"{what} mixes text such as {texts[0]!r} with numbers such as "
             f"{np.nanmax(numbers):g}; convert it to one or the other"
         )
-    is_text = np.array([isinstance(entry, str) for entry in entries] + [False])
+    is_text = np.array([isinstance(entry, str) for entry in entries])
     return Text(np.where(is_text, is_text.cumsum() - 1, -1).astype(np.int32)[positions], texts)
 
 
 def from_numpy(array: Array, what: str) -> Values:
     if array.dtype.kind not in "OUST":
         return as_numbers(array, what)
-    return _from_list((array.astype(str) if array.dtype.kind == "S" else array).tolist(), what)
-
-
-def _from_list(items: list[Any], what: str) -> Values:
-    if not any(issubclass(kind, str) for kind in set(map(type, items))):
+    items = (array.astype(str) if array.dtype.kind == "S" else array).tolist()
+    kinds = set(map(type, items))
+    if (pandas := sys.modules.get("pandas")) and pandas.Interval in kinds:
+        items = [str(item) if type(item) is pandas.Interval else item for item in items]
+    elif not any(issubclass(kind, str) for kind in kinds):
         return np.array([scalar_number(item, what) for item in items], dtype=np.float64)
     try:
         position_of = {item: position for position, item in enumerate(dict.fromkeys(items))}
@@ -131,102 +167,16 @@ def _from_list(items: list[Any], what: str) -> Values:
     return _look_up(positions, list(position_of), what)
 
 
-def from_pandas(values: Any, what: str) -> tuple[Values, bool]:
-    """The values of a column's NumPy or extension array, and whether it is declared categorical."""
-    dtype = values.dtype
-    if isinstance(dtype, np.dtype):
-        return from_numpy(np.asarray(values), what), False
-    pd = sys.modules["pandas"]
-    if isinstance(dtype, pd.CategoricalDtype):
-        return _from_categorical(values.codes, dtype.categories, what), True
-    if isinstance(dtype, pd.StringDtype) and len(values) <= _FEW_ROWS:
-        return from_numpy(values.to_numpy(), what), False
-    if isinstance(dtype, pd.ArrowDtype):
-        import pyarrow as pa
-
-        return from_narwhals(as_narwhals(pa.chunked_array(pa.array(values))), what)
-    if isinstance(dtype, pd.DatetimeTZDtype):
-        return as_numbers(values.tz_convert(None).to_numpy(), what), False
-    if isinstance(dtype, pd.PeriodDtype):
-        return as_numbers(values.to_timestamp().to_numpy(), what), False
-    if dtype.kind in "biuf":
-        return values.to_numpy(dtype=np.float64, na_value=np.nan), False
-    positions, entries = values.factorize()
-    return _look_up(positions, entries.tolist(), what), False
-
-
-def _from_categorical(codes: Array, entries: Any, what: str) -> Values:
-    pd = sys.modules["pandas"]
-    if isinstance(entries.dtype, np.dtype) and entries.dtype.kind in "biuf":
-        numbers: Array = np.concatenate((entries.to_numpy(), [np.nan]), dtype=np.float64)[codes]
-        return numbers
-    if len(entries) > max(len(codes), _FEW_ROWS):
-        # A few rows of a large dictionary: take only their labels.
-        entries, codes = entries.take(codes), np.where(codes < 0, -1, np.arange(len(codes)))
-    if isinstance(entries.dtype, pd.IntervalDtype | pd.PeriodDtype):
-        entries = entries.map(str)
-    return _look_up(codes, entries.tolist(), what)
-
-
-def from_polars(series: Any, what: str) -> tuple[Values, bool]:
-    """Like `from_narwhals`, whose wrapping costs more than reading a short column."""
-    pl = sys.modules["polars"]
-    kind = type(series.dtype)
-    if kind in (pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32):
-        return as_numbers(series.to_numpy(), what), False
-    if kind in (pl.String, pl.Categorical, pl.Enum, pl.Boolean) and len(series) <= _FEW_ROWS:
-        return _from_list(series.to_list(), what), kind in (pl.Categorical, pl.Enum)
-    return from_narwhals(as_narwhals(series), what)
-
-
-def as_narwhals(native: Any) -> Any:
-    """A polars or Arrow frame or column behind narwhals, or None for anything else."""
-    library = type(native).__module__.partition(".")[0]
-    if library in ("builtins", "numpy"):
-        return None
-    import narwhals as nw
-
-    if library == "pyarrow":
-        import pyarrow as pa
-
-        if isinstance(native, pa.RecordBatch | pa.Table):
-            indexes = [name for name in native.schema.names if name.startswith(_UNNAMED_INDEX)]
-            native = pa.table(native) if isinstance(native, pa.RecordBatch) else native
-            native = native.drop_columns(indexes) if indexes else native
-        elif isinstance(native, pa.Array):
-            native = pa.chunked_array([native])
-    wrapped = nw.from_native(native, pass_through=True, allow_series=True)
-    if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError("a lazy frame has no rows yet; collect it first")
-    return None if wrapped is native else wrapped
-
-
-def from_narwhals(series: Any, what: str) -> tuple[Values, bool]:
-    """The column's values, and whether its type declares it categorical."""
-    import narwhals as nw
-
-    dtype = series.dtype
-    if dtype in (nw.Categorical, nw.Enum, nw.String):
-        return _dictionary_encode(series, what), dtype != nw.String
-    if dtype in (nw.Boolean, nw.Decimal):
-        series = series.cast(nw.Float64)
-    elif dtype == nw.Datetime and dtype.time_zone is not None:
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    elif dtype.is_nested():
-        raise TypeError(f"{what} has the unsupported type {dtype}")
-    return from_numpy(series.to_numpy(), what), False
-
-
-def _dictionary_encode(series: Any, what: str) -> Values:
-    """narwhals has no call that gives a dictionary's positions, so each library is asked."""
-    native = series.to_native()
-    if series.implementation.is_polars():
-        import polars as pl
-
-        texts = native.cast(pl.String)
-        entries = texts.drop_nulls().unique()
-        positions = texts.cast(pl.Enum(entries)).to_physical().cast(pl.Int32).fill_null(-1)
-        return _look_up(positions.to_numpy(), entries.to_list(), what)
-    encoded = series.to_arrow().dictionary_encode()
-    positions = encoded.indices.cast("int32").fill_null(-1)
-    return _look_up(positions.to_numpy(), encoded.dictionary.to_pylist(), what)
+def read_column(column: Decoded, what: str) -> Column:
+    entries, positions, declared = column
+    if entries.ndim > 1:
+        raise TypeError(f"{what} holds several values in each row")
+    values, dtype = from_numpy(entries, what), entries.dtype
+    if positions is not None:
+        if isinstance(values, Text):
+            values = Text(np.append(values.positions, np.int32(-1))[positions], values.dictionary)
+        else:
+            values = np.append(values, np.nan)[positions]
+    if dtype.kind == "O" and len(entries) and isinstance(entries[0], int | np.integer | np.bool_):
+        dtype = np.dtype(type(entries[0]))
+    return Column(values, dtype, declared)

@@ -2,28 +2,27 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from condex import _core
-from condex._input import columns
-from condex._input.columns import Values, to_array
+from condex._input.columns import Column, as_numbers, read_column, to_array
+from condex._input.libraries import Decoded, open_frame
 from condex._input.source import InPieces, Source
 from condex._typing import Array, TableLike
-
-FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def open_in_memory(X: TableLike) -> Source:
     if not isinstance(X, np.ndarray):
-        pandas, sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
-        if pandas and isinstance(X, pandas.DataFrame):
-            return _open_pandas(X)
-        polars = sys.modules.get("polars")
-        if polars and isinstance(X, polars.DataFrame):
-            return _open_polars(X)
+        if type(X).__module__.startswith("dask."):
+            raise TypeError("X is a Dask collection; use condex.dask.fit or condex.dask.predict")
+        if frame := open_frame(X):
+            matrix = frame.matrix
+            table = None if matrix is None else _core.Table.dense(as_numbers(matrix, "X"))
+            return _labelled(frame.rows, frame.labels, frame.column, table)
+        sparse = sys.modules.get("scipy.sparse")
         if sparse and sparse.issparse(X):
             return _open_sparse(X)
         if is_records(X):
@@ -35,18 +34,17 @@ def open_in_memory(X: TableLike) -> Source:
                 f"X is a {type(X).__name__}, not a table; pass files as "
                 "pyarrow.dataset.dataset(path), and a stream of tables as condex.Batches(tables)"
             )
-        if type(X).__module__.startswith("dask."):
-            raise TypeError("X is a Dask collection; use condex.dask.fit or condex.dask.predict")
-        frame = columns.as_narwhals(X)
-        if hasattr(frame, "get_column"):
-            names = frame.columns
-            return Source(
-                len(frame),
-                len(names),
-                names,
-                lambda j, what: columns.from_narwhals(frame.get_column(names[j]), what),
-            )
     return _open_array(to_array(X, "X"))
+
+
+def _labelled(
+    rows: int, labels: list[Any], decode: Callable[[int], Decoded], matrix: _core.Table | None
+) -> Source:
+    def column(j: int, what: str) -> Column:
+        return read_column(decode(j), what)
+
+    names = list(map(str, labels))
+    return Source(rows, len(names), names, column, matrix, has_text_names=names == labels)
 
 
 def _require_two_axes(shape: tuple[int, ...]) -> None:
@@ -59,13 +57,10 @@ def _require_two_axes(shape: tuple[int, ...]) -> None:
 
 def _open_array(array: Array) -> Source:
     _require_two_axes(array.shape)
-    matrix = None
-    if array.dtype.kind not in "OUST":
-        array = columns.as_numbers(array, "X")
-        matrix = _core.Table.dense(array)
+    matrix = None if array.dtype.kind in "OUST" else _core.Table.dense(as_numbers(array, "X"))
     rows, width = array.shape
     return Source(
-        rows, width, None, lambda j, what: (columns.from_numpy(array[:, j], what), False), matrix
+        rows, width, None, lambda j, what: read_column(Decoded(array[:, j]), what), matrix
     )
 
 
@@ -77,14 +72,14 @@ def _open_records(records: Sequence[Any]) -> Source:
     """Rows as dicts, such as a service gets from JSON. The first one names the columns."""
     keys = list(records[0])
 
-    def column(j: int, what: str) -> tuple[Values, bool]:
-        for number, record in enumerate(records):
-            if not isinstance(record, Mapping) or keys[j] not in record:
-                raise ValueError(f"row {number} lacks {what}; give None for a missing value")
-        values = np.fromiter((record[keys[j]] for record in records), object, len(records))
-        return columns.from_numpy(values, what), False
+    def decode(j: int) -> Decoded:
+        key = keys[j]
+        for row, record in enumerate(records):
+            if not isinstance(record, Mapping) or key not in record:
+                raise ValueError(f"row {row} lacks column {key!r}; give None for a missing value")
+        return Decoded(np.fromiter((record[key] for record in records), object, len(records)))
 
-    return Source(len(records), len(keys), list(map(str, keys)), column)
+    return _labelled(len(records), keys, decode, None)
 
 
 def _open_sparse(X: Any) -> Source:
@@ -94,7 +89,7 @@ def _open_sparse(X: Any) -> Source:
     if width >= 2**31:
         raise ValueError(f"X has {width} columns, and the limit is 2**31 - 1")
     matrix = _core.Table.sparse(
-        np.ascontiguousarray(columns.as_numbers(csr.data, "X")),
+        np.ascontiguousarray(as_numbers(csr.data, "X")),
         np.ascontiguousarray(csr.indices, dtype=np.int32),
         np.ascontiguousarray(csr.indptr, dtype=np.int64),
         width,
@@ -104,55 +99,19 @@ def _open_sparse(X: Any) -> Source:
         csr = csr.copy()
         csr.sum_duplicates()
         return _open_sparse(csr)
-    return Source(rows, width, None, lambda j, _: (csr[:, [j]].toarray().ravel(), False), matrix)
-
-
-def _open_pandas(frame: Any) -> Source:
-    def public_array(position: int) -> Any:
-        series = frame.iloc[:, position]
-        return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
-
-    # pandas' public ways to a column or its type build a Series, which takes longer than a small
-    # batch. Without the two private attributes the result is the same, only slower.
-    array_of = getattr(frame, "_get_column_array", public_array)
-    labels = frame.columns.tolist()
-    width = len(labels)
-    names = None if labels == list(range(width)) else list(map(str, labels))
-    matrix = None
-    if width and getattr(frame, "_is_homogeneous_type", False) and array_of(0).dtype in FLOATS:
-        matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X"))
     return Source(
-        len(frame), width, names, lambda j, what: columns.from_pandas(array_of(j), what), matrix
-    )
-
-
-def _open_polars(frame: Any) -> Source:
-    polars = sys.modules["polars"]
-    rows, width = frame.shape
-    matrix = None
-    # One matrix is a copy, which only a short frame repays.
-    numbers = {polars.Float64, polars.Float32, polars.Int64, polars.Int32}
-    if 0 < rows <= 2048 and 0 < width <= 2048 and set(map(type, frame.dtypes)) <= numbers:
-        matrix = _core.Table.dense(columns.as_numbers(frame.to_numpy(), "X"))
-    return Source(
-        rows,
-        width,
-        frame.columns,
-        lambda j, what: columns.from_polars(frame.to_series(j), what),
-        matrix,
+        rows, width, None, lambda j, _: Column(csr[:, [j]].toarray().ravel(), csr.dtype), matrix
     )
 
 
 def holds_float32(X: TableLike) -> bool:
     """Whether every column is float32. Narrow integers are not: they count as float64."""
-    if isinstance(X, InPieces):
-        return X._contents.float32
-    if hasattr(X, "dtype"):
-        return bool(X.dtype == np.float32)
-    dtypes = (
-        X.dtypes if hasattr(X, "iloc") else getattr(columns.as_narwhals(X), "schema", {}).values()
-    )
-    return {str(dtype).lower() for dtype in dtypes} == {"float32"}
+    if hasattr(X, "dtype") or isinstance(X, list | tuple):
+        return bool(getattr(X, "dtype", None) == np.float32)
+    source = X._source if isinstance(X, InPieces) else open_in_memory(X)
+    pieces, width = source.pieces or [source], source.width
+    own = (p.column(j, p.describe(j)).dtype == np.float32 for p in pieces for j in range(width))
+    return all(source.team.share(all(own)))
 
 
 def output_dtype(X: TableLike) -> type[np.floating]:

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from condex import _core
-from condex._input.columns import Text, Values
-from condex._input.source import Contents, InPieces, Source, column_positions, require_columns
+from condex._input.columns import Column, Text, Values
+from condex._input.source import Source, alignment, are_positions
 from condex._team import ALONE, Team
-from condex._typing import TableLike
 
 
 def stack(
@@ -21,24 +20,23 @@ def stack(
     names, width = team.share((pieces[0].names, pieces[0].width))[0]
     aligned = tuple(_aligned(piece, names, width) for piece in pieces)
 
-    def column(j: int, what: str) -> tuple[Values, bool]:
-        parts, declared = zip(*(piece.column(j, what) for piece in aligned), strict=True)
-        return _concatenate(parts, what), any(declared)
+    def column(j: int, what: str) -> Column:
+        parts, dtypes, declared = zip(*(piece.column(j, what) for piece in aligned), strict=True)
+        return Column(_concatenate(parts, what), dtypes[0], any(declared))
 
     rows = sum(piece.rows for piece in aligned)
-    return Source(rows, width, names, column, pieces=aligned, join=join, team=team)
+    return Source(rows, width, names, column, None, aligned, join, team, pieces[0].has_text_names)
 
 
 def _aligned(piece: Source, names: list[str] | None, width: int) -> Source:
-    if piece.width != width or (piece.names is None) != (names is None):
+    is_one_unnamed = (piece.names is None) != (names is None)
+    if piece.width != width or (is_one_unnamed and not are_positions(names or piece.names or ())):
         raise ValueError(
             f"the partitions of X differ in their columns: {names or width} and "
             f"{piece.names or piece.width}"
         )
-    if piece.names is None or names is None or piece.names == names:
-        return piece
-    require_columns(names, set(piece.names))
-    return select(piece, [piece.names.index(name) for name in names])
+    order = alignment(names, piece.names)
+    return piece._replace(names=names) if order is None else select(piece, order)
 
 
 def select(source: Source, kept: list[int]) -> Source:
@@ -68,27 +66,8 @@ def _concatenate(parts: Sequence[Values], what: str) -> Values:
     return Text(np.concatenate(positions), list(position_of))
 
 
-def select_named(source: Source, names: list[str]) -> Source:
-    return select(source, column_positions(names, source, "columns"))
-
-
-def first_rows(table: TableLike, count: int) -> TableLike:
-    return table.iloc[:count] if hasattr(table, "iloc") else table[:count]
-
-
 def names_columns(value: Any, names: Container[Any]) -> bool:
     """Whether it is a column's name or a list of such, rather than a value for each row."""
     if isinstance(value, list):
         return bool(value) and all(isinstance(item, str) and item in names for item in value)
     return isinstance(value, str)
-
-
-class Opened(InPieces):
-    """A table whose pieces have been read already."""
-
-    def __init__(self, contents: Contents) -> None:
-        self._opened = contents
-
-    @property
-    def _contents(self) -> Contents:
-        return self._opened

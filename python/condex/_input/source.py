@@ -1,16 +1,15 @@
 """What every kind of table is opened as, and how its columns are found by name."""
 
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from condex import _core
-from condex._input.columns import Values
+from condex._input.columns import Column
 from condex._team import ALONE, Team
-from condex._typing import Array, TableLike
+from condex._typing import Array
 
 
 class Source(NamedTuple):
@@ -19,34 +18,28 @@ class Source(NamedTuple):
     rows: int
     width: int
     names: list[str] | None
-    # From a column's position and description to its values and whether it is declared categorical.
-    column: Callable[[int, str], tuple[Values, bool]]
+    # Reads the column at a position, which errors call by the given description.
+    column: Callable[[int, str], Column]
     # The whole table, where it is one matrix of numbers.
     matrix: _core.Table | None = None
     # If it is in pieces: those, what makes one table of their tables, and who holds the other rows.
-    pieces: tuple["Source", ...] = ()
+    pieces: tuple[Source, ...] = ()
     join: Callable[[list[_core.Table]], _core.Table] = _core.joined_table
     team: Team = ALONE
+    # Whether the user's labels were all text. The names of others are what `str` makes of them.
+    has_text_names: bool = False
+    # If the pieces came with them.
+    targets: Array | None = None
 
     def describe(self, position: int) -> str:
         return f"column {self.names[position]!r}" if self.names else f"column {position}"
 
 
-class Contents(NamedTuple):
-    source: Source
-    # The first row as the user gave it.
-    heading: TableLike
-    float32: bool
-    # If the pieces came with them.
-    targets: Array | None = None
-
-
-class InPieces(ABC):
+class InPieces:
     """A table that is not one object of the user's."""
 
-    @property
-    @abstractmethod
-    def _contents(self) -> Contents: ...
+    def __init__(self, source: Source) -> None:
+        self._source = source
 
 
 def require_names(names: list[str] | None) -> list[str]:
@@ -65,10 +58,30 @@ def require_distinct(names: Sequence[str]) -> None:
         raise ValueError(f"X has more than one column named {repeated[0]!r}")
 
 
-def require_columns(names: Sequence[str], present: Container[str]) -> None:
-    missing = [name for name in names if name not in present]
-    if missing:
+def are_positions(names: Sequence[str]) -> bool:
+    """Whether they are 0, 1, 2 and so on, which pandas gives to columns that nobody named."""
+    return all(name == str(j) for j, name in enumerate(names))
+
+
+def alignment(wanted: list[str] | None, present: list[str] | None) -> list[int] | None:
+    """Where each wanted column is among those present, or None to take them by position.
+
+    Labels that are only positions count as names if the other side has some of them too, but
+    is more than positions itself.
+    """
+    if wanted is None or present is None or wanted == present:
+        return None
+    names, unnamed = set(wanted), are_positions(wanted) + are_positions(present)
+    if unnamed == 2 or (unnamed and names.isdisjoint(present)):
+        return None
+    require_distinct([name for name in present if name in names])
+    return by_name(wanted, {name: j for j, name in enumerate(present)})
+
+
+def by_name[T](names: list[str] | None, items: dict[str, T]) -> list[T]:
+    if missing := [name for name in require_names(names) if name not in items]:
         raise ValueError(f"X lacks {len(missing)} column(s) seen at fit: {missing[:10]}")
+    return [items[name] for name in names or ()]
 
 
 def column_positions(selection: Any, source: Source, parameter: str) -> list[int]:

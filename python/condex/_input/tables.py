@@ -9,15 +9,15 @@ import numpy as np
 from condex import _core
 from condex._input import columns
 from condex._input.batches import Batches, is_arrow_dataset
-from condex._input.columns import Text
-from condex._input.containers import FLOATS, is_records, open_in_memory
-from condex._input.pieces import Opened, names_columns, select
+from condex._input.columns import Column, Text, Values
+from condex._input.containers import is_records, open_in_memory
+from condex._input.libraries import FLOATS
+from condex._input.pieces import names_columns, select
 from condex._input.source import (
-    Contents,
     InPieces,
     Source,
+    alignment,
     column_positions,
-    require_columns,
     require_distinct,
     require_names,
 )
@@ -28,6 +28,7 @@ _BYTES_PER_COLUMN = 400
 _DECIMAL_AS_TEXT = re.compile(r"\s*[-+]?(\d{1,3}([.,]\d{3})+|\d*)[.,]\d+([eE][-+]?\d+)?\s*")
 _WHOLE_AS_TEXT = re.compile(r"\s*[-+]?\d+\s*")
 _DATE_AS_TEXT = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ].*)?")
+_WHOLE_END = re.compile(r"\.0(?=[,\])])")
 _MISSING_AS_TEXT = re.compile(r"\s*(|-|\?|na|n/a|nan|none|null)\s*", re.IGNORECASE)
 
 
@@ -39,7 +40,7 @@ def in_batches_if_on_disk(X: TableLike) -> TableLike:
 def open_table(X: TableLike) -> Source:
     X = in_batches_if_on_disk(X)
     if isinstance(X, InPieces):
-        return X._contents.source
+        return X._source
     return X if isinstance(X, Source) else open_in_memory(X)
 
 
@@ -57,38 +58,29 @@ def take_columns(X: TableLike, given: dict[str, Any]) -> tuple[TableLike, list[A
                 "Batches can be given by name; pass its values"
             )
         return X, list(given.values())
-    source, heading, float32, targets = X._contents
+    source = X._source
     taken, values = set(), []
     for parameter, value in given.items():
         if names_columns(value, source.names or ()):
             positions = column_positions(value, source, parameter)
             taken.update(positions)
-            arrays = [_as_array(source, j, heading) for j in positions]
+            arrays = [_as_array(source.column(j, source.describe(j))) for j in positions]
             value = arrays[0] if isinstance(value, str) else np.column_stack(arrays)
-        values.append(targets if value is None and parameter in ("y", "y_val") else value)
+        values.append(source.targets if value is None and parameter in ("y", "y_val") else value)
     if not taken:
         return X, values
     kept = [j for j in range(source.width) if j not in taken]
-    return Opened(Contents(select(source, kept), heading, float32)), values
+    return InPieces(select(source, kept)._replace(targets=None)), values
 
 
-def _as_array(source: Source, position: int, heading: TableLike) -> Array:
+def _as_array(column: Column) -> Array:
     """Labels get their own type back, which reading them as features has lost."""
-    values, _ = source.column(position, source.describe(position))
+    values, dtype, _ = column
     if isinstance(values, Text):
-        return np.array([*values.dictionary, None], dtype=object)[values.positions]
-    dtype = _own_dtype(heading, (source.names or [])[position])
+        return np.array([*values.dictionary, None], dtype=object).take(values.positions)
     is_whole = dtype.kind in "biu" and np.array_equal(values, np.rint(values))
-    return values.astype(dtype if dtype.kind == "b" else np.int64) if is_whole else values
-
-
-def _own_dtype(heading: TableLike, name: str) -> np.dtype[Any]:
-    if isinstance(heading, list | tuple):
-        heading = {str(key): [value] for key, value in heading[0].items()}
-    elif hasattr(heading, "iloc"):
-        heading = heading.rename(columns=str)
-    column = np.asarray(heading[name])
-    return (np.array(column.tolist()) if column.dtype == object else column).dtype
+    is_exact = is_whole and np.abs(values).max(initial=0) < columns.LARGEST_EXACT_INTEGER
+    return values.astype(bool if dtype.kind == "b" else np.int64) if is_exact else values
 
 
 def _refuse_unconverted_text(labels: Sequence[Any], what: str) -> None:
@@ -129,7 +121,7 @@ def read_for_fit(source: Source, categorical_features: Any) -> tuple[_core.Table
     def read(piece: Source) -> _core.Table:
         if piece.matrix is not None:
             return piece.matrix
-        values, declared = zip(
+        values, _, declared = zip(
             *(piece.column(j, piece.describe(j)) for j in range(piece.width)), strict=True
         )
         categorical.update(j for j in range(piece.width) if declared[j])
@@ -153,6 +145,8 @@ class TableReader:
         self._width = schema.width
         self._names = schema.names
         self._text = {j for j, levels in schema.levels.items() if levels.is_text}
+        self._schema = schema
+        self._intervals: dict[int, dict[str, str]] = {}
 
     def read(self, X: TableLike, owner: str = "the model") -> _core.Table:
         # The commonest input, which needs no description.
@@ -166,29 +160,33 @@ class TableReader:
     def _read(self, source: Source, owner: str) -> _core.Table:
         if source.pieces:
             return source.join([self._read(piece, owner) for piece in source.pieces])
-        order = self._align(source, owner)
+        order = alignment(self._names, source.names)
+        if order is None and source.width != self._width:
+            raise ValueError(
+                f"X has {source.width} features, but {owner} is expecting {self._width} "
+                "features as input"
+            )
         if order is None and source.matrix is not None and not self._text:
             return source.matrix
         values = []
         for j, position in enumerate(order or range(self._width)):
             what = source.describe(position)
-            column, _ = source.column(position, what)
-            if j in self._text and not isinstance(column, Text) and not np.isnan(column).all():
-                raise ValueError(f"{what} held text at fit, but now holds numbers")
-            values.append(column)
+            column = source.column(position, what).values
+            values.append(self._as_labels(j, column, what) if j in self._text else column)
         return _core.Table.frame(values, source.rows)
 
-    def _align(self, source: Source, owner: str) -> list[int] | None:
-        """Where each of the schema's columns is in the source, or None if they are in place."""
-        if self._names is None or source.names is None or source.names == self._names:
-            if source.width != self._width:
-                raise ValueError(
-                    f"X has {source.width} features, but {owner} is expecting {self._width} "
-                    "features as input"
-                )
-            return None
-        position_of = {name: j for j, name in enumerate(source.names)}
-        require_columns(self._names, position_of)
-        wanted = set(self._names)
-        require_distinct([name for name in source.names if name in wanted])
-        return [position_of[name] for name in self._names]
+    def _as_labels(self, j: int, column: Values, what: str) -> Values:
+        if not isinstance(column, Text):
+            if not np.isnan(column).all():
+                raise ValueError(f"{what} held text at fit, but now holds numbers")
+        elif column.dictionary[0].startswith(("(", "[")):
+            return Text(column.positions, [self.respell(j, label) for label in column.dictionary])
+        return column
+
+    def respell(self, j: int, label: str) -> str:
+        """As the levels spell it, for pandas makes (0.0, 5.0] of (0, 5] beside a missing value."""
+        if j not in self._intervals:
+            own = {str(level): str(level) for level in self._schema.levels[j].tolist()}
+            self._intervals[j] = {_WHOLE_END.sub("", level): level for level in own} | own
+        spellings = self._intervals[j]
+        return spellings.get(label) or spellings.get(_WHOLE_END.sub("", label), label)

@@ -56,4 +56,6 @@ def read_groups(groups: ColumnLike, rows: int) -> Array:
     values = columns.from_numpy(labels, "groups")
     if np.any(values.positions < 0 if isinstance(values, columns.Text) else np.isnan(values)):
         raise ValueError("groups contains a missing value")
+    if labels.dtype.kind == "f":
+        columns.require_exact_labels(labels, "groups")
     return np.unique(labels, return_inverse=True)[1].astype(np.int64)

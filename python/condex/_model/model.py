@@ -8,6 +8,7 @@ from condex import _core
 from condex._config import native_jobs
 from condex._input.containers import holds_float32
 from condex._input.rows import RowReader
+from condex._input.source import are_positions
 from condex._input.tables import TableReader, in_batches_if_on_disk, take_columns
 from condex._input.vectors import read_offsets
 from condex._model.distribution import RowDistributions
@@ -27,11 +28,11 @@ class Model(_core.RowPredictor):
     def __init__(self, core: _core.Model | bytes, n_jobs: int | None = None) -> None:
         if isinstance(core, bytes):
             core = _core.Model.from_bytes(core)
-        super().__init__(core, RowReader(core.schema, core.outputs))
+        self._reader = TableReader(core.schema)
+        super().__init__(core, RowReader(core.schema, core.outputs, self._reader))
         self._core = core
         self._n_jobs = n_jobs
         self._jobs = native_jobs(n_jobs)
-        self._reader = TableReader(core.schema)
         self._outputs = core.outputs
         head = core.head
         self._keeps_axis = head.column_shaped or head.task == _core.Task.transform
@@ -46,7 +47,8 @@ class Model(_core.RowPredictor):
     @property
     def feature_names(self) -> list[str] | None:
         """The input columns' names, or None if the model was fitted without any."""
-        return self._core.schema.names
+        names = self._core.schema.names
+        return None if are_positions(names or ()) else names
 
     @property
     def classes(self) -> Array | None:
@@ -107,7 +109,7 @@ class Model(_core.RowPredictor):
         return self._core.to_bytes()
 
     @classmethod
-    def from_bytes(cls, data: bytes, n_jobs: int | None = None) -> "Model":
+    def from_bytes(cls, data: bytes, n_jobs: int | None = None) -> Model:
         """The model that `to_bytes` wrote. Raises `ModelFileError` if the bytes are not one."""
         return cls(bytes(data), n_jobs)
 

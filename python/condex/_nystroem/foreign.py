@@ -15,7 +15,7 @@ from sklearn.utils import check_array, gen_batches
 
 from condex import _core
 from condex._input.containers import output_dtype
-from condex._input.source import require_columns
+from condex._input.source import alignment
 from condex._input.tables import open_table, read_for_fit
 from condex._nystroem.native import BuiltInKernel, NativeSpace
 from condex._nystroem.space import FeatureMap, MappedRows, Mapping, Space
@@ -35,9 +35,8 @@ def _read(X: TableLike, width: int, names: list[str] | None, owner: str) -> Any:
     source = open_table(X)
     if source.pieces:
         raise ValueError("a table in batches needs a built-in kernel")
-    if names is not None and source.names is not None and source.names != names:
-        require_columns(names, set(source.names))
-        X = np.column_stack([X[name] for name in names])
+    if (order := alignment(names, source.names)) is not None:
+        X = np.column_stack([source.column(j, source.describe(j)).values for j in order])
     X = check_array(X, "csr", dtype=[np.float64, np.float32], ensure_min_samples=0)
     if X.shape[1] != width:
         raise ValueError(
@@ -132,7 +131,8 @@ class ForeignMapping:
 
 class ForeignSpace(Space):
     def __init__(self, X: TableLike, kernel: ForeignKernel, jobs: int) -> None:
-        self.schema = read_for_fit(open_table(X), None)[1]
+        self.schema = read_for_fit(source := open_table(X), None)[1]
+        self.has_text_names = source.has_text_names
         self.X = _read(X, self.schema.width, None, "the model")
         self.rows, self.function, self.jobs = self.X.shape[0], kernel, jobs
         if kernel.precomputed and self.rows != self.schema.width:

@@ -57,7 +57,8 @@ class NativeMapping:
 
 class NativeSpace(Space):
     def __init__(self, X: TableLike, kernel: BuiltInKernel, jobs: int) -> None:
-        self.table, self.schema = read_for_fit(open_table(X), None)
+        self.table, self.schema = read_for_fit(source := open_table(X), None)
+        self.has_text_names = source.has_text_names
         self.rows, self.jobs, self.float32 = self.table.total_rows, jobs, holds_float32(X)
         self.core = _core.KernelSpace(self.table, self.schema, *kernel, jobs)
         self.kernel = self.core.kernel

@@ -98,6 +98,7 @@ def stable_signs(scores: Floats) -> Floats:
 class Space(Protocol):
     rows: int
     schema: _core.Schema
+    has_text_names: bool
     kernel: _core.KernelMatrix
 
     def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:

@@ -12,9 +12,8 @@ from threadpoolctl import ThreadpoolController
 from condex import _core
 from condex._config import __version__, native_jobs
 from condex._estimators.progress import watched
-from condex._input.containers import holds_float32
-from condex._input.pieces import Opened, first_rows, stack
-from condex._input.source import Contents
+from condex._input.pieces import stack
+from condex._input.source import InPieces
 from condex._input.tables import open_table
 from condex._model import Model
 from condex._team import ALONE, Team
@@ -22,15 +21,13 @@ from condex.dask._hub import HubTeam
 from condex.dask._partitions import Share, joined_column
 
 
-def _own_rows(share: Share, team: Team) -> Opened:
+def _own_rows(share: Share, team: Team) -> InPieces:
     def join(tables: list[_core.Table]) -> _core.Table:
         if not team.has_others:
             return _core.joined_table(tables)
         return _core.shared_table(tables, _core.Team(team), share.places, share.partitions)
 
-    source = stack([open_table(table) for table in share.tables], team, join)
-    float32 = all(team.share(all(map(holds_float32, share.tables))))
-    return Opened(Contents(source, first_rows(share.tables[0], 1), float32))
+    return InPieces(stack([open_table(table) for table in share.tables], team, join))
 
 
 def _columns(share: Share) -> dict[str, Any]:

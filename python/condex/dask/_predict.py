@@ -10,7 +10,7 @@ from condex import _core
 from condex._estimators import checks
 from condex._estimators.base import ModelEstimator
 from condex._input.containers import output_dtype
-from condex._input.source import require_columns
+from condex._input.source import alignment
 from condex._model import Model
 from condex._typing import Array
 from condex.dask._partitions import require_table, whole_rows
@@ -47,8 +47,8 @@ def predict(
     checks.option("method", method, _METHODS)
     require_table(X)
     is_frame = hasattr(X, "columns")
-    if is_frame and model.feature_names is not None:
-        require_columns(model.feature_names, set(map(str, X.columns)))
+    if is_frame:
+        alignment(model._core.schema.names, list(map(str, X.columns)))  # It names a missing column.
     offset = _offset_for(X, offset, is_frame)
 
     no_rows = np.empty((0, model.n_features), output_dtype(X._meta))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from condex import _core
+from condex._input.source import are_positions
 from condex._model.onnx.graph import Graph
 from condex._typing import Floats
 
@@ -22,7 +23,8 @@ class Inputs:
             graph.input(name, np.float64 if name == "X" else object, len(group))
         self._place = {j: k for group in groups.values() for k, j in enumerate(group)}
         # For each input, the names or else the positions of the model's columns that it holds.
-        labels = schema.names or range(self.width)
+        names = schema.names
+        labels = names if names and not are_positions(names) else range(self.width)
         self.columns = {name: [labels[j] for j in group] for name, group in groups.items()}
         # The shape (rows, 1).
         self.column_shape = graph.op(
