@@ -31,13 +31,11 @@ CPP_LAYERS = [
     {"linalg", "objective"},
     {"data"},
     {"model"},
-    {"io", "serving", "explain"},
-    {"kernel", "tree"},
+    {"io", "serving"},
+    {"explain", "kernel", "tree"},
     {"nystroem"},
     {"bindings"},
 ]
-# A model's terms own the engines that serve them.
-CPP_EXCEPTIONS = {("model", "serving")}
 
 
 def python_imports():
@@ -84,20 +82,18 @@ def part(path):
 
 
 @pytest.mark.parametrize(
-    ("read", "layers", "exceptions"),
-    [(python_imports, PYTHON_LAYERS, set()), (cpp_includes, CPP_LAYERS, CPP_EXCEPTIONS)],
+    ("read", "layers"),
+    [(python_imports, PYTHON_LAYERS), (cpp_includes, CPP_LAYERS)],
     ids=["python", "cpp"],
 )
-def test_each_part_uses_only_lower_layers(read, layers, exceptions):
+def test_each_part_uses_only_lower_layers(read, layers):
     height = {name: level for level, names in enumerate(layers) for name in names}
     uses = [(user, used) for user, all_used in read().items() for used in all_used]
     assert len(uses) > 100
     upward = [
         f"{user} uses {used}"
         for user, used in uses
-        if part(user) != part(used)
-        and height[part(used)] >= height[part(user)]
-        and (part(user), part(used)) not in exceptions
+        if part(user) != part(used) and height[part(used)] >= height[part(user)]
     ]
     assert upward == []
 
