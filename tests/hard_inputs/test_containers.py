@@ -144,7 +144,7 @@ def product(kinds, containers=CONTAINERS):
 @pytest.fixture(scope="module")
 def client():
     """It is not the default client, and with one worker it rounds as a local fit does."""
-    settings = {"processes": False, "dashboard_address": None, "set_as_default": False}
+    settings = {"processes": False, "dashboard_address": "127.0.0.1:0", "set_as_default": False}
     with Client(n_workers=1, threads_per_worker=1, **settings) as started:
         yield started
 

@@ -153,7 +153,7 @@ def test_ctrl_c_stops_the_fit_on_the_workers_too(workers):
 def test_a_client_that_is_not_the_default(has_default):
     X = np.random.default_rng(0).normal(size=(600, 2))
     local = condex.BoostingRegressor(n_estimators=3).fit(X, X[:, 0])
-    settings = {"threads_per_worker": 1, "dashboard_address": None}
+    settings = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         Client(n_workers=0, processes=False, set_as_default=has_default, **settings),
         Client(n_workers=2, set_as_default=False, **settings) as client,

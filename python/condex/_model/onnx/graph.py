@@ -36,7 +36,9 @@ class Graph:
                 attributes[key] = numpy_helper.from_array(value)
         domain = _ML_DOMAIN if operator in _ML_OPERATORS else ""
         result = f"{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [result], domain=domain, **attributes))
+        # ONNX Runtime 1.21 names fused nodes after their parts, and refuses two with one name.
+        node = helper.make_node(operator, names, [result], result, domain=domain, **attributes)
+        self._nodes.append(node)
         return result
 
     def finish(self, **fields: Any) -> onnx.ModelProto:
