@@ -38,7 +38,7 @@ std::pair<Model, tree::Summary> boost(const Dataset& train, const Dataset* held_
 
 // A model with the trees of some rounds, and with the intercept only if they are the first.
 Model forest_rounds(const Model& model, Index begin, Index end) {
-  const Forest& whole = model.only_term<Forest>();
+  const auto& whole = model.only_term<Forest>();
   if (begin < 0 || begin > end || end > std::ssize(whole.trees) / whole.outputs) {
     fail("the forest does not have those rounds");
   }
