@@ -63,15 +63,10 @@ void bind_options(py::module_& module) {
 
   const NewtonOptions usual;
   py::class_<NewtonOptions>(module, "NewtonOptions")
-      .def(py::init([](bool classic, bool fit_intercept, double tol, double prediction_tol,
-                       Index max_iter, std::optional<Precision> precision, std::uint64_t seed) {
-             const DampingRule rule = classic ? DampingRule::classic : DampingRule::function_space;
-             return NewtonOptions{rule,     fit_intercept, tol, prediction_tol,
-                                  max_iter, precision,     seed};
-           }),
-           "classic"_a = false, "fit_intercept"_a = usual.fit_intercept, "tol"_a = usual.tol,
-           "prediction_tol"_a = usual.prediction_tol, "max_iter"_a = usual.max_iter,
-           "precision"_a = usual.precision, "seed"_a = usual.seed);
+      .def(py::init<bool, bool, double, double, Index, std::optional<Precision>, std::uint64_t>(),
+           "classic"_a = usual.classic, "fit_intercept"_a = usual.fit_intercept,
+           "tol"_a = usual.tol, "prediction_tol"_a = usual.prediction_tol,
+           "max_iter"_a = usual.max_iter, "precision"_a = usual.precision, "seed"_a = usual.seed);
 }
 
 void bind_normal_equations(py::module_& module) {

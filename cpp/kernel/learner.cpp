@@ -16,8 +16,8 @@ namespace {
 constexpr Index kMostSplits = 3;
 
 bool leaves_one_out(const Dataset& data, const Basis& basis, const NewtonOptions& options) {
-  return data.loss.traits().quadratic && options.damping != DampingRule::classic &&
-         data.total() > 2 && sketch_rows_per_cell(basis, data) == 0;
+  return data.loss.traits().quadratic && !options.classic && data.total() > 2 &&
+         sketch_rows_per_cell(basis, data) == 0;
 }
 
 // The splits on which to choose the penalty. Empty where leave-one-out error serves, or where there
@@ -71,10 +71,7 @@ class Learner {
 
   Matrix coefficients() const { return scaled_.restore(solver_.coefficients()); }
 
-  Matrix scores() const {
-    return scaled_.restore(solver_.sweep().scores(data_, solver_.coefficients()).transpose())
-        .transpose();
-  }
+  Matrix scores() const { return scaled_.restore(solver_.scores(data_).transpose()).transpose(); }
 
  private:
   bool chooses_width() const {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/random.hpp"
-#include "kernel/solver/sweep.hpp"
+#include "kernel/solver/row_operator.hpp"
 
 namespace condex {
 namespace {
@@ -31,7 +31,7 @@ class Covariance {
     functions.bottomLeftCorner(1, width) =
         -multiply(kernel_mean_, coefficients, executor_, Transposed::left);
     functions(size, width) = 1;
-    Matrix means = Sweep(map_.basis(), map_.precision(), executor_)
+    Matrix means = RowOperator(map_.basis(), map_.precision(), executor_)
                        .hessian_times(unlabelled(rows, width + 1), functions, functions);
     means /= static_cast<double>(rows.total());
     kernel_mean_ = means.topRightCorner(size, 1);

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "kernel/basis/pairwise.hpp"
-#include "kernel/solver/sweep.hpp"
+#include "kernel/solver/row_operator.hpp"
 #include "linalg/pivoted_cholesky.hpp"
 #include "serving/kernel_engine.hpp"
 #include "serving/predict.hpp"
@@ -123,16 +123,16 @@ Matrix times_kernel(const Model& model, const Rows& rows, const Matrix& vectors,
   const Basis basis(features, expansion);
   const Eigen::Map<const Matrix> whitening(expansion.coefficients.data(), size,
                                            expansion.outputs());
-  const Sweep sweep(basis, Precision::float64, executor);
+  const RowOperator row_operator(basis, Precision::float64, executor);
 
   // The gradient of the squared error at zero is -Kᵀy.
   Dataset data = unlabelled(rows, vectors.rows());
   data.targets = values_of(vectors);
   Matrix coefficients = Matrix::Zero(basis.size(), vectors.rows());
-  const Matrix gradient = sweep.loss(data, coefficients).gradient;
+  const Matrix gradient = row_operator.loss(data, coefficients).gradient;
   coefficients.topRows(size) -= multiply(
       whitening, multiply(whitening, gradient.topRows(size), executor, Transposed::left), executor);
-  return sweep.scores(data, coefficients);
+  return row_operator.scores(data, coefficients);
 }
 
 }  // namespace condex

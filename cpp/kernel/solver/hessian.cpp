@@ -61,11 +61,12 @@ Vector HessianModel::weighted_curvatures(const Matrix& coefficients) const {
   for (Index i = 0; i < pool_.size(); ++i) weights[i] = pool_.weight(i);
   weights /= pool_.team().total(weights.sum());
   if (pool_.loss.traits().quadratic) return weights;
-  const Sweep sweep(*basis_, uses_all_rows() ? Precision::float64 : Precision::float32, executor_);
+  const RowOperator row_operator(*basis_, uses_all_rows() ? Precision::float64 : Precision::float32,
+                                 executor_);
   Outcomes outcomes;
   for (Index b = 0; b < pool_.rows.all().blocks(kBlock); ++b) {
     const Range block = pool_.rows.all().block(b, kBlock);
-    const Matrix scores = sweep.scores(part_of(pool_, block), coefficients);
+    const Matrix scores = row_operator.scores(part_of(pool_, block), coefficients);
     Matrix gradients(scores.rows(), scores.cols());
     Matrix curvatures(scores.rows(), scores.cols());
     pool_.read(block, outcomes);

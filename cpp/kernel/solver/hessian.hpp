@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/random.hpp"
-#include "kernel/solver/sweep.hpp"
+#include "kernel/solver/row_operator.hpp"
 
 namespace condex {
 

@@ -23,7 +23,7 @@ Matrix coefficients_of(const Model& model) {
 NormalEquations normal_equations(const Basis& basis, const Matrix& coefficients,
                                  const Dataset& data, const Executor& executor) {
   return {basis.gram(data.rows, data.weights_of(data.rows.all()), {}, executor).gram,
-          Sweep(basis, Precision::float64, executor).loss(data, coefficients).gradient};
+          RowOperator(basis, Precision::float64, executor).loss(data, coefficients).gradient};
 }
 
 NormalEquations normal_equations(const Model& model, const Dataset& data,

@@ -47,7 +47,7 @@ Probe::Probe(const Basis& basis, const Dataset& source, const Dataset& training,
 
 Matrix Probe::scores(const Matrix& coefficients) const {
   if (!basis_->is_constant(coefficients)) {
-    return Sweep(*basis_, Precision::float64, executor_).scores(rows_, coefficients);
+    return RowOperator(*basis_, Precision::float64, executor_).scores(rows_, coefficients);
   }
   return Matrix::Map(outcomes_.offsets.data(), coefficients.cols(), rows_.size()).colwise() +
          Vector(coefficients.bottomRows(1).transpose());
@@ -57,7 +57,8 @@ double Probe::float32_error(const Matrix& coefficients, const Matrix& scores) co
   // At these limits float32 adds a part in 10⁴ to the mean squared error.
   constexpr double kShareOfSpread = 1e-3;
   constexpr double kShareOfNoise = 1e-2;
-  const Matrix narrow = Sweep(*basis_, Precision::float32, executor_).scores(rows_, coefficients);
+  const Matrix narrow =
+      RowOperator(*basis_, Precision::float32, executor_).scores(rows_, coefficients);
   const double root_count = std::sqrt(static_cast<double>(scores.size()));
   const Matrix centred = scores.colwise() - scores.rowwise().mean();
   double allowed = kShareOfSpread * centred.stableNorm() / root_count;

@@ -1,7 +1,7 @@
 // A few fixed rows on which a fit watches its own predictions.
 #pragma once
 
-#include "kernel/solver/sweep.hpp"
+#include "kernel/solver/row_operator.hpp"
 
 namespace condex {
 

@@ -80,7 +80,7 @@ double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double s
   held_out.loss = solver.data().loss;
   const auto error = [&](double penalty) {
     solver.approach(penalty);
-    const Matrix scores = solver.sweep().scores(held_out, solver.coefficients());
+    const Matrix scores = solver.scores(held_out);
     Outcomes outcomes;
     held_out.read(held_out.rows.all(), outcomes);
     Vector losses(held_out.size());

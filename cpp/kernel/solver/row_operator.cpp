@@ -1,11 +1,11 @@
-#include "kernel/solver/sweep.hpp"
+#include "kernel/solver/row_operator.hpp"
 
 #include <algorithm>
 #include <vector>
 
 namespace condex {
 
-struct Sweep::Tile {
+struct RowOperator::Tile {
   Range rows;
   const double* targets;
   const double* weights;
@@ -26,7 +26,7 @@ struct Sweep::Tile {
   }
 };
 
-struct Sweep::Pass {
+struct RowOperator::Pass {
   const Dataset& data;
   const Matrix& inputs;  // The functions to evaluate, as coefficients.
   Index responses;
@@ -98,7 +98,7 @@ Index block_size(const PackedLandmarks<T>& landmarks, Index rows) {
 }  // namespace
 
 template <class T>
-LossSums Sweep::run_in(const Pass& pass) const {
+LossSums RowOperator::run_in(const Pass& pass) const {
   const Dataset& data = pass.data;
   const Index responses = pass.responses;
   const Index functions = pass.inputs.cols();
@@ -153,11 +153,11 @@ LossSums Sweep::run_in(const Pass& pass) const {
   return total;
 }
 
-LossSums Sweep::run(const Pass& pass) const {
+LossSums RowOperator::run(const Pass& pass) const {
   return precision_ == Precision::float32 ? run_in<float>(pass) : run_in<double>(pass);
 }
 
-LossSums Sweep::loss(const Dataset& data, const Matrix& coefficients) const {
+LossSums RowOperator::loss(const Dataset& data, const Matrix& coefficients) const {
   const Objective& loss = data.loss;
   const auto step = [&](const Tile& tile) {
     const double* scores = tile.make_scores(loss.outputs());
@@ -170,8 +170,8 @@ LossSums Sweep::loss(const Dataset& data, const Matrix& coefficients) const {
   return run({data, coefficients, loss.outputs(), step, /*exact_inputs=*/true});
 }
 
-Matrix Sweep::hessian_times(const Dataset& data, const Matrix& coefficients,
-                            const Matrix& direction) const {
+Matrix RowOperator::hessian_times(const Dataset& data, const Matrix& coefficients,
+                                  const Matrix& direction) const {
   const Objective& loss = data.loss;
   const Index outputs = loss.outputs();
   // Recomputing the scores costs one more product in the tile, and saves keeping them for each row.
@@ -189,7 +189,7 @@ Matrix Sweep::hessian_times(const Dataset& data, const Matrix& coefficients,
   return run({data, inputs, outputs, step, /*exact_inputs=*/!needs_scores}).gradient;
 }
 
-Matrix Sweep::scores(const Dataset& data, const Matrix& coefficients) const {
+Matrix RowOperator::scores(const Dataset& data, const Matrix& coefficients) const {
   Matrix result(data.loss.outputs(), data.size());
   const auto step = [&](const Tile& tile) {
     std::copy_n(tile.make_scores(result.rows()), result.rows() * tile.rows.size(),

@@ -14,9 +14,9 @@ struct LossSums {
   Matrix gradient;  // Its gradient in the coefficients.
 };
 
-class Sweep {
+class RowOperator {
  public:
-  Sweep(const Basis& basis, Precision precision, const Executor& executor)
+  RowOperator(const Basis& basis, Precision precision, const Executor& executor)
       : basis_(basis), precision_(precision), executor_(executor) {}
 
   LossSums loss(const Dataset& data, const Matrix& coefficients) const;
