@@ -58,9 +58,11 @@ class Learner {
 
   KernelFit fit(const Head& head) {
     const auto guess = [&] { return options_.penalty ? *options_.penalty : guess_penalty(); };
+    const double first_width = solver_.data().loss.traits().width;
     if (chooses_width()) settle_width(solver_, guess);
     const double penalty = options_.penalty ? *options_.penalty : choose_penalty();
     if (solver_.data().total() < data_.total()) solver_.switch_rows(data_, random_splits_);
+    approach_narrow_loss(solver_, penalty, first_width);
     NewtonSummary summary = solver_.minimize(penalty);
 
     const Precision precision = options_.newton.precision.value_or(

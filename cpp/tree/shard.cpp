@@ -26,6 +26,24 @@ Index block_rows(Index rows, double values_per_row, int threads) {
   return round_up(ceil_div(rows, round_up(ceil_div(rows, most), threads)), kTile);
 }
 
+// A robust loss's gradient is little more than a sign. So a tree could not tell the rows that are
+// fitted, or that shrunken steps approach without ever crossing, from those far beyond them. This
+// factor is zero at a tie, and rises strictly towards one.
+double fade_at_tie(double residual, double width) {
+  return std::abs(residual) / (std::abs(residual) + width);
+}
+
+std::vector<double> tie_widths(const Dataset& data, std::span<const double> intercept) {
+  constexpr double kShareOfScale = 0.01;
+  constexpr Index kSample = 4096;
+  const Dataset sample = data.sample(kSample);
+  std::vector<double> widths(intercept.size());
+  for (Index c = 0; c < std::ssize(widths); ++c) {
+    widths[c] = kShareOfScale * robust_scale(sample.residuals(c, intercept[c])) + 1e-300;
+  }
+  return widths;
+}
+
 }  // namespace
 
 template <class Work>
@@ -79,6 +97,7 @@ void Shard::start(const Dataset& data, std::span<const double> intercept, const 
   const auto engines =
       earlier != nullptr ? compile(*earlier) : std::span<const Engines::value_type>();
   const Index outputs = loss_.outputs();
+  if (loss_.traits().robust) tie_widths_ = tie_widths(data, intercept);
   executor_.for_each(tiles_, [&](Index t, int) {
     Block& block = *std::prev(std::ranges::upper_bound(blocks_, t, {}, &Block::first_tile));
     const Range tile = block.range.block(t - block.first_tile, kTile);
@@ -125,7 +144,13 @@ void Shard::differentiate_tile(Block& block, Range tile, std::span<const simd::R
     loss_.derivatives(&block.targets[tile.begin * loss_.targets_per_row()],
                       &block.scores[tile.begin * outputs], rows, gradients, curvatures);
     // These losses have little or no curvature. Their trees are shaped by least squares.
-    if (loss_.traits().robust) std::fill_n(curvatures, rows * outputs, 1.0);
+    for (Index c = 0; c < std::ssize(tie_widths_); ++c) {
+      const Index at = tile.begin * outputs;
+      for (Index i = c; i < rows * outputs; i += outputs) {
+        gradients[i] *= fade_at_tie(block.targets[at + i] - block.scores[at + i], tie_widths_[c]);
+        curvatures[i] = 1;
+      }
+    }
   } else {
     std::copy_n(&gradients_[first * outputs], rows * outputs, gradients);
     std::copy_n(&curvatures_[first * outputs], rows * outputs, curvatures);

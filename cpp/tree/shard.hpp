@@ -106,6 +106,8 @@ class Shard {
   const Team* team_;
   Objective loss_;
   bool chooses_width_;
+  // For a robust loss, each output's residual below which a row nearly ties with its score.
+  std::vector<double> tie_widths_;
   // Of all the rows that are here, if the objective is not blockwise.
   std::vector<double> gradients_;
   std::vector<double> curvatures_;

@@ -78,6 +78,7 @@ double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double
 double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double start,
                                 const Executor& executor) {
   held_out.loss = solver.data().loss;
+  Vector excess;
   const auto error = [&](double penalty) {
     solver.approach(penalty);
     const Matrix scores = solver.scores(held_out);
@@ -85,9 +86,12 @@ double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double s
     held_out.read(held_out.rows.all(), outcomes);
     Vector losses(held_out.size());
     held_out.loss.values(outcomes.targets.data(), scores.data(), losses.size(), losses.data());
-    // An outlier's loss is huge and nearly constant, and would make every gain look negligible.
+    // An outlier's loss is huge, and would make every gain look negligible. Taking a constant off
+    // it still lets the row count, in case it is only one that a strong penalty has not learnt.
     if (const LossTraits& loss = held_out.loss.traits(); loss.robust) {
-      losses = losses.cwiseMin(1e3 * loss.width * loss.tail_slope);
+      if (excess.size() == 0)
+        excess = (losses.array() - 1e3 * loss.width * loss.tail_slope).max(0.0);
+      losses -= excess;
     }
     return held_out.team().total(losses.dot(Vector::Map(outcomes.weights.data(), losses.size())));
   };
@@ -104,6 +108,18 @@ void settle_width(NewtonSolver& solver, FunctionRef<double()> penalty) {
     if (width > 0.8 * loss.traits().width) return;
     solver.switch_loss(loss.with_width(width));
   }
+}
+
+void approach_narrow_loss(NewtonSolver& solver, double penalty, double first_width) {
+  const double narrow = solver.data().loss.traits().width;
+  // On a loss this wide, Newton's method needs no help.
+  double width = first_width / 16;
+  if (width <= 2 * narrow) return;
+  for (; width > 2 * narrow; width /= 4) {
+    solver.switch_loss(solver.data().loss.with_width(width));
+    solver.approach(penalty);
+  }
+  solver.switch_loss(solver.data().loss.with_width(narrow));
 }
 
 }  // namespace condex

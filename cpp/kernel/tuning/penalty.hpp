@@ -19,4 +19,8 @@ double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double s
 // nearly kinked loss. `penalty()` is asked before each fit.
 void settle_width(NewtonSolver& solver, FunctionRef<double()> penalty);
 
+// After a change of rows, leads the solver back to its narrow loss through wider ones, for the same
+// reason. `first_width` is the width before `settle_width`.
+void approach_narrow_loss(NewtonSolver& solver, double penalty, double first_width);
+
 }  // namespace condex

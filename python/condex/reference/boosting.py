@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from condex._typing import Array, Floats, Indices
 from condex.reference.losses import LOSSES
@@ -75,10 +76,19 @@ def _best_constant(loss: str, y: Floats, weights: Floats, quantile: float) -> fl
     return float(LOSSES[loss].link(np.average(y, weights=weights)))
 
 
-def _derivatives(loss: str, y: Floats, scores: Floats, quantile: float) -> tuple[Floats, Floats]:
-    if loss == "quantile":
-        return np.where(scores > y, 1 - quantile, -quantile), np.ones_like(y)
-    return LOSSES[loss].gradients_and_curvatures(y, scores)
+def _tie_width(residuals: Floats, weights: Floats) -> float:
+    """A hundredth of the robust standard deviation of the residuals that are not zero."""
+    off = residuals != 0
+    if not off.any():
+        return 1.0
+    median = _best_constant("quantile", np.abs(residuals[off]), weights[off], 0.5)
+    return 0.01 * median / float(ndtri(0.75))
+
+
+def _quantile_derivatives(residuals: Floats, quantile: float, tie: float) -> tuple[Floats, Floats]:
+    """The gradient fades at a tie, so that trees can tell fitted rows from those beyond them."""
+    fade = np.abs(residuals) / (np.abs(residuals) + tie)
+    return np.where(residuals < 0, 1 - quantile, -quantile) * fade, np.ones_like(residuals)
 
 
 def _best_split(histogram: Floats, min_samples_leaf: int, l2: float) -> _Split:
@@ -169,8 +179,13 @@ def fit_boosting(
     # Poisson's curvature has the units of y, which the penalty must share.
     l2 = l2_regularization * (np.exp(model.intercept) if loss == "poisson" else 1)
     scores = np.full(len(y), model.intercept)
+    tie = _tie_width(y - scores, weights)
     for _ in range(n_estimators):
-        g, h = (weights * part for part in _derivatives(loss, y, scores, quantile))
+        if loss == "quantile":
+            g, h = _quantile_derivatives(y - scores, quantile, tie)
+        else:
+            g, h = LOSSES[loss].gradients_and_curvatures(y, scores)
+        g, h = weights * g, weights * h
         tree, leaves = _grow(bins, cuts, g, h, max_leaf_nodes, min_samples_leaf, l2)
         for number, rows in leaves.items():
             if loss == "quantile":
