@@ -30,3 +30,9 @@ target_link_libraries(sanitized_extension PRIVATE sanitized_core)
 set_target_properties(sanitized_extension PROPERTIES PREFIX "" OUTPUT_NAME _core)
 
 add_custom_target(sanitized DEPENDS fuzz_reader sanitized_extension)
+
+# For tests/internals.py. It only passes calls on, so it is not worth optimizing.
+pybind11_add_module(_internals MODULE NO_EXTRAS internals.cpp)
+target_link_libraries(_internals PRIVATE condex_learners)
+target_compile_options(_internals PRIVATE -O0)
+set_target_properties(_internals PROPERTIES SUFFIX .so)
