@@ -1,6 +1,7 @@
 #include <string>
 
 #include "bindings/matrices.hpp"
+#include "data/infer_schema.hpp"
 #include "kernel/learner.hpp"
 
 namespace condex::bindings {
@@ -70,6 +71,12 @@ void bind_options(py::module_& module) {
 }
 
 void bind_normal_equations(py::module_& module) {
+  module.def("batch_contents", [](const Dataset& data, int jobs) {
+    const Matrix ranges = run_native(
+        jobs, py::none(), [&](const Executor& executor) { return column_ranges(data, executor); });
+    return py::make_tuple(from_matrix(ranges),
+                          infer_schema(data.rows.origin(), {}, data.rows.schema().categories()));
+  });
   module.def("normal_equations", [](const Model& model, const Dataset& data, int jobs) {
     return to_tuple(run_native(jobs, py::none(), [&](const Executor& executor) {
       return normal_equations(model, data, executor);

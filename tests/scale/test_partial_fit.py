@@ -118,3 +118,60 @@ def test_kernel_pca_shares_add_up_when_gaps_first_appear_in_a_later_batch():
     X[300::2, 0] = np.nan
     estimator = condex.KernelPCA(2, kernel="linear").partial_fit(X[:300]).partial_fit(X[300:])
     assert_allclose(estimator.explained_variance_ratio_.sum(), 1, rtol=1e-6)
+
+
+@pytest.mark.parametrize("make", [condex.KernelRegressor, condex.KernelPCA])
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ([0, 0], [0, 1]),
+        ([False, False], [True, True]),
+        ([2.5, 2.5], [2.5, np.nan]),
+        ([np.nan, np.nan], [1.0, 1.0]),
+        ([1.0, np.nan], [1.0, 2.0]),
+        ([0.3, 0.1 + 0.2], [0.3, 0.4]),
+        (["a", "a"], ["a", "b"]),
+        (["a", "a"], ["a", None]),
+        (["a", "b"], ["a", "c"]),
+        (["a", None], ["a", "b"]),
+        (pd.Categorical([1, 1], [1, 2]), pd.Categorical([1, 2])),
+    ],
+    ids=str,
+)
+def test_a_column_that_first_varies_later_is_refused_by_name(make, first, later):
+    x = problem(40)[0][:, 1]
+    X, changed = (
+        pd.DataFrame({"x": x, "flag": pd.Series(pair).array[np.arange(40) % 2]})
+        for pair in (first, later)
+    )
+    estimator, untroubled = make().partial_fit(X, x), make().partial_fit(X, x)
+    with pytest.raises(ValueError, match=r"column 'flag' .* first batch"):
+        estimator.partial_fit(changed, x)
+    for each in (estimator, untroubled):
+        pickle.loads(pickle.dumps(each.partial_fit(X[:1], x[:1])))
+    assert estimator.model_.to_bytes() == untroubled.model_.to_bytes()
+
+
+def test_a_later_flag_is_learnt_on_given_landmarks_and_scales():
+    X = np.column_stack([problem(200)[0][:, 1], np.arange(200) >= 100])
+    y = X[:, 0] + 5 * X[:, 1]
+    estimator = condex.KernelRegressor(
+        landmarks=X[::5], length_scale=3.0, penalty=1e-4, standardize=False
+    )
+    with pytest.raises(ValueError, match="column 1 was constant"):
+        clone(estimator).set_params(standardize=True).partial_fit(X[:100], y[:100]).partial_fit(
+            X, y
+        )
+    estimator.partial_fit(X[:100], y[:100]).partial_fit(X[100:], y[100:])
+    assert estimator.score(X, y) > 0.99
+    assert_allclose(estimator.predict(X), clone(estimator).fit(X, y).predict(X), atol=1e-4)
+
+
+def test_new_identifiers_warn_and_the_batch_still_counts():
+    x = problem(200)[0][:, 1]
+    X = pd.DataFrame({"x": x, "id": [f"shop {i // 2}" for i in range(200)]})
+    estimator = condex.KernelRegressor(n_landmarks=20).partial_fit(X[:100], x[:100])
+    before = estimator.predict(X).mean()
+    with pytest.warns(UserWarning, match="column 'id' has labels that the first batch lacked"):
+        estimator.partial_fit(X[100:], x[100:] + 2)
+    assert estimator.predict(X).mean() == pytest.approx(before + 1, abs=0.1)

@@ -119,6 +119,14 @@ Dataset unlabelled(const Rows& rows, Index outputs) {
   return {rows, Objective::regression("squared_error", outputs), {}, {}, {}};
 }
 
+Matrix column_ranges(const Dataset& data, const Executor& executor) {
+  Matrix ranges(3, data.rows.width());
+  for (Index j = 0; const Moments& moments : column_moments(data, executor)) {
+    ranges.col(j++) << moments.lowest, moments.highest, moments.has_missing ? 1 : 0;
+  }
+  return ranges;
+}
+
 struct FeatureSpace::Fitted {
   std::vector<ColumnEncoding> encodings;
   std::vector<std::pair<Index, TargetStatistics>> statistics;

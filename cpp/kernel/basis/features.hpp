@@ -18,6 +18,9 @@ namespace condex {
 // Rows with no targets, as a dataset whose loss is the squared error of `outputs` outputs.
 Dataset unlabelled(const Rows& rows, Index outputs = 1);
 
+// 3 × columns: the lowest and highest value that is present, and 1 if any is missing.
+Matrix column_ranges(const Dataset& data, const Executor& executor);
+
 class FeatureSpace {
  public:
   // Throws InputError if a column holds infinity.

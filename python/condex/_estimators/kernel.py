@@ -16,6 +16,7 @@ from condex._estimators.progress import Progress, progress_bar
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
+from condex._input.first_batch import check_batch
 from condex._input.kernel_parameters import read_landmarks, read_length_scales
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
@@ -271,7 +272,8 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         """Add a batch of rows. The model is then the exact solution on all the batches so far.
 
         The first batch settles whatever the parameters leave to the data: categories, scaling,
-        metric, landmarks, and the penalty times the total weight. So make it large and typical. It
+        metric, landmarks, and the penalty times the total weight. So make it large and typical: a
+        later batch is refused if it has a new label, or varies in a column that was constant. It
         keeps landmarks² numbers, however many rows there have been.
         """
         seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
@@ -280,6 +282,11 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         schema = None if earlier is None else self.model_._core.schema
         problem, _ = self._read_problem(Given(X, y, sample_weight, offset), None, schema, seed)
         batch = problem.training
+        left_to_data = isinstance(self.landmarks, str) or checks.is_auto(self.length_scale)
+        first = None if earlier is None else self._first_batch
+        first = check_batch(
+            first, batch.dataset(), batch.schema, jobs, fixed=not (left_to_data or self.standardize)
+        )
         if earlier is None:
             with progress_bar(self.verbose) as progress:
                 fit = self._fit_kernel(problem, seed, jobs, progress, keeps_equations=True)
@@ -299,6 +306,7 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         )
         self._describe(expansion, model.intercept)
         self._equations = equations._replace(gradient=gradient)
+        self._first_batch: Floats = first
         self.penalty_, self.solver_ = penalty, "direct"
         named = hasattr(self, "feature_names_in_") if earlier else problem.source.has_text_names
         self._set_model(model, named)

@@ -80,7 +80,8 @@ class KernelPCA(KernelTransformer):
         """Add a batch of rows. The components are then those of all the batches so far.
 
         The first batch settles the categories, and the landmarks and length scale unless they are
-        given. What is kept does not grow with the rows. `y` is ignored.
+        given. A later batch is refused if it has a new label, or varies in a column that was
+        constant. What is kept does not grow with the rows. `y` is ignored.
         """
         if isinstance(self.kernel, str) and self.kernel == "precomputed":
             raise ValueError("partial_fit cannot take a precomputed kernel")
@@ -96,6 +97,7 @@ class KernelPCA(KernelTransformer):
         else:
             count = running.size if self.n_components is None else self._n_features_out
             running = running.including(batch)
+        running = running.checked(batch, fixed=not isinstance(self.landmarks, str))
         found = self._kept(running.moments.principal_components(count, jobs))
         signs = stable_signs((running.sample - found.mean) @ found.directions.T)
         mapping = found.of(running.features, jobs, signs)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from condex import _core
+from condex._input.first_batch import check_batch
 from condex._nystroem.space import Mapping, sign_step
 from condex._typing import Floats, TableLike
 
@@ -28,6 +29,7 @@ class RunningFeatures:
     # The sum of k(x, x), and the features of the rows that choose the signs.
     diagonal: float
     sample: Floats
+    first_batch: Floats | None = None
 
     @classmethod
     def of(
@@ -43,6 +45,16 @@ class RunningFeatures:
         sample = features_at(np.arange(-before % step, rows, step))
         diagonal = rows * mean_diagonal(batch.jobs)
         return cls(features, size, landmarks, rows, moments, diagonal, sample)
+
+    def checked(self, batch: Batch, fixed: bool) -> Self:
+        """Runs `check_batch`, unless the kernel is computed in Python and so has no schema."""
+        if (model := self.features.model) is None:
+            return self
+        table, schema = model._reader.read(batch.X, batch.owner), model._core.schema
+        loss = _core.Objective.regression("squared_error")
+        data = _core.Dataset(table, schema, loss, np.zeros(table.rows), None, None)
+        first = check_batch(self.first_batch, data, schema, batch.jobs, fixed=fixed)
+        return replace(self, first_batch=first)
 
     def including(self, batch: Batch) -> Self:
         more = self.of(batch, self.features, self.size, self.landmarks, self.rows)

@@ -63,6 +63,7 @@ class KernelFit:
     scores: Final[Floats]
     equations: Final[tuple[Floats, Floats]]
 
+def batch_contents(data: Dataset, jobs: int, /) -> tuple[Floats, Schema]: ...
 def normal_equations(model: Model, data: Dataset, jobs: int, /) -> tuple[Floats, Floats]: ...
 def solve_normal_equations(
     model: Model,
