@@ -47,4 +47,5 @@ def _starts_to_vary(first: Floats, later: Floats) -> Array:
     constant = np.isclose(low, high, rtol=1e-14, atol=0)
     stays = np.isclose(np.minimum(low, next_low), np.maximum(high, next_high), rtol=1e-14, atol=0)
     always_missing = low > high
-    return np.where(always_missing, next_low <= next_high, constant & (~stays | (next_gaps > gaps)))
+    changes = constant & (~stays | (next_gaps > gaps))
+    return np.asarray(np.where(always_missing, next_low <= next_high, changes))
