@@ -25,6 +25,7 @@ from condex._diagnostics.drawing import (
 )
 from condex._diagnostics.features import Feature, Features, column_names, native_model
 from condex._diagnostics.report import Report
+from condex._input.columns import to_array
 from condex._input.source import column_positions
 from condex._input.tables import open_table, take_columns
 from condex._input.vectors import read_numbers
@@ -96,7 +97,7 @@ def stages(
         if done in wanted
     }
     if y is not None:
-        y = _one_a_row(y if classes is None else np.asarray(y) == classes[1], along, "y")
+        y = _one_a_row(y if classes is None else to_array(y, "y") == classes[1], along, "y")
     ax = styled_axes(ax)
     x, order = positions(along.values, along.is_date), np.argsort(along.values)
     if y is not None:

@@ -363,5 +363,7 @@ def test_labels_that_are_only_positions_meet_other_names_by_position():
     assert model.feature_names is None
     assert_array_equal(model.predict(plain), expected)
     assert_allclose(model.predict_one(unnamed.iloc[0][[1, 0]]), expected[0])
+    with pytest.raises(ValueError, match="lacks 2 column"):
+        model.predict(plain.to_dict("records"))
     with pytest.raises(ValueError, match="X has 3 features"):
         model.predict(pd.DataFrame(np.zeros((1, 3))))

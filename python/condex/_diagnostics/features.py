@@ -1,6 +1,5 @@
 """A table's columns as numbers or category codes, and their bins."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -73,8 +72,6 @@ class Features:
         if len(set(self._names)) < source.width:
             raise ValueError("X has columns with the same name")
         self._categories = _model_categories(model, source)
-        sparse = sys.modules.get("scipy.sparse")
-        self._by_column = X.tocsc() if sparse and sparse.issparse(X) else None
 
     def __len__(self) -> int:
         return self.source.width
@@ -83,12 +80,7 @@ class Features:
         return (self[j] for j in range(len(self)))
 
     def __getitem__(self, j: int) -> Feature:
-        if self._by_column is None:
-            column = self.source.column(j, self.source.describe(j))
-        else:
-            column = Column(
-                self._by_column[:, [j]].toarray().ravel().astype(float), np.dtype(float)
-            )
+        column = self.source.column(j, self.source.describe(j))
         return _feature(self._names[j], column, column.declared or j in self._categories)
 
 

@@ -30,7 +30,7 @@ def _text_lines(section: Section) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [section.title]
     for name, *cells in table:
-        padded = [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
+        padded = [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)]
         lines.append(f"  {'  '.join(padded)}".rstrip())
     for marker, paragraphs in (("  ", section.notes), ("  - ", section.bullets)):
         lines += [

@@ -1,13 +1,13 @@
 """Tells an effect from chance."""
 
 from statistics import NormalDist
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from condex._typing import Floats
 
-Verdict: TypeAlias = Literal["good", "noise", "watch", "flag"]
+type Verdict = Literal["good", "noise", "watch", "flag"]
 
 GOOD_BELOW = 0.05
 FLAG_ABOVE = 0.1

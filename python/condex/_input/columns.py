@@ -38,9 +38,10 @@ def to_array(values: Any, what: str) -> Array:
         return values
     if isinstance(values, np.ndarray) and np.ma.is_masked(values):
         return _with_nulls(np.ma.getdata(values), np.ma.getmask(values))
-    if column := decode(values):
+    is_sequence = isinstance(values, (list, tuple))
+    if not is_sequence and (column := decode(values)):
         return _expand(column)
-    if (frame := open_frame(values)) and frame.labels:
+    if not is_sequence and (frame := open_frame(values)) and frame.labels:
         values = [_expand(frame.column(j)) for j in range(len(frame.labels))]
         kinds = {array.dtype.kind for array in values}
         is_alike = len(kinds) == 1 or kinds <= set("biuf")
@@ -50,8 +51,7 @@ def to_array(values: Any, what: str) -> Array:
     except ValueError:
         raise ValueError(f"the rows of {what} differ in length") from None
     # NumPy makes text of a number beside text, and a duration of one beside a duration.
-    is_mixed = array.dtype.kind in "USmM" and isinstance(values, list | tuple)
-    return _as_objects(values) if is_mixed else array
+    return _as_objects(values) if is_sequence and array.dtype.kind in "USmM" else array
 
 
 def _with_nulls(array: Array, missing: Any) -> Array:
@@ -171,7 +171,11 @@ def read_column(column: Decoded, what: str) -> Column:
     entries, positions, declared = column
     if entries.ndim > 1:
         raise TypeError(f"{what} holds several values in each row")
-    values, dtype = from_numpy(entries, what), entries.dtype
+    dtype = entries.dtype
+    texts = entries.tolist() if positions is not None and dtype.kind == "O" else []
+    if set(map(type, texts)) == {str}:
+        return Column(Text(np.ascontiguousarray(positions, np.int32), texts), dtype, declared)
+    values = from_numpy(entries, what)
     if positions is not None:
         if isinstance(values, Text):
             values = Text(np.append(values.positions, np.int32(-1))[positions], values.dictionary)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from condex import _core
 from condex._input.columns import Column, as_numbers, read_column, to_array
 from condex._input.libraries import Decoded, open_frame
-from condex._input.source import InPieces, Source
+from condex._input.source import InPieces, Source, position_names
 from condex._typing import Array, TableLike
 
 
@@ -43,8 +44,15 @@ def _labelled(
     def column(j: int, what: str) -> Column:
         return read_column(decode(j), what)
 
-    names = list(map(str, labels))
-    return Source(rows, len(names), names, column, matrix, has_text_names=names == labels)
+    width = len(labels)
+    is_numbered = labels[:1] == [0] and labels == list(range(width))
+    names = position_names(width) if is_numbered else list(map(str, labels))
+    return Source(rows, width, names, column, matrix, has_text_names=names == labels)
+
+
+def _numbered(shape: Any, column: Callable[[int], Array], matrix: _core.Table | None) -> Source:
+    rows, width = shape
+    return Source(rows, width, None, lambda j, what: read_column(Decoded(column(j)), what), matrix)
 
 
 def _require_two_axes(shape: tuple[int, ...]) -> None:
@@ -58,10 +66,7 @@ def _require_two_axes(shape: tuple[int, ...]) -> None:
 def _open_array(array: Array) -> Source:
     _require_two_axes(array.shape)
     matrix = None if array.dtype.kind in "OUST" else _core.Table.dense(as_numbers(array, "X"))
-    rows, width = array.shape
-    return Source(
-        rows, width, None, lambda j, what: read_column(Decoded(array[:, j]), what), matrix
-    )
+    return _numbered(array.shape, lambda j: array[:, j], matrix)
 
 
 def is_records(X: TableLike) -> bool:
@@ -85,8 +90,7 @@ def _open_records(records: Sequence[Any]) -> Source:
 def _open_sparse(X: Any) -> Source:
     _require_two_axes(X.shape)
     csr = X.tocsr()
-    rows, width = csr.shape
-    if width >= 2**31:
+    if (width := csr.shape[1]) >= 2**31:
         raise ValueError(f"X has {width} columns, and the limit is 2**31 - 1")
     matrix = _core.Table.sparse(
         np.ascontiguousarray(as_numbers(csr.data, "X")),
@@ -99,15 +103,16 @@ def _open_sparse(X: Any) -> Source:
         csr = csr.copy()
         csr.sum_duplicates()
         return _open_sparse(csr)
-    return Source(
-        rows, width, None, lambda j, _: Column(csr[:, [j]].toarray().ravel(), csr.dtype), matrix
-    )
+    by_column = cache(csr.tocsc)
+    return _numbered(csr.shape, lambda j: by_column()[:, [j]].toarray().ravel(), matrix)
 
 
 def holds_float32(X: TableLike) -> bool:
     """Whether every column is float32. Narrow integers are not: they count as float64."""
     if hasattr(X, "dtype") or isinstance(X, list | tuple):
         return bool(getattr(X, "dtype", None) == np.float32)
+    if (frame := open_frame(X)) and frame.matrix is not None:
+        return holds_float32(frame.matrix)
     source = X._source if isinstance(X, InPieces) else open_in_memory(X)
     pieces, width = source.pieces or [source], source.width
     own = (p.column(j, p.describe(j)).dtype == np.float32 for p in pieces for j in range(width))

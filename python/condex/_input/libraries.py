@@ -13,7 +13,7 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 # Up to here, Python's dict finds a column's labels sooner than a library can start to.
 _FEW_ROWS = 256
 # What pandas and Dask call an index with no name when they store it as a column.
-_UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
+_UNNAMED_INDEXES = {"__null_dask_index__", *(f"__index_level_{k}__" for k in range(32))}
 
 
 class Decoded(NamedTuple):
@@ -50,15 +50,15 @@ def open_frame(X: Any) -> Frame | None:
         matrix = X.to_numpy() if is_one_type and array_of(0).dtype in FLOATS else None
         return Frame(len(X), labels, lambda j: _from_pandas(array_of(j)), matrix)
     if pl and isinstance(X, pl.DataFrame):
-        if indexes := [label for label in X.columns if label.startswith(_UNNAMED_INDEX)]:
-            X = X.drop(indexes)
+        if indexes := _UNNAMED_INDEXES.intersection(labels := X.columns):
+            return open_frame(X.drop(indexes))
         # One matrix is a copy, which only a short frame repays.
-        is_short = 0 < min(X.shape) <= max(X.shape) <= 2048
+        is_short = 0 < len(X) <= 2048 and 0 < len(labels) <= 2048
         numbers = {pl.Float64, pl.Float32, pl.Int64, pl.Int32}
         matrix = X.to_numpy() if is_short and set(map(type, X.dtypes)) <= numbers else None
-        return Frame(len(X), X.columns, lambda j: _from_polars(X.to_series(j)), matrix)
+        return Frame(len(X), labels, lambda j: _from_polars(X.to_series(j)), matrix)
     if pa and isinstance(X, pa.Table | pa.RecordBatch):
-        X = X.drop_columns([name for name in X.schema.names if name.startswith(_UNNAMED_INDEX)])
+        X = X.drop_columns(list(_UNNAMED_INDEXES.intersection(X.schema.names)))
         return Frame(len(X), X.schema.names, lambda j: _from_arrow(X[j], X.field(j).metadata))
     if not hasattr(type(X), "columns"):
         return None
@@ -73,8 +73,10 @@ def open_frame(X: Any) -> Frame | None:
 def decode(column: Any) -> Decoded | None:
     """None if it is not a column of one of the libraries."""
     pd, pa, pl = map(sys.modules.get, ("pandas", "pyarrow", "polars"))
-    if pd and isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        return _from_pandas(_pandas_array(pd.Series(column, copy=False)))
+    if pd and isinstance(column, (pd.Series, pd.Index)):
+        return _from_pandas(_pandas_array(column))
+    if pd and isinstance(column, pd.api.extensions.ExtensionArray):
+        return decode(pd.Series(column, copy=False))
     if pa and isinstance(column, pa.Array | pa.ChunkedArray):
         return _from_arrow(column)
     return _from_polars(column) if pl and isinstance(column, pl.Series) else None
@@ -87,6 +89,8 @@ def _pandas_array(series: Any) -> Any:
 def _from_pandas(values: Any, declared: bool = False) -> Decoded:
     """Of a NumPy or extension array. A period is its start, or as a category its text."""
     dtype, pd = values.dtype, sys.modules["pandas"]
+    if isinstance(dtype, np.dtype):
+        return Decoded(np.asarray(values), None, declared)
     if isinstance(dtype, pd.CategoricalDtype):
         codes, entries = values.codes, dtype.categories
         if len(entries) > max(len(codes), _FEW_ROWS):
@@ -105,11 +109,9 @@ def _from_pandas(values: Any, declared: bool = False) -> Decoded:
         if len(values) > _FEW_ROWS and not declared:
             positions, entries = values.factorize()
             return Decoded(np.asarray(entries), positions)
-    elif not isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        if dtype.kind == "f" or values.isna().any():
-            values = values.to_numpy(dtype.type if dtype.kind == "f" else float, na_value=np.nan)
-        else:
-            values = values.to_numpy(dtype.type)
+    elif dtype.kind in "biuf":
+        is_own = dtype.kind == "f" or not values.isna().any()
+        values = values.astype(dtype.type if is_own else float)
     return Decoded(np.asarray(values), None, declared)
 
 

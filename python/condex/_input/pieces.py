@@ -30,7 +30,7 @@ def stack(
 
 def _aligned(piece: Source, names: list[str] | None, width: int) -> Source:
     is_one_unnamed = (piece.names is None) != (names is None)
-    if piece.width != width or (is_one_unnamed and not are_positions(names or piece.names or ())):
+    if piece.width != width or (is_one_unnamed and not are_positions(names or piece.names)):
         raise ValueError(
             f"the partitions of X differ in their columns: {names or width} and "
             f"{piece.names or piece.width}"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,32 +43,26 @@ class InPieces:
         self._source = source
 
 
-def require_names(names: list[str] | None) -> list[str]:
-    """A dict's order says nothing, so only a model with names reads one."""
-    if names is None:
-        raise ValueError(
-            "the model was fitted without column names, so it cannot read a dict; "
-            "pass the values in order"
-        )
-    return names
-
-
 def require_distinct(names: Sequence[str]) -> None:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         raise ValueError(f"X has more than one column named {repeated[0]!r}")
 
 
-def are_positions(names: Sequence[str]) -> bool:
-    """Whether they are 0, 1, 2 and so on, which pandas gives to columns that nobody named."""
-    return all(name == str(j) for j, name in enumerate(names))
+@lru_cache(8)
+def position_names(width: int) -> list[str]:
+    """What pandas calls columns that nobody named."""
+    return list(map(str, range(width)))
+
+
+def are_positions(names: list[str] | None) -> bool:
+    return not names or (names[0] == "0" and names == position_names(len(names)))
 
 
 def alignment(wanted: list[str] | None, present: list[str] | None) -> list[int] | None:
     """Where each wanted column is among those present, or None to take them by position.
 
-    Labels that are only positions count as names if the other side has some of them too, but
-    is more than positions itself.
+    Labels that are only positions count as names against other labels that include one of them.
     """
     if wanted is None or present is None or wanted == present:
         return None
@@ -79,9 +74,15 @@ def alignment(wanted: list[str] | None, present: list[str] | None) -> list[int] 
 
 
 def by_name[T](names: list[str] | None, items: dict[str, T]) -> list[T]:
-    if missing := [name for name in require_names(names) if name not in items]:
+    """A dict's order says nothing, so only a model with names reads one."""
+    if names is None:
+        raise ValueError(
+            "the model was fitted without column names, so it cannot read a dict; "
+            "pass the values in order"
+        )
+    if missing := [name for name in names if name not in items]:
         raise ValueError(f"X lacks {len(missing)} column(s) seen at fit: {missing[:10]}")
-    return [items[name] for name in names or ()]
+    return [items[name] for name in names]
 
 
 def column_positions(selection: Any, source: Source, parameter: str) -> list[int]:

@@ -17,9 +17,9 @@ from condex._input.source import (
     InPieces,
     Source,
     alignment,
+    by_name,
     column_positions,
     require_distinct,
-    require_names,
 )
 from condex._typing import Array, TableLike
 
@@ -154,7 +154,7 @@ class TableReader:
         if floats and X.shape[1:] == (self._width,) and not self._text:
             return _core.Table.dense(X)
         if is_records(X):
-            require_names(self._names)
+            by_name(self._names, dict.fromkeys(map(str, X[0])))
         return self._read(open_table(X), owner)
 
     def _read(self, source: Source, owner: str) -> _core.Table:

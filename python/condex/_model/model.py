@@ -48,7 +48,7 @@ class Model(_core.RowPredictor):
     def feature_names(self) -> list[str] | None:
         """The input columns' names, or None if the model was fitted without any."""
         names = self._core.schema.names
-        return None if are_positions(names or ()) else names
+        return None if are_positions(names) else names
 
     @property
     def classes(self) -> Array | None:
