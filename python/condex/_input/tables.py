@@ -77,7 +77,8 @@ def _as_array(column: Column) -> Array:
     """Labels get their own type back, which reading them as features has lost."""
     values, dtype, _ = column
     if isinstance(values, Text):
-        return np.array([*values.dictionary, None], dtype=object).take(values.positions)
+        labels: Array = np.array([*values.dictionary, None], dtype=object)[values.positions]
+        return labels
     is_whole = dtype.kind in "biu" and np.array_equal(values, np.rint(values))
     is_exact = is_whole and np.abs(values).max(initial=0) < columns.LARGEST_EXACT_INTEGER
     return values.astype(bool if dtype.kind == "b" else np.int64) if is_exact else values
