@@ -93,8 +93,6 @@ target_precompile_headers(condex_learners REUSE_FROM condex_serving)
 condex_sources(sources bindings)
 pybind11_add_module(_core MODULE NO_EXTRAS ${sources})
 target_link_libraries(_core PRIVATE condex_learners)
-# Python parks a daemon thread that asks for the GIL after exit, where pybind11's own way crashes.
-target_compile_definitions(_core PRIVATE PYBIND11_SIMPLE_GIL_MANAGEMENT)
 target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h> <Eigen/Core>)
 install(TARGETS _core LIBRARY DESTINATION condex)
 

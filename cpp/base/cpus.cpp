@@ -42,6 +42,8 @@ std::optional<cpu_set_t> openmp_places() {
   return cpus;
 }
 
+// These are read at load time, so that no fork can copy a half-made one.
+// NOLINTBEGIN(bugprone-throwing-static-initialization)
 const int kQuota = cpu_quota();
 const std::optional<cpu_set_t> kPlaces = openmp_places();
 const auto thread_limit = in_first_runtime(omp_get_max_threads, "omp_get_max_threads");
@@ -50,6 +52,7 @@ const auto thread_limit = in_first_runtime(omp_get_max_threads, "omp_get_max_thr
 const int kUnsetLimit = std::getenv("OMP_NUM_THREADS") == nullptr
                             ? in_first_runtime(omp_get_num_procs, "omp_get_num_procs")()
                             : 0;
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 }  // namespace
 

@@ -145,6 +145,7 @@ class ThreadPool {
 
 thread_local std::unique_ptr<ThreadPool> own_pool;
 // A forked child has none of its parent's workers, so it can neither use nor join them.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 [[maybe_unused]] const int kForkHandler =
     pthread_atfork(nullptr, nullptr, [] { std::ignore = own_pool.release(); });
 

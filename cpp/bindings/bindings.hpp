@@ -12,6 +12,7 @@
 
 #include "base/errors.hpp"
 #include "base/executor.hpp"
+#include "bindings/gil.hpp"
 
 namespace condex::bindings {
 
@@ -47,13 +48,13 @@ class PythonMonitor final : public Monitor {
     const Clock::time_point now = Clock::now();
     if (now - last_poll_ < std::chrono::milliseconds(50)) return;
     last_poll_ = now;
-    const py::gil_scoped_acquire gil;
+    const AcquireGil gil;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   }
 
   void progress(std::string_view stage, Index done, Index total) override {
     if (callback_.is_none()) return;
-    const py::gil_scoped_acquire gil;
+    const AcquireGil gil;
     callback_(stage, done, total);
   }
 
@@ -68,7 +69,7 @@ class PythonMonitor final : public Monitor {
 template <class Job>
 auto run_native(int jobs, py::handle progress, const Job& job) {
   PythonMonitor monitor(progress);
-  const py::gil_scoped_release released;
+  const ReleaseGil released;
   return job(Executor(jobs, &monitor));
 }
 

@@ -31,7 +31,7 @@ auto run(int jobs, const auto& function, auto&&... arguments) {
 // Calls Python from a job, for a matrix of a known shape.
 template <class Call>
 Matrix call_python(Index rows, Index cols, const Call& call) {
-  const py::gil_scoped_acquire gil;
+  const AcquireGil gil;
   Matrix matrix = to_matrix(call().template cast<Array<double>>());
   if (matrix.rows() != rows || matrix.cols() != cols)
     fail("the kernel gave values of a wrong shape");

@@ -13,7 +13,7 @@ namespace {
 Objective with_derivatives(const Objective& loss, const py::function& function) {
   return loss.with_derivatives(
       [function](auto targets, auto scores, auto gradients, auto curvatures) {
-        const py::gil_scoped_acquire gil;
+        const AcquireGil gil;
         const auto [first, second] = py::cast<std::pair<Array<double>, Array<double>>>(
             function(to_array(targets), to_array(scores)));
         if (first.size() != std::ssize(scores) || second.size() != std::ssize(scores)) {

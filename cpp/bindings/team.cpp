@@ -23,7 +23,7 @@ class PythonTeam final : public Team {
   void maximize(std::span<double> values) const override { reduce("maximum", values); }
 
   std::vector<std::string> share(std::string message) const override {
-    const py::gil_scoped_acquire gil;
+    const AcquireGil gil;
     return team_.attr("share")(py::bytes(std::exchange(message, {})))
         .cast<std::vector<std::string>>();
   }
@@ -31,7 +31,7 @@ class PythonTeam final : public Team {
  private:
   template <class T>
   void reduce(const char* method, std::span<T> values) const {
-    const py::gil_scoped_acquire gil;
+    const AcquireGil gil;
     const auto result = team_.attr(method)(to_array(values)).template cast<Array<T>>();
     if (result.size() != std::ssize(values)) fail("the team's answer has a wrong size");
     std::ranges::copy(view(result), values.begin());

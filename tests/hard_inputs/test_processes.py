@@ -106,8 +106,9 @@ def test_a_child_fits_after_its_parent_ran_another_library_on_threads(parent, ch
     run_python(code)
 
 
-def test_the_interpreter_exits_while_daemon_threads_are_in_the_core():
-    code = """
+@pytest.mark.parametrize("finalizing_seconds", [0, 0.3])
+def test_the_interpreter_exits_while_daemon_threads_are_in_the_core(finalizing_seconds):
+    code = f"""
         import ctypes, threading, time
         import numpy as np, condex
         X = np.random.default_rng(0).random((3000, 5))
@@ -151,27 +152,47 @@ def test_the_interpreter_exits_while_daemon_threads_are_in_the_core():
         started.wait()
         time.sleep(0.05)
 
-        # Every thread gets the time to ask for the GIL, both during finalization and after it.
+        # Every thread gets the time to ask for the GIL, during finalization or after it.
         libc = ctypes.CDLL(None)
         libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(300_000), None)
 
         class SlowExit:
             def __del__(self, sleep=time.sleep):
-                sleep(0.3)
+                sleep({finalizing_seconds})
 
         time.slow_exit = SlowExit()
     """
     run_python(code)
 
 
-def test_a_sub_interpreter_like_mod_wsgis_serves_a_model(tmp_path):
+@pytest.fixture
+def slow_model_file(tmp_path):
     X, y = friedman(1000)
     estimator = condex.KernelRegressor(landmarks=X, length_scale=1, penalty=1e-3).fit(X, y)
     estimator.model_.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_a_daemon_thread_may_poll_for_signals_after_finalization(slow_model_file):
+    code = """
+        import ctypes, sys, threading, time
+        import numpy as np, condex
+        model = condex.load(sys.stdin.read())
+        rows = np.broadcast_to(np.ones(10), (10**7, 10))
+        threading.Thread(target=model.predict, args=[rows], daemon=True).start()
+        time.sleep(0.21)
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(300_000), None)
+    """
+    # Without scikit-learn loaded, finalization fits between two polls.
+    run_python(code, input=str(slow_model_file))
+
+
+def test_a_sub_interpreter_like_mod_wsgis_serves_a_model(slow_model_file):
     # The batch is long enough to take the GIL back for signals on its way.
     request = f"""if True:
         import condex, numpy as np
-        model = condex.load({str(tmp_path / "model")!r})
+        model = condex.load({str(slow_model_file)!r})
         print(model.predict(np.ones((500_000, 10)))[-1], flush=True)
     """
     code = f"""
@@ -180,7 +201,7 @@ def test_a_sub_interpreter_like_mod_wsgis_serves_a_model(tmp_path):
         _interpreters.exec(interpreter, {request!r})
         _interpreters.destroy(interpreter)
     """
-    assert float(run_python(code)) == pytest.approx(estimator.predict(np.ones((1, 10)))[0])
+    assert float(run_python(code)) == condex.load(slow_model_file).predict(np.ones((1, 10)))[0]
 
 
 @pytest.mark.parametrize(
