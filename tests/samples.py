@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import condex
+from condex import _core
+from condex._fit.sample import Sample
 
 # Settings that keep a fit quick while leaving its automatic choices on.
 REGRESSORS = {
@@ -39,6 +41,16 @@ def shop(rows=300, seed=0):
     frame = pd.DataFrame({"size": rng.normal(size=rows), "city": rng.choice(list("abc"), rows)})
     effect = frame["city"].map({"a": 0.0, "b": 5.0, "c": 10.0}).to_numpy()
     return frame, frame["size"].to_numpy() + effect + 0.1 * rng.standard_normal(rows)
+
+
+def sample_of(X, y, loss=None):
+    table = _core.Table.dense(X)
+    loss = loss or _core.Objective.regression("squared_error", y.size // len(y))
+    return Sample(table, _core.Schema(table, [], []), loss, y)
+
+
+def head_of(sample):
+    return _core.Head(sample.loss, _core.Labels.of_numbers([], "f"), False, False)
 
 
 def run_python(code, timeout=120, **options):

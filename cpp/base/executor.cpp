@@ -144,8 +144,9 @@ void Executor::poll() const {
   if (monitor_ != nullptr) monitor_->poll();
 }
 
-void Executor::progress(std::string_view stage, Index done, Index total) const {
-  if (monitor_ != nullptr && !quiet_) monitor_->progress(stage, done, total);
+bool Executor::progress(std::string_view stage, Index done, Index total,
+                        const Snapshot& snapshot) const {
+  return monitor_ != nullptr && !quiet_ && monitor_->progress(stage, done, total, snapshot);
 }
 
 }  // namespace condex

@@ -5,7 +5,9 @@
 // is polled between tasks.
 #pragma once
 
+#include <any>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -14,13 +16,19 @@
 
 namespace condex {
 
+// Makes the model as it stands, if it is not empty.
+using Snapshot = std::function<std::any()>;
+
 // The caller's side of a long job. Both methods are called only on the thread that started the job,
 // and may throw to stop it.
 class Monitor {
  public:
   virtual ~Monitor() = default;
   virtual void poll() = 0;
-  virtual void progress(std::string_view stage, Index done, Index total) = 0;
+  // Called before each iteration of a stage, and with `done` equal to `total` after the last. True
+  // asks the stage to end with the model that it has.
+  virtual bool progress(std::string_view stage, Index done, Index total,
+                        const Snapshot& snapshot) = 0;
 };
 
 class Executor {
@@ -63,7 +71,8 @@ class Executor {
   }
 
   void poll() const;
-  void progress(std::string_view stage, Index done, Index total) const;
+  bool progress(std::string_view stage, Index done, Index total,
+                const Snapshot& snapshot = {}) const;
 
  private:
   // How far a thread may run ahead of a block that another has not finished.

@@ -41,7 +41,7 @@ auto to_array(const Values& values) {
 // Raises pending signals such as Ctrl-C, and forwards progress, while the GIL is released.
 class PythonMonitor final : public Monitor {
  public:
-  // `callback` is None, or takes (stage, done, total).
+  // `callback` is None, or takes the arguments of `progress`.
   explicit PythonMonitor(py::handle callback) : callback_(callback) {}
 
   void poll() override {
@@ -52,11 +52,7 @@ class PythonMonitor final : public Monitor {
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   }
 
-  void progress(std::string_view stage, Index done, Index total) override {
-    if (callback_.is_none()) return;
-    const AcquireGil gil;
-    callback_(stage, done, total);
-  }
+  bool progress(std::string_view stage, Index done, Index total, const Snapshot& snapshot) override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -64,6 +60,9 @@ class PythonMonitor final : public Monitor {
   py::handle callback_;
   Clock::time_point last_poll_ = Clock::now();
 };
+
+// Empty for None. The function must outlive the result.
+std::function<double(std::span<const double>)> scorer_of(py::handle function);
 
 // Returns `job(executor)`, run without the GIL.
 template <class Job>

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
-#include <tuple>
 
 #include "bindings/bindings.hpp"
 #include "data/dataset.hpp"
 #include "data/infer_schema.hpp"
-#include "data/splits.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -99,8 +97,11 @@ void require_size(std::span<const double> values, Index expected, std::string_vi
 
 Dataset make_dataset(const Table& table, const Schema& schema, const Objective& loss,
                      const Array<double>& targets, const OptionalArray& weights,
-                     const OptionalArray& offsets) {
-  const Dataset data{Rows(table, schema), loss, view(targets), view(weights), view(offsets)};
+                     const OptionalArray& offsets, const StatisticFolds* folds) {
+  // Until the rows are divided, they are all in one fold.
+  static const StatisticFolds kUndivided{{0}, false};
+  const Dataset data{Rows(table, schema), loss,          view(targets),
+                     view(weights),       view(offsets), folds != nullptr ? folds : &kUndivided};
   require_size(data.targets, table.rows * loss.targets_per_row(), "y");
   if (weights) require_size(data.weights, table.rows, "sample_weight");
   if (offsets) require_size(data.offsets, table.rows * loss.outputs(), "offset");
@@ -128,14 +129,11 @@ Array<double> coded_rows(const Dataset& data) {
   return rows;
 }
 
-// Pairs of positions in the table: those to train on, and those held out.
-py::list random_folds(const Dataset& data, Index folds, Index count, std::uint64_t seed) {
-  py::list pairs;
-  for (const auto& [train, held_out] : random_splits(data, folds, count, seed)) {
-    pairs.append(py::make_tuple(for_each_row(train.rows, &Rows::position),
-                                for_each_row(held_out.rows, &Rows::position)));
+StatisticFolds make_folds(const Array<std::uint8_t>& folds, bool by_group) {
+  if (folds.size() == 0 || std::ranges::max(view(folds)) >= StatisticFolds::kCount) {
+    fail("folds are numbered from 0 to ", StatisticFolds::kCount - 1);
   }
-  return pairs;
+  return {{view(folds).begin(), view(folds).end()}, by_group};
 }
 
 void bind_labels(py::module_& module) {
@@ -203,20 +201,21 @@ void bind_schema(py::module_& module) {
 }
 
 void bind_dataset(py::module_& module) {
+  py::class_<StatisticFolds>(module, "StatisticFolds")
+      .def(py::init(&make_folds), "folds"_a, "by_group"_a)
+      .attr("count") = StatisticFolds::kCount;
+
   py::class_<Dataset>(module, "Dataset")
       .def(py::init(&make_dataset), "table"_a, "schema"_a, "loss"_a, "targets"_a.noconvert(),
-           "weights"_a.noconvert(), "offsets"_a.noconvert(), py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>(), py::keep_alive<1, 5>(), py::keep_alive<1, 6>(),
-           py::keep_alive<1, 7>())
+           "weights"_a.noconvert(), "offsets"_a.noconvert(), "folds"_a = nullptr,
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 5>(),
+           py::keep_alive<1, 6>(), py::keep_alive<1, 7>(), py::keep_alive<1, 8>())
       .def("__len__", &Dataset::total)
       .def_readonly("loss", &Dataset::loss)
       .def("residuals", residuals_of)
-      .def(
-          "gather",
-          [](const Dataset& data, const Array<Index>& numbers) {
-            return data.gather({view(numbers).begin(), view(numbers).end()});
-          },
-          "numbers"_a, py::keep_alive<0, 1>())
+      .def_property_readonly("width", [](const Dataset& data) { return data.rows.width(); })
+      .def("sample", py::overload_cast<Index>(&Dataset::sample, py::const_), "count"_a,
+           py::keep_alive<0, 1>())
       .def("identities",
            [](const Dataset& data) { return for_each_row(data.rows, &Rows::identity); })
       .def("positions",
@@ -228,26 +227,7 @@ void bind_dataset(py::module_& module) {
           },
           "indices"_a, py::keep_alive<0, 1>());
 
-  py::class_<Split>(module, "Split")
-      .def(py::init<Dataset, Dataset>(), "train"_a, "held_out"_a, py::keep_alive<1, 2>(),
-           py::keep_alive<1, 3>())
-      .def_readonly("train", &Split::train)
-      .def_readonly("held_out", &Split::held_out);
-
   module.def("coded_rows", coded_rows, "data"_a);
-  module.def("random_folds", random_folds, "data"_a, "folds"_a, "count"_a, "seed"_a);
-  module.def(
-      "hold_out",
-      [](const Dataset& data, Index folds, std::uint64_t seed) {
-        return random_splits(data, folds, 1, seed).front();
-      },
-      "data"_a, "folds"_a, "seed"_a, py::keep_alive<0, 1>());
-  module.def(
-      "dataset_shape",
-      [](const Dataset& data) {
-        return std::tuple(data.total(), data.rows.width(), data.loss.outputs());
-      },
-      "data"_a);
 }
 
 }  // namespace

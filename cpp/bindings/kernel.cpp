@@ -1,4 +1,4 @@
-#include <string>
+#include <array>
 
 #include "bindings/matrices.hpp"
 #include "data/infer_schema.hpp"
@@ -41,6 +41,8 @@ void bind_options(py::module_& module) {
 
   py::class_<DesignOptions>(module, "DesignOptions")
       .def(py::init())
+      .def(
+          "copy", [](const DesignOptions& options) { return options; }, py::keep_alive<0, 1>())
       .def_readwrite("shape", &DesignOptions::shape)
       .def_readwrite("n_landmarks", &DesignOptions::n_landmarks)
       .def_readwrite("most_landmarks", &DesignOptions::most_landmarks)
@@ -141,23 +143,28 @@ void bind_kernel(py::module_& module) {
       .def_property_readonly("scores", [](const KernelFit& fit) { return from_matrix(fit.scores); })
       .def_property_readonly("history", history_of)
       .def_property_readonly("stop_reason", [](const KernelFit& fit) {
-        return fit.summary.stop_reason == StopReason::converged ? "converged" : "max_iter";
+        constexpr std::array kNames{"converged", "max_iter", "callback"};
+        return kNames.at(static_cast<std::size_t>(fit.summary.stop_reason));
       });
 
+  // `kernel` is a condex._fit.kernel.Kernel.
   module.def(
       "fit_kernel",
-      [](const Dataset& data, const std::vector<Split>& splits, const Head& head,
-         const DesignOptions& design, const NewtonOptions& newton, std::optional<double> penalty,
-         int jobs, const py::object& progress, bool keeps_scores, bool keeps_equations,
-         bool shared_units, double hopeless) {
-        return run_native(jobs, progress, [&](const Executor& executor) {
-          return fit_kernel(data, splits, head, {design, newton, penalty},
-                            {keeps_scores, keeps_equations, shared_units, hopeless}, executor);
+      [](const Dataset& data, std::vector<Split> judges, std::vector<Split> teachers, bool random,
+         const Head& head, py::handle kernel, int jobs, py::handle callback) {
+        const auto flag = [&](const char* name) { return kernel.attr(name).cast<bool>(); };
+        const KernelOptions options{kernel.attr("design").cast<DesignOptions>(),
+                                    kernel.attr("newton").cast<NewtonOptions>(),
+                                    kernel.attr("penalty").cast<std::optional<double>>(),
+                                    flag("shared_units"),
+                                    flag("keeps_scores"),
+                                    flag("keeps_equations")};
+        return run_native(jobs, callback, [&](const Executor& executor) {
+          return fit_kernel(data, {std::move(judges), std::move(teachers), random}, head, options,
+                            executor);
         });
       },
-      "data"_a, "splits"_a, "head"_a, "design"_a, "newton"_a, "penalty"_a, "jobs"_a, "progress"_a,
-      "keeps_scores"_a = false, "keeps_equations"_a = false, "shared_units"_a = false,
-      "hopeless"_a = Audition().hopeless);
+      "data"_a, "judges"_a, "teachers"_a, "random"_a, "head"_a, "kernel"_a, "jobs"_a, "callback"_a);
 }
 
 }  // namespace condex::bindings

@@ -45,7 +45,13 @@ Dataset Dataset::gather(std::vector<Index> numbers) const {
   const auto copy = std::make_shared<const Outcomes>(
       Outcomes{collect(targets, loss.targets_per_row(), kMissing), collect(weights, 1, 1),
                collect(offsets, loss.outputs(), 0)});
-  return {rows.gather(std::move(numbers)), loss, copy->targets, copy->weights, copy->offsets, copy};
+  return {rows.gather(std::move(numbers)),
+          loss,
+          copy->targets,
+          copy->weights,
+          copy->offsets,
+          folds,
+          copy};
 }
 
 std::vector<double> Dataset::weights_of(Range block) const {

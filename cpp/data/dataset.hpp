@@ -1,6 +1,7 @@
 // Rows together with what is to be learnt from them.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
@@ -19,14 +20,27 @@ struct Outcomes {
   std::vector<double> offsets;
 };
 
+// A training row's target statistics leave out the rows of its own fold.
+struct StatisticFolds {
+  static constexpr Index kCount = 10;
+
+  // By Rows::identity, and repeated if there are more rows.
+  std::vector<std::uint8_t> folds;
+  // Each group lies in one fold, and the model will be asked about other groups.
+  bool by_group;
+
+  Index operator()(Index identity) const { return folds[identity % folds.size()]; }
+};
+
 // A view, like Rows. The arrays are indexed by position in the table. Every member's training
 // table has a row, so there an array that is empty is so for the whole team.
 struct Dataset {
   Rows rows;
   Objective loss;
-  std::span<const double> targets;  // loss.targets_per_row() a row
-  std::span<const double> weights;  // One a row, or empty for all ones.
-  std::span<const double> offsets;  // loss.outputs() a row, or empty for all zeros.
+  std::span<const double> targets;        // loss.targets_per_row() a row
+  std::span<const double> weights;        // One a row, or empty for all ones.
+  std::span<const double> offsets;        // loss.outputs() a row, or empty for all zeros.
+  const StatisticFolds* folds = nullptr;  // Needed only to learn from categories.
   // Owns the arrays, if the rows were gathered.
   std::shared_ptr<const Outcomes> gathered{};
 
@@ -54,12 +68,6 @@ struct Dataset {
   }
   // The same rows at every call.
   Dataset sample(Index count) const { return gather(Random(0).sample(total(), count)); }
-};
-
-// Rows to fit on, and other rows on which to judge that fit.
-struct Split {
-  Dataset train;
-  Dataset held_out;
 };
 
 }  // namespace condex

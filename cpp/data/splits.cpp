@@ -1,7 +1,9 @@
 #include "data/splits.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
+#include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "base/random.hpp"
@@ -9,88 +11,78 @@
 namespace condex {
 namespace {
 
-// The rows are lined up stratum by stratum, and each hand of `folds` of them goes round the folds
-// from a random start. A row's fold then follows from its place in the line alone.
-class Dealer {
- public:
-  Dealer(const Dataset& data, Index folds, std::uint64_t seed)
-      : data_(data),
-        placement_(data.rows.placement()),
-        folds_(folds),
-        seed_(random_bits(seed, 0)),
-        by_class_(data.loss.classifies()),
-        by_sign_(data.loss.link() == Link::log),
-        strata_(by_class_ ? std::max<Index>(2, data.loss.outputs()) : (by_sign_ ? 2 : 1)) {
-    std::vector<Index> counts(placement_.runs().size() * strata_);
-    for_rows([&](Index, Index slot) { ++counts[slot]; });
-    first_places_ = placement_.sums_before(counts, strata_);
-    std::vector<Index> starts(strata_);
-    std::exclusive_scan(first_places_.end() - strata_, first_places_.end(), starts.begin(),
-                        Index{0});
-    for (Index i = 0; i < std::ssize(first_places_); ++i) first_places_[i] += starts[i % strata_];
-  }
-
-  Split split(Index fold) const {
-    std::vector<Index> train;
-    std::vector<Index> held_out;
-    train.reserve(data_.size());
-    std::vector<Index> places = first_places_;
-    for_rows([&](Index row, Index slot) {
-      (fold_of(places[slot]++) == fold ? held_out : train).push_back(row);
-    });
-    return {data_.select(std::move(train)), data_.select(std::move(held_out))};
-  }
-
- private:
-  // A row's class; or under a log link, whether its first target is zero.
-  Index stratum(Index row) const {
-    if (strata_ == 1) return 0;
-    const double y = data_.targets[data_.rows.position(row) * data_.loss.targets_per_row()];
-    return by_class_ ? static_cast<Index>(y) : Index{y == 0};
-  }
-
-  // Calls `visit(row, slot)`, where there is a slot for each run and stratum.
-  template <class Visitor>
-  void for_rows(const Visitor& visit) const {
-    Index first_slot = 0;
-    for (const Placement::Run& run : placement_.runs()) {
-      for (Index i = run.rows.begin; i < run.rows.end; ++i) visit(i, first_slot + stratum(i));
-      first_slot += strata_;
-    }
-  }
-
-  Index fold_of(Index place) const {
-    const Index hand = place / folds_;
-    // Counts that are all zero cannot be fitted, so the first split never holds out a lone
-    // positive.
-    const Index barred = by_sign_ && hand == 0 ? 1 : 0;
-    const auto start = static_cast<Index>(random_bits(seed_, hand) % (folds_ - barred)) + barred;
-    return (start + place) % folds_;
-  }
-
-  const Dataset& data_;
-  Placement placement_;
-  Index folds_;
-  std::uint64_t seed_;
-  bool by_class_;
-  bool by_sign_;
-  Index strata_;
-  // For each slot, the place in the line of its first row.
-  std::vector<Index> first_places_;
-};
+// A row's hash is the sum of its values', to which an absent entry of a sparse table adds nothing.
+std::uint64_t hash_of(double value, double absent, Index column) {
+  const auto bits = [](double x) {
+    return std::isnan(x) ? 1 : std::bit_cast<std::uint64_t>(x + 0.0);
+  };
+  return bits(value) == bits(absent) ? 0 : random_bits(bits(value), column);
+}
 
 }  // namespace
 
-std::vector<Split> random_splits(const Dataset& data, Index folds, Index count,
-                                 std::uint64_t seed) {
-  if (folds < 2 || folds > data.total()) {
-    fail("cannot hold rows out: ", data.total(), " sample(s) do not make ", folds, " folds");
+Metric held_out_metric(std::span<const Split> splits, Objective loss, Metric::Scorer scorer) {
+  constexpr Index kBlocks = 32;
+  if (splits.empty()) fail("no rows are held out");
+  const Index blocks = ceil_div(kBlocks, std::ssize(splits));
+  Metric::HeldOut rows{
+      .targets = {}, .weights = {}, .blocks = {}, .team = &splits[0].held_out.team()};
+  double total_weight = 0;
+  for (const auto& [train, held_out] : splits) {
+    const Placement placement = held_out.rows.placement();
+    const auto first_of = [&, total = held_out.total(), size = held_out.size()](Index block) {
+      const auto is_before = [&](Index row) {
+        return placement.number(row) * blocks < block * total;
+      };
+      const auto own = std::views::iota(Index{0}, size);
+      return std::ssize(rows.weights) +
+             Index(std::ranges::partition_point(own, is_before) - own.begin());
+    };
+    for (Index b = 0; b < blocks; ++b) rows.blocks.push_back({first_of(b), first_of(b + 1)});
+    Outcomes outcomes;
+    held_out.read(held_out.rows.all(), outcomes);
+    rows.targets.insert(rows.targets.end(), outcomes.targets.begin(), outcomes.targets.end());
+    const auto trust = static_cast<double>(train.total());
+    for (const double weight : outcomes.weights) rows.weights.push_back(trust * weight);
+    total_weight += trust * held_out.total_weight();
   }
-  const Dealer dealer(data, folds, seed);
-  std::vector<Split> splits;
-  splits.reserve(std::min(count, folds));
-  for (Index fold = 0; fold < std::min(count, folds); ++fold) splits.push_back(dealer.split(fold));
-  return splits;
+  for (double& weight : rows.weights) weight /= total_weight;
+  return {std::move(loss), std::move(rows), std::move(scorer)};
+}
+
+void hash_rows(const Dataset& data, std::uint64_t* cells, std::uint64_t* outcomes,
+               const Executor& executor) {
+  const Rows& rows = data.rows;
+  const Index width = rows.width();
+  std::vector<double> absent(width);
+  rows.schema().code_row(absent.data());
+  const Executor sized = executor.sized_for(static_cast<double>(rows.size() * width));
+  const Index block_size = rows.is_sparse() ? 1024 : std::max<Index>(8, 16384 / width);
+  sized.for_blocks(rows.all(), block_size, [&](Range block, int) {
+    std::fill_n(cells + block.begin, block.size(), 0);
+    std::fill_n(outcomes + block.begin, block.size(), 0);
+    const auto add = [&](Index i, Index j, double value) {
+      cells[block.begin + i] += hash_of(value, absent[j], j);
+    };
+    if (rows.is_sparse()) {
+      rows.for_entries(block, add);
+    } else {
+      std::vector<double> buffer(block.size() * width);
+      const double* values = rows.view(block, buffer.data());
+      for (Index i = 0; i < block.size(); ++i) {
+        for (Index j = 0; j < width; ++j) add(i, j, values[i * width + j]);
+      }
+    }
+    Index column = width;
+    for (const auto& [values, count] : {std::pair(data.targets, data.loss.targets_per_row()),
+                                        std::pair(data.offsets, data.loss.outputs())}) {
+      for (Index c = 0; c < count && !values.empty(); ++c, ++column) {
+        for (Index i = block.begin; i < block.end; ++i) {
+          outcomes[i] += hash_of(values[rows.position(i) * count + c], 0, column);
+        }
+      }
+    }
+  });
 }
 
 }  // namespace condex

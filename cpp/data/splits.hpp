@@ -1,16 +1,28 @@
-// How rows are held out when the user gives no splitter and no validation set.
+// Rows that are held out. The caller chooses them; the core never does.
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <span>
 
 #include "data/dataset.hpp"
+#include "objective/metric.hpp"
 
 namespace condex {
 
-// Deals the rows at random into `folds` equal folds, each with its share of every class or of the
-// positive counts, and returns the splits that hold out the first `count` of them. Needs 2 ≤ folds
-// ≤ data.total().
-std::vector<Split> random_splits(const Dataset& data, Index folds, Index count, std::uint64_t seed);
+// Rows to fit on, and other rows on which to judge that fit.
+struct Split {
+  Dataset train;
+  Dataset held_out;
+};
+
+// Judges the held-out rows of these splits, one split after another. Each split has the same number
+// of blocks. Its rows count in proportion to those that it trains on, since a fit of more rows is
+// more like the final one.
+Metric held_out_metric(std::span<const Split> splits, Objective loss, Metric::Scorer scorer = {});
+
+// For each row that is here, a hash of its columns and one of its targets and offsets, so that the
+// caller can find copies. They do not depend on how the table is stored.
+void hash_rows(const Dataset& data, std::uint64_t* cells, std::uint64_t* outcomes,
+               const Executor& executor);
 
 }  // namespace condex

@@ -28,7 +28,7 @@ struct LevelSums {
 };
 
 LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& response,
-                     const Executor& executor, const StatisticFolds& folds) {
+                     const Executor& executor) {
   const Index levels = data.rows.schema()[column].levels.size();
   const Index outputs = data.loss.outputs();
   require_memory(2.0 * sizeof(double) * static_cast<double>(kTables * levels * outputs),
@@ -47,7 +47,7 @@ LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& r
       const double weight = unit * outcomes.weights[i];
       const double* row = values.data() + i * outputs;
       for (const Index fold :
-           {folds(data.rows.identity(block.begin + i)), TargetStatistics::kAllFolds}) {
+           {(*data.folds)(data.rows.identity(block.begin + i)), TargetStatistics::kAllFolds}) {
         const Index at = fold * sums.slots + level_slot(codes[i], levels);
         sums.weights[at] += weight;
         for (Index c = 0; c < outputs; ++c) sums.responses[at * outputs + c] += weight * row[c];
@@ -118,33 +118,28 @@ std::vector<double> WorkingResponse::operator()(const Outcomes& block) const {
   return response;
 }
 
-StatisticFolds::StatisticFolds(const Dataset& data, std::span<const Split> splits) {
-  const Table& table = data.rows.origin();
-  if (splits.empty() || &splits.front().held_out.rows.origin() != &table) return;
-  constexpr Index kFewestRandom = 3;
-  const Index taken = std::min(std::ssize(splits), kCount - kFewestRandom);
-  assigned_.resize(table.placement ? table.placement->total() : table.rows);
-  for (Index identity = 0; identity < std::ssize(assigned_); ++identity) {
-    assigned_[identity] = taken + random_bits(0, identity) % (kCount - taken);
+bool crosses_folds(const Dataset& data, Index column) {
+  const Index levels = data.rows.schema()[column].levels.size();
+  // For each level, its highest fold and minus its lowest.
+  std::vector<double> extremes(2 * (levels + 1), -StatisticFolds::kCount);
+  std::vector<double> codes(data.size());
+  data.rows.read_column(column, data.rows.all(), codes.data());
+  for (Index i = 0; i < data.size(); ++i) {
+    const auto fold = static_cast<double>((*data.folds)(data.rows.identity(i)));
+    double* own = &extremes[2 * level_slot(codes[i], levels)];
+    own[0] = std::max(own[0], fold);
+    own[1] = std::max(own[1], -fold);
   }
-  for (Index s = 0; s < std::ssize(splits); ++s) {
-    const Rows& rows = splits[s].held_out.rows;
-    std::vector<Index> held_out(rows.size());
-    for (Index i = 0; i < rows.size(); ++i) held_out[i] = rows.identity(i);
-    for (const Index identity : rows.team().concatenate(std::move(held_out))) {
-      assigned_[identity] = s % taken;
-    }
+  data.team().maximize(extremes);
+  for (Index slot = 0; slot <= levels; ++slot) {
+    if (extremes[2 * slot] > -extremes[2 * slot + 1]) return true;
   }
+  return false;
 }
 
 TargetStatistics::TargetStatistics(const Dataset& data, Index column,
-                                   const WorkingResponse& response, const Executor& executor,
-                                   const StatisticFolds& folds) {
-  const LevelSums sums = sum_levels(data, column, response, executor, folds);
-  for (Index at = 0; at < kFolds * sums.slots; ++at) {
-    const double own = sums.weights[at];
-    informs_ = informs_ || (own > 0 && own < sums.weight(kAllFolds, at % sums.slots));
-  }
+                                   const WorkingResponse& response, const Executor& executor) {
+  const LevelSums sums = sum_levels(data, column, response, executor);
   values_.resize(sums.responses.size());
   for (Index c = 0; c < sums.outputs; ++c) {
     const double prior = prior_weight(sums, c);

@@ -5,12 +5,10 @@
 // column that explains nothing encodes as nearly zero.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 
 #include "base/executor.hpp"
-#include "base/random.hpp"
 #include "data/dataset.hpp"
 
 namespace condex {
@@ -31,24 +29,9 @@ class WorkingResponse {
   std::vector<double> clip_;
 };
 
-// Divides training rows into folds at random, except that the rows which one of the user's splits
-// holds out make a fold of their own. A held-out group or period then sees none of its own targets.
-class StatisticFolds {
- public:
-  static constexpr Index kCount = 10;
-
-  StatisticFolds() = default;
-  StatisticFolds(const Dataset& data, std::span<const Split> splits);
-
-  // The fold of a training row, by its Rows::identity.
-  Index operator()(Index identity) const {
-    return assigned_.empty() ? static_cast<Index>(random_bits(0, identity) % kCount)
-                             : assigned_[identity];
-  }
-
- private:
-  std::vector<std::uint8_t> assigned_;
-};
+// Whether some level of a category has rows in two folds. If not, new rows are not expected to
+// share a level with the training rows. Asks the team.
+bool crosses_folds(const Dataset& data, Index column);
 
 class TargetStatistics {
  public:
@@ -56,10 +39,7 @@ class TargetStatistics {
   static constexpr Index kAllFolds = kFolds;
 
   TargetStatistics(const Dataset& data, Index column, const WorkingResponse& response,
-                   const Executor& executor, const StatisticFolds& folds = {});
-
-  // Whether any training row shares its level with another fold, and so sees anything but zero.
-  bool informs() const { return informs_; }
+                   const Executor& executor);
 
   // outputs() values for each level and then for missing, as seen from `fold` or from kAllFolds.
   std::span<const double> table(Index fold) const {
@@ -69,7 +49,6 @@ class TargetStatistics {
 
  private:
   std::vector<double> values_;
-  bool informs_ = false;
 };
 
 }  // namespace condex

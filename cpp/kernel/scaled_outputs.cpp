@@ -42,13 +42,6 @@ Dataset ScaledOutputs::apply(Dataset data) {
   return data;
 }
 
-std::vector<Split> ScaledOutputs::apply(std::span<const Split> splits) {
-  std::vector<Split> scaled;
-  scaled.reserve(splits.size());
-  for (const Split& split : splits) scaled.push_back({apply(split.train), apply(split.held_out)});
-  return scaled;
-}
-
 // Points `values` at a scaled copy. Views of one array share one copy.
 void ScaledOutputs::scale(std::span<const double>& values) {
   if (values.empty() || (spreads_.array() == 1).all()) return;

@@ -4,7 +4,6 @@
 
 #include <list>
 #include <span>
-#include <vector>
 
 #include "data/dataset.hpp"
 #include "linalg/matrix.hpp"
@@ -19,9 +18,8 @@ class ScaledOutputs {
   ScaledOutputs(const ScaledOutputs&) = delete;
   ScaledOutputs& operator=(const ScaledOutputs&) = delete;
 
-  // Views of scaled copies, which live as long as this does.
+  // A view of scaled copies, which live as long as this does.
   Dataset apply(Dataset data);
-  std::vector<Split> apply(std::span<const Split> splits);
 
   // Coefficients, or transposed scores, for the outputs in their own units.
   Matrix restore(const Matrix& coefficients) const { return coefficients * spreads_.asDiagonal(); }

@@ -1,8 +1,8 @@
 #include "tree/boosting.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <list>
 #include <optional>
 #include <utility>
 
@@ -31,73 +31,99 @@ std::vector<double> curvature_units(const Dataset& data, const Executor& executo
   return units;
 }
 
-void require_room(const Job& job, const Features& features) {
-  const auto outputs = static_cast<double>(job.train.loss.outputs());
+// Throws InputError unless the job can be run on these rows.
+const Dataset& checked(const Dataset& data, const Job& job) {
+  if (data.total() == 0 || data.total() > kMostRows) {
+    fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.total());
+  }
+  const std::vector<int>& monotone = job.options.monotone;
+  if (!monotone.empty() && std::ssize(monotone) != data.rows.width()) {
+    fail("monotonic_cst has ", monotone.size(), " signs for ", data.rows.width(), " columns");
+  }
+  const Head& before = job.earlier ? job.earlier->head() : job.head;
+  if ((job.earlier && (job.earlier->schema() != data.rows.schema() ||
+                       job.earlier->outputs() != data.loss.outputs())) ||
+      before.link != job.head.link || before.classes != job.head.classes ||
+      before.needs_offset != job.head.needs_offset) {
+    fail("warm_start needs the columns, classes, outputs, link and use of offset of the last fit");
+  }
+  if (std::ssize(job.options.rounds) != data.loss.outputs()) fail("each output needs its rounds");
+  return data;
+}
+
+Features features_with_room(const Dataset& data, const Options& options, const Executor& executor) {
+  Features features(data, options, executor);
+  const auto outputs = static_cast<double>(data.loss.outputs());
   const double per_row =
-      2 * features.cells_per_row() + 8 * outputs * (1.0 + Shard::words_for(job.train)) + 12;
-  require_memory(per_row * static_cast<double>(job.train.size()), "boosting",
+      2 * features.cells_per_row() + 8 * outputs * (1.0 + Shard::words_for(data)) + 12;
+  require_memory(per_row * static_cast<double>(data.size()), "boosting",
                  "use fewer rows, columns or classes");
+  return features;
+}
+
+Model start_of(const Dataset& data, const Job& job, const Executor& executor) {
+  if (job.earlier) return *job.earlier;
+  return {data.rows.schema(), job.head, best_constant(data, executor),
+          Forest{data.rows.width(), data.loss.outputs(), {}, {}}};
 }
 
 class Booster {
  public:
-  Booster(const Job& job, const Options& options, const Features& features,
-          std::vector<double> intercept, const Executor& executor);
+  // It follows the scores of the `held_out` rows, unless that is null.
+  Booster(const Dataset& data, const Dataset* held_out, const Job& job, const Executor& executor);
 
-  Boosted run() &&;
+  // Grows a tree for each output that has had fewer rounds than this.
+  void add_round(std::span<const Index> limits);
+
+  const Objective& loss() const { return loss_; }
+  void copy_held_out_scores(std::vector<double>& out) const {
+    if (held_out_) held_out_->copy_scores(out);
+  }
+  Boosted& result() { return result_; }
 
  private:
-  // A kept split's column and gain, and the round that made it.
-  struct Gain {
-    Index round;
-    Index column;
-    double gain;
-  };
-
   SplitRules rules_for(Index output, const simd::Magnitudes& magnitudes) const;
   std::vector<double> leaf_values(GrownTree& grown, Index output) const;
-  void add_round(Index round);
-  void record_losses();
-  Boosted finish(Index rounds);
+  void record_loss();
 
-  const Job& job_;
   const Options& options_;
-  const Features& features_;
   Executor executor_;
-  std::vector<double> intercept_;
+  Features features_;
+  Boosted result_;
   // With a fixed width, so that the losses of all rounds compare.
   Objective loss_;
   std::vector<double> curvature_units_;
   Shard training_;
   std::optional<Shard> held_out_;
   double training_weight_;
-  double held_out_weight_ = 0;
   Grower grower_;
   std::vector<Scales> scales_;
-  Forest forest_;
-  std::vector<Gain> gains_;
-  Summary summary_;
+  // It counts an earlier forest's rounds too, and keys what is random.
+  Index round_;
 };
 
-Booster::Booster(const Job& job, const Options& options, const Features& features,
-                 std::vector<double> intercept, const Executor& executor)
-    : job_(job),
-      options_(options),
-      features_(features),
-      executor_(executor),
-      intercept_(std::move(intercept)),
-      loss_(objective_at(job.train, intercept_)),
-      curvature_units_(curvature_units(job.train, executor)),
-      training_(features, job.train, Role::training, executor),
-      training_weight_(job.train.total_weight()),
-      grower_(features, options, training_, executor),
+Booster::Booster(const Dataset& data, const Dataset* held_out, const Job& job,
+                 const Executor& executor)
+    : options_(job.options),
+      // Threads that a small job cannot keep busy would only wait.
+      executor_(executor.sized_for(static_cast<double>(data.size() * data.rows.width()))),
+      features_(features_with_room(checked(data, job), options_, executor_)),
+      result_{start_of(data, job, executor_),
+              {data.rows.width(), data.loss.outputs(), features_.tables(), {}},
+              std::vector<Index>(data.loss.outputs())},
+      loss_(objective_at(data, result_.start.intercept())),
+      curvature_units_(curvature_units(data, executor_)),
+      training_(features_, data, Role::training, executor_),
+      training_weight_(data.total_weight()),
+      grower_(features_, options_, training_, executor_),
       scales_(loss_.outputs()),
-      forest_{job.train.rows.width(), loss_.outputs(), features.tables(), {}} {
-  training_.start(job.train, intercept_, job.earlier);
-  if (job.held_out == nullptr) return;
-  held_out_.emplace(features, *job.held_out, Role::held_out, executor);
-  held_out_->start(*job.held_out, intercept_, job.earlier);
-  held_out_weight_ = job.held_out->total_weight();
+      round_(std::ssize(result_.start.only_term<Forest>().trees) / loss_.outputs()) {
+  const Model* earlier = job.earlier ? &*job.earlier : nullptr;
+  training_.start(data, result_.start.intercept(), earlier);
+  record_loss();
+  if (held_out == nullptr) return;
+  held_out_.emplace(features_, *held_out, Role::held_out, executor_);
+  held_out_->start(*held_out, result_.start.intercept(), earlier);
 }
 
 SplitRules Booster::rules_for(Index output, const simd::Magnitudes& magnitudes) const {
@@ -152,16 +178,15 @@ std::vector<double> Booster::leaf_values(GrownTree& grown, Index output) const {
   return values;
 }
 
-void Booster::add_round(Index round) {
-  const Index outputs = loss_.outputs();
-  const Index earlier =
-      job_.earlier != nullptr ? std::ssize(job_.earlier->only_term<Forest>().trees) / outputs : 0;
-  Random random(random_bits(options_.seed, earlier + round));
+void Booster::add_round(std::span<const Index> limits) {
+  Random random(random_bits(options_.seed, round_++));
   const std::vector<simd::Magnitudes> magnitudes = training_.differentiate(scales_, random.bits());
   const std::uint64_t sample_seed = random.bits();
-  for (Index c = 0; c < outputs; ++c) {
+  for (Index c = 0; c < loss_.outputs(); ++c) {
+    const std::uint64_t tree_seed = random.bits();
+    if (result_.rounds[c] >= limits[c]) continue;
     training_.plant(c, options_.subsample, sample_seed);
-    GrownTree grown = grower_.grow(rules_for(c, magnitudes[c]), random.bits());
+    GrownTree grown = grower_.grow(rules_for(c, magnitudes[c]), tree_seed);
     grown.tree.output = c;
     const std::vector<double> values = leaf_values(grown, c);
     training_.add_tree(grown.divisions, grown.leaf_parts, values);
@@ -171,94 +196,118 @@ void Booster::add_round(Index round) {
     }
     const Scales scales = scales_[c];
     for (std::size_t i = 0; i < grown.gains.size(); ++i) {
-      gains_.push_back({round, features_[grown.divisions[i].feature].column,
-                        grown.gains[i] / scales.gradient * scales.curvature / scales.gradient});
+      result_.splits.push_back(
+          {result_.rounds[c], c, features_[grown.divisions[i].feature].column,
+           grown.gains[i] / scales.gradient * scales.curvature / scales.gradient});
     }
-    forest_.trees.push_back(std::move(grown.tree));
+    result_.forest.trees.push_back(std::move(grown.tree));
+    ++result_.rounds[c];
   }
+  record_loss();
 }
 
-void Booster::record_losses() {
+void Booster::record_loss() {
   if (!loss_.traits().has_value) return;
-  std::array sums{training_.own_loss(loss_), held_out_ ? held_out_->own_loss(loss_) : 0};
-  training_.team().sum(sums);
-  summary_.training_loss.push_back(sums[0] / training_weight_);
-  if (held_out_) summary_.held_out_loss.push_back(sums[1] / held_out_weight_);
+  const double sum = training_.team().total(training_.own_loss(loss_));
+  result_.training_loss.push_back(sum / training_weight_);
 }
 
-Boosted Booster::finish(Index rounds) {
-  summary_.rounds = rounds;
-  summary_.gains.resize(forest_.width);
-  for (const Gain& split : gains_) {
-    if (split.round < rounds) summary_.gains[split.column] += split.gain;
+// Calls `add_round` until each output has had its limit of rounds, which that call may lower, or
+// until the monitor has seen enough of `shown`.
+void run_rounds(const std::vector<Index>& limits, FunctionRef<void()> add_round,
+                const Boosted& shown, std::string_view stage, const Executor& executor) {
+  const Snapshot snapshot = [&] { return shown.model(shown.rounds); };
+  const Index total = std::ranges::max(limits);
+  Index done = 0;
+  for (; done < std::ranges::max(limits) && !executor.progress(stage, done, total, snapshot);
+       ++done) {
+    add_round();
   }
-  forest_.trees.resize(rounds * forest_.outputs);
-  if (job_.earlier != nullptr) {
-    const Forest added = std::exchange(forest_, job_.earlier->only_term<Forest>());
-    forest_.append(added);
-  }
-  return {std::move(intercept_), std::move(forest_), std::move(summary_)};
-}
-
-Boosted Booster::run() && {
-  constexpr double kLeastProgress = 1e-3;
-  const std::vector<double>& judged = summary_.held_out_loss;
-  record_losses();
-  const bool stops = options_.patience > 0 && !judged.empty();
-  Index best = 0;
-  Index last_progress = 0;
-  for (Index done = 1; done <= options_.rounds; ++done) {
-    add_round(done - 1);
-    record_losses();
-    executor_.progress("boosting", done, options_.rounds);
-    if (!stops || judged[done] < judged[best]) best = done;
-    if (!stops || judged[done] < (1 - kLeastProgress) * judged[last_progress]) last_progress = done;
-    if (stops && done - last_progress >= options_.patience) break;
-  }
-  return finish(best);
+  executor.progress(stage, done, done, snapshot);
 }
 
 // Binning would gather all of so few rows anyway, and a tree on them costs less than its exchanges.
-bool is_better_gathered(const Job& job) {
-  return job.train.team().has_others() && job.train.loss.traits().blockwise &&
-         job.train.total() <= kSampleRows &&
-         (job.held_out == nullptr || job.held_out->total() <= kSampleRows);
-}
-
-Boosted boost_in_place(const Job& job, const Options& options, const Executor& executor) {
-  const Dataset& data = job.train;
-  if (data.total() == 0 || data.total() > kMostRows) {
-    fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.total());
-  }
-  if (job.held_out != nullptr && job.held_out->total() == 0) fail("no rows are held out");
-  if (!options.monotone.empty() && std::ssize(options.monotone) != data.rows.width()) {
-    fail("monotonic_cst has ", options.monotone.size(), " signs for ", data.rows.width(),
-         " columns");
-  }
-  // Threads that a small job cannot keep busy would only wait.
-  const Executor sized =
-      executor.sized_for(static_cast<double>(data.size()) * static_cast<double>(data.rows.width()));
-  const Features features(data, options, sized);
-  require_room(job, features);
-  std::vector<double> intercept;
-  if (job.earlier != nullptr) {
-    intercept.assign(job.earlier->intercept().begin(), job.earlier->intercept().end());
-  } else {
-    intercept = best_constant(data, sized);
-  }
-  return Booster(job, options, features, std::move(intercept), sized).run();
+bool is_better_gathered(const Dataset& data) {
+  return data.team().has_others() && data.loss.traits().blockwise && data.total() <= kSampleRows;
 }
 
 }  // namespace
 
-Boosted boost(const Job& job, const Options& options, const Executor& executor) {
-  if (!is_better_gathered(job)) return boost_in_place(job, options, executor);
-  Job gathered = job;
-  gathered.train = job.train.sample(kSampleRows);
-  std::optional<Dataset> held_out;
-  if (job.held_out != nullptr)
-    gathered.held_out = &held_out.emplace(job.held_out->sample(kSampleRows));
-  return boost_in_place(gathered, options, executor);
+Forest forest_rounds(const Forest& forest, Index begin, std::span<const Index> ends) {
+  if (std::ssize(ends) != forest.outputs) fail("each output needs its rounds");
+  Forest part{forest.width, forest.outputs, forest.tables, {}};
+  std::vector<Index> rounds(forest.outputs);
+  for (const Tree& tree : forest.trees) {
+    const Index round = rounds[tree.output]++;
+    if (round >= begin && round < ends[tree.output]) part.trees.push_back(tree);
+  }
+  return part;
+}
+
+Model Boosted::model(std::span<const Index> kept) const {
+  Forest whole = start.only_term<Forest>();
+  whole.append(forest_rounds(forest, 0, kept));
+  return {start.schema(),
+          start.head(),
+          {start.intercept().begin(), start.intercept().end()},
+          std::move(whole)};
+}
+
+std::vector<double> Boosted::gains(std::span<const Index> kept) const {
+  if (std::ssize(kept) != forest.outputs) fail("each output needs its rounds");
+  std::vector<double> sums(forest.width);
+  for (const Gain& split : splits) {
+    if (split.round < kept[split.output]) sums[split.column] += split.gain;
+  }
+  return sums;
+}
+
+Boosted boost(const Dataset& data, const Job& job, const Executor& executor) {
+  Booster booster(is_better_gathered(data) ? data.sample(kSampleRows) : data, nullptr, job,
+                  executor);
+  const std::vector<Index>& limits = job.options.rounds;
+  run_rounds(limits, [&] { booster.add_round(limits); }, booster.result(), job.stage, executor);
+  return std::move(booster.result());
+}
+
+BoostedFolds boost_folds(std::vector<Split> splits, const Job& job, Index patience,
+                         const Metric::Scorer& scorer, const Executor& executor) {
+  if (splits.empty()) fail("no rows are held out");
+  // A scorer expects the rows where they are.
+  const bool gathers = !scorer && std::ranges::all_of(splits, [](const Split& split) {
+    return is_better_gathered(split.train) && is_better_gathered(split.held_out);
+  });
+  std::list<Booster> boosters;
+  for (auto& [train, held_out] : splits) {
+    if (gathers) train = train.sample(kSampleRows);
+    if (gathers) held_out = held_out.sample(kSampleRows);
+    boosters.emplace_back(train, &held_out, job, executor);
+  }
+  const Metric metric = held_out_metric(splits, boosters.back().loss(), scorer);
+  BoostedFolds result;
+  std::vector<double> scores;
+  const auto judge = [&] {
+    scores.clear();
+    for (const Booster& booster : boosters) booster.copy_held_out_scores(scores);
+    BlockLosses losses = metric(scores, executor);
+    const Index folds = std::min(losses.rows(), std::ssize(splits));
+    const Eigen::ArrayXXd sums =
+        losses.reshaped(losses.rows() / folds, Eigen::AutoSize).colwise().sum();
+    result.losses.emplace_back(sums.reshaped(folds, losses.cols()));
+    return losses;
+  };
+  EarlyStopping stopping(patience, judge());
+  std::vector<Index> limits = job.options.rounds;
+  const auto add_round = [&] {
+    for (Booster& booster : boosters) booster.add_round(limits);
+    stopping.observe(judge());
+    for (Index c = 0; c < std::ssize(limits); ++c) {
+      if (stopping.has_stopped(c)) limits[c] = 0;
+    }
+  };
+  run_rounds(limits, add_round, boosters.back().result(), job.stage, executor);
+  for (Booster& booster : boosters) result.runs.push_back(std::move(booster.result()));
+  return result;
 }
 
 }  // namespace condex::tree

@@ -4,41 +4,62 @@
 // gradients and curvatures, and adds it times the learning rate.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
-#include "data/dataset.hpp"
+#include "data/splits.hpp"
 #include "model/model.hpp"
 #include "tree/options.hpp"
 
 namespace condex::tree {
 
 struct Job {
-  Dataset train;
-  // Rows whose loss is tracked, or null.
-  const Dataset* held_out = nullptr;
-  // A model of one forest to go on from, or null.
-  const Model* earlier = nullptr;
+  Head head;
+  Options options;
+  // A model of one forest to go on from.
+  std::optional<Model> earlier;
+  // What the monitor is told that the rounds are.
+  std::string_view stage;
 };
 
-struct Summary {
-  // Those kept, not counting an earlier forest's.
-  Index rounds = 0;
-  // The weighted mean loss before the first round and after each one that was run, if the
-  // objective has a value.
-  std::vector<double> training_loss;
-  std::vector<double> held_out_loss;
-  // For each column, the gains of the kept splits on it.
-  std::vector<double> gains;
-};
-
+// All the rounds of a run, of which the caller may keep fewer.
 struct Boosted {
-  std::vector<double> intercept;
-  // One tree for each output, round after round, an earlier forest's included.
+  struct Gain {
+    Index round;
+    Index output;
+    Index column;
+    double gain;
+  };
+
+  // The earlier model, or the best constant with an empty forest.
+  Model start;
   Forest forest;
-  Summary summary;
+  // For each output.
+  std::vector<Index> rounds;
+  // The weighted mean loss before the first round and after each, if the objective has a value.
+  std::vector<double> training_loss{};
+  std::vector<Gain> splits{};
+
+  // The start and each output's first rounds; and for each column, the gains of those rounds.
+  Model model(std::span<const Index> kept) const;
+  std::vector<double> gains(std::span<const Index> kept) const;
 };
 
-Boosted boost(const Job& job, const Options& options, const Executor& executor);
+// The trees of each output from its `begin`th up to its `ends[output]`th.
+Forest forest_rounds(const Forest& forest, Index begin, std::span<const Index> ends);
+
+Boosted boost(const Dataset& data, const Job& job, const Executor& executor);
+
+struct BoostedFolds {
+  std::vector<Boosted> runs;
+  // Before the first round and after each: the metric's columns, summed over each split's blocks.
+  std::vector<Eigen::ArrayXXd> losses;
+};
+
+// Boosts on all the splits in step, until their held-out rows together stop each output.
+BoostedFolds boost_folds(std::vector<Split> splits, const Job& job, Index patience,
+                         const Metric::Scorer& scorer, const Executor& executor);
 
 }  // namespace condex::tree

@@ -85,9 +85,8 @@ void Feature::read(const Dataset& data, Role role, Range range, double* out) con
   if (!statistics) return;
   const Index levels = data.rows.schema()[column].levels.size();
   for (Index i = 0; i < range.size(); ++i) {
-    const Index fold = role == Role::training
-                           ? StatisticFolds()(data.rows.identity(range.begin + i))
-                           : TargetStatistics::kAllFolds;
+    const Index fold = role == Role::training ? (*data.folds)(data.rows.identity(range.begin + i))
+                                              : TargetStatistics::kAllFolds;
     out[i] = statistics->table(fold)[level_slot(out[i], levels) * data.loss.outputs() + output];
   }
 }
@@ -117,6 +116,7 @@ void Features::add_candidates(const Dataset& data, const Options& options,
     if (monotone != 0 && schema[j].is_category()) {
       fail("monotonic_cst constrains ", schema.describe(j), ", whose categories have no order");
     }
+    if (schema[j].is_category() && data.folds->by_group && !crosses_folds(data, j)) continue;
     if (levels <= kMaxSetLevels) {
       features_.push_back({.column = j,
                            .described_as = j,

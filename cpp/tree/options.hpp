@@ -1,4 +1,4 @@
-// The settings of one run of boosting. The caller has checked their ranges.
+// The settings of one run of boosting. The caller has chosen them and checked their ranges.
 #pragma once
 
 #include <cstdint>
@@ -9,22 +9,20 @@
 namespace condex::tree {
 
 struct Options {
-  Index rounds = 100;
-  // Stops when the held-out loss has not fallen by 0.1% in this many rounds, and keeps the best
-  // round. 0 never stops.
-  Index patience = 0;
-  double learning_rate = 0.1;
-  Index max_leaves = 31;
-  Index max_depth = 64;
-  Index min_samples_leaf = 20;
-  Index max_bins = 255;
-  double l2 = 0;
+  // For each output.
+  std::vector<Index> rounds;
+  double learning_rate;
+  Index max_leaves;
+  Index max_depth;
+  Index min_samples_leaf;
+  Index max_bins;
+  double l2;
   // The share of the rows that a round sees, and of the features that a leaf may be split on.
-  double subsample = 1;
-  double max_features = 1;
+  double subsample;
+  double max_features;
   // For each column -1, 0 or 1, or empty for no constraints.
   std::vector<int> monotone;
-  std::uint64_t seed = 0;
+  std::uint64_t seed;
 };
 
 }  // namespace condex::tree

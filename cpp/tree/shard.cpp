@@ -109,6 +109,11 @@ void Shard::start(const Dataset& data, std::span<const double> intercept, const 
   });
 }
 
+void Shard::copy_scores(std::vector<double>& out) const {
+  for (const Block& block : blocks_)
+    out.insert(out.end(), block.scores.begin(), block.scores.end());
+}
+
 double Shard::own_loss(const Objective& loss) const {
   std::vector<double> totals(tiles_);
   const auto cost = static_cast<double>(rows_ * loss_.outputs());
@@ -178,8 +183,8 @@ void Shard::differentiate_whole() {
   std::vector<double> scores;
   for (const Block& block : blocks_) {
     targets.insert(targets.end(), block.targets.begin(), block.targets.end());
-    scores.insert(scores.end(), block.scores.begin(), block.scores.end());
   }
+  copy_scores(scores);
   gradients_.resize(scores.size());
   curvatures_.resize(scores.size());
   loss_.derivatives(targets.data(), scores.data(), rows_, gradients_.data(), curvatures_.data());

@@ -42,6 +42,8 @@ class Shard {
 
   // Sets each score to the intercept, plus the row's offset, plus an earlier forest if not null.
   void start(const Dataset& data, std::span<const double> intercept, const Model* earlier);
+  // Appends the scores of the rows that are here.
+  void copy_scores(std::vector<double>& out) const;
   // The sum of the weighted losses of the rows that are here.
   double own_loss(const Objective& loss) const;
 

@@ -108,7 +108,7 @@ void the_caller_alone_polls_and_can_cancel() {
   struct Canceller final : Monitor {
     std::thread::id caller = std::this_thread::get_id();
     int polls = 0;
-    void progress(std::string_view, Index, Index) override {}
+    bool progress(std::string_view, Index, Index, const Snapshot&) override { return false; }
     void poll() override {
       require(std::this_thread::get_id() == caller);
       if (++polls % 100 == 0) throw std::runtime_error("cancelled");

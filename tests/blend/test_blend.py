@@ -6,12 +6,12 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import condex
-from condex import Classifier, Regressor, _core
-from condex._estimators.blend_steps import fit_steps
-from condex._estimators.blend_weights import Judge, blend_weights
-from condex._estimators.problem import Sample
+from condex import Classifier, Regressor
+from condex._fit.learner import Problem
+from condex._fit.resampling import Resampling
+from condex._fit.steps import Steps
 from condex.bench import friedman, rmse
-from samples import shop, smooth
+from samples import head_of, sample_of, shop, smooth
 
 REPEATED_ROWS = dict.fromkeys(
     [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")],
@@ -52,11 +52,9 @@ def test_a_jump_on_a_wave_beats_either_learner_alone(seed):
 
 
 def steps_of(X, y):
-    table, loss = _core.Table.dense(X), _core.Objective.regression("squared_error")
-    sample = Sample(table, _core.Schema(table, [], []), loss, y)
-    head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
-    steps = fit_steps(sample, np.arange(len(y)), head, seed=0)
-    return steps and condex.Model(steps)
+    sample = sample_of(X, y)
+    steps = Steps().fit(sample, Problem(head_of(sample), Resampling(0), jobs=1)).model
+    return condex.Model(steps) if steps.describe_terms() else None
 
 
 def test_steps_are_placed_between_neighbouring_rows():
@@ -93,12 +91,6 @@ def test_steps_combine_with_offsets_and_any_way_of_holding_out(holding_out):
     assert np.abs(errors).max() < 0.1
 
 
-def test_weights_recover_a_known_mixture_and_drop_what_buys_nothing():
-    a, b, c = np.random.default_rng(0).normal(size=(3, 2000, 1))
-    judge = Judge(_core.Objective.regression("squared_error"), 0.3 * a + 0.7 * b, np.ones(2000))
-    assert blend_weights(judge, {"a": a, "b": b, "c": c}, 0) == pytest.approx({"a": 0.3, "b": 0.7})
-
-
 def test_smooth_data_goes_to_the_kernel_and_the_blend_serves_like_any_model(tmp_path):
     (X, y), (X_test, y_test) = friedman(1500), friedman(2000, seed=1)
     model = Regressor(n_landmarks=200).fit(X, y)
@@ -110,10 +102,10 @@ def test_smooth_data_goes_to_the_kernel_and_the_blend_serves_like_any_model(tmp_
     assert_array_equal([served.predict_one(row) for row in X_test[:20]], model.predict(X_test[:20]))
 
 
-def test_a_kernel_that_is_clearly_losing_is_not_solved():
+def test_a_kernel_that_is_clearly_losing_is_dropped():
     X = np.random.default_rng(0).integers(0, 30, (6000, 8)).astype(float)
     model = Regressor().fit(X, (X % 2).sum(axis=1))
-    assert list(model.components_) == ["trees"]
+    assert not any("kernel" in name for name in model.components_)
 
 
 def test_monotone_constraints_hold():
@@ -121,14 +113,17 @@ def test_monotone_constraints_hold():
     model = Regressor(monotonic_cst=[1, 0]).fit(X, y)
     line = np.column_stack([np.linspace(-2, 2, 500), np.zeros(500)])
     assert np.diff(model.predict(line)).min() >= 0
-    assert list(model.components_) == ["trees"]
+    assert not any("kernel" in name for name in model.components_)
 
 
 def test_caps_bound_the_size_of_the_model():
     X, y = friedman(1000)
     small = Regressor(max_trees=10, n_landmarks=10).fit(X, y)
     assert len(small.model_.to_bytes()) < 30_000
-    assert list(Regressor(max_trees=0, n_landmarks=50).fit(X, y).components_) == ["kernel"]
+    assert set(Regressor(max_trees=0, n_landmarks=50).fit(X, y).components_) <= {
+        "kernel",
+        "constant",
+    }
     with pytest.raises(ValueError, match="max_trees=0"):
         Regressor(max_trees=0, n_landmarks=0).fit(X, y)
 
@@ -188,4 +183,4 @@ def test_counts_that_start_late_or_occur_once():
     late, once = (np.arange(200) > 120) * 1.0, (np.arange(200) == 7) * 1.0
     for y, cv in ((late, TimeSeriesSplit(3)), (once, None)):
         predictions = Regressor(loss="poisson", cv=cv, n_landmarks=20).fit(X, y).predict(X)
-        assert 0.3 < predictions.mean() / y.mean() < 3
+        assert predictions.mean() == pytest.approx(y.mean(), rel=1e-5)

@@ -12,7 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import condex
 from condex import ConditionalDistribution
-from samples import run_python, shop
+from samples import REGRESSORS, run_python, shop
 
 LEVELS = np.array([0.05, 0.25, 0.4, 0.6, 0.75, 0.95])
 GRID = np.linspace(0.1, 0.9, 9)[:, None]
@@ -22,8 +22,8 @@ def quick(**settings):
     return ConditionalDistribution(condex.Regressor(n_landmarks=50, max_trees=200), **settings)
 
 
-def fit_to(law, rows=6000):
-    rng = np.random.default_rng(0)
+def fit_to(law, rows=6000, seed=0):
+    rng = np.random.default_rng(seed)
     X = rng.random((rows, 1))
     return quick().fit(X, law(X[:, 0]).rvs(random_state=rng))
 
@@ -60,11 +60,13 @@ def test_two_peaks_whose_weights_change():
     assert model.expect(lambda y: np.abs(y) < 1, GRID).mean() < 0.05
 
 
-def test_one_fit_answers_any_function(normal_model):
+def test_one_fit_answers_any_function():
     truth = heteroscedastic(GRID[:, 0])
-    both = normal_model.expect(lambda y: np.column_stack([np.exp(y), np.cos(y)]), GRID)
+    # One sample's error is 0.02 to 0.06 by chance alone.
+    models = [fit_to(heteroscedastic, seed=seed) for seed in range(3)]
+    both = np.mean([m.expect(lambda y: np.c_[np.exp(y), np.cos(y)], GRID) for m in models], axis=0)
     assert_allclose(both[:, 0], np.exp(truth.mean() + truth.var() / 2), rtol=0.12)
-    assert_allclose(both[:, 1], np.cos(truth.mean()) * np.exp(-truth.var() / 2), atol=0.05)
+    assert_allclose(both[:, 1], np.cos(truth.mean()) * np.exp(-truth.var() / 2), atol=0.04)
 
 
 def test_quantiles_never_cross_and_invert_the_cdf(normal_model):
@@ -173,15 +175,21 @@ def test_intervals_cover_on_a_short_wide_table():
     assert 0.84 < covered(quick().fit(X[:200], y[:200]), X[200:], y[200:]) < 0.97
 
 
-@pytest.mark.parametrize("count", [30, 60])
-def test_intervals_cover_new_groups_when_the_group_is_a_column(count):
-    rng = np.random.default_rng(0)
-    groups = np.arange(count + 200).repeat(8)
+def coverage_of_new_groups(model, count, seed):
+    rng = np.random.default_rng(seed)
+    groups = np.arange(count + 400).repeat(8)
     frame = pd.DataFrame({"x": rng.normal(size=len(groups)), "id": [f"g{g}" for g in groups]})
-    y = frame.x + 2 * rng.normal(size=count + 200)[groups] + rng.normal(0, 0.2, len(groups))
+    y = frame.x + 2 * rng.normal(size=count + 400)[groups] + rng.normal(0, 0.2, len(groups))
     old = groups < count
-    model = quick().fit(frame[old], y[old], groups=groups[old])
-    assert covered(model, frame[~old], y[~old]) > 0.7
+    return covered(model.fit(frame[old], y[old], groups=groups[old]), frame[~old], y[~old])
+
+
+@pytest.mark.parametrize("count", [30, 60])
+@pytest.mark.parametrize("mean", REGRESSORS)
+def test_intervals_cover_new_groups_when_the_group_is_a_column(mean, count):
+    # So few groups leave one fit's coverage uncertain by 0.05, so this takes the mean of several.
+    model = ConditionalDistribution(REGRESSORS[mean]())
+    assert 0.86 < np.mean([coverage_of_new_groups(model, count, seed) for seed in range(8)]) < 0.94
 
 
 def test_zeros_keep_their_probability_and_positive_targets_never_reach_zero():

@@ -64,10 +64,17 @@ def test_groups_keep_the_model_from_memorizing_them():
 
 
 def test_validation_rows_are_never_trained_on():
-    X, y, _ = smooth()
-    model = KernelRegressor(n_landmarks=40, length_scale="median", penalty=1e-4)
-    alone = model.fit(X, y).predict(X)
-    np.testing.assert_allclose(model.fit(X, y, X_val=X, y_val=-y).predict(X), alone, atol=1e-9)
+    """Their targets only choose a penalty and one of two metrics, which they did not shape."""
+    (X, y, _), (X_val, _, _) = smooth(), smooth(seed=1)
+    scales = set()
+    for column in range(3):
+        for y_val in (np.sin(3 * X_val[:, column]), -X_val[:, column]):
+            model = KernelRegressor(n_landmarks=40).fit(X, y, X_val=X_val, y_val=y_val)
+            scales.add(tuple(model.length_scale_))
+            again = KernelRegressor(n_landmarks=40, penalty=model.penalty_)
+            again.fit(X, y, X_val=X_val, y_val=y_val)
+            np.testing.assert_allclose(model.predict(X), again.predict(X), atol=1e-4)
+    assert len(scales) <= 2
 
 
 @pytest.mark.parametrize("level", [0.1, 0.5, 0.9])

@@ -264,7 +264,9 @@ def test_x_and_y_from_one_unrepeatable_step_are_computed_together():
         return block + np.random.default_rng().normal(size=(len(block), 1))
 
     # A shuffle on disk needs all its tasks in one process.
-    with Client(n_workers=1, threads_per_worker=4, processes=False, dashboard_address="127.0.0.1:0"):
+    with Client(
+        n_workers=1, threads_per_worker=4, processes=False, dashboard_address="127.0.0.1:0"
+    ):
         merged, array = merged_on_disk(), da.zeros((2000, 2), chunks=(500, 2)).map_blocks(noise)
         values = merged[["x", "y"]].values
         for X, y, weights in [

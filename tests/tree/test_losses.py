@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import brentq
 
 from boosting_helpers import classifier, coarse_problem, regressor
+from condex import BoostingRegressor
 
 GROUPS = np.arange(900)[:, None] % 3
 
@@ -44,10 +45,10 @@ def test_one_tree_finds_hubers_centres():
 
 @pytest.mark.parametrize("loss", ["absolute_error", "quantile", "huber"])
 def test_a_huge_outlier_leaves_the_other_rows_learnt(loss):
-    X, y = coarse_problem()
+    (X, y), (X_new, y_new) = coarse_problem(), coarse_problem(seed=1)
     spoilt = np.r_[1e9, y[1:]]
     clean, robust = (
-        np.abs(regressor(loss=loss, n_estimators=60).fit(X, target).predict(X) - y)[1:].mean()
+        np.abs(BoostingRegressor(loss).fit(X, target).predict(X_new) - y_new).mean()
         for target in (y, spoilt)
     )
     assert robust < 1.1 * clean < 0.5 * np.abs(y).mean()

@@ -130,7 +130,7 @@ Matrix column_ranges(const Dataset& data, const Executor& executor) {
 struct FeatureSpace::Fitted {
   std::vector<ColumnEncoding> encodings;
   std::vector<std::pair<Index, TargetStatistics>> statistics;
-  StatisticFolds folds;
+  const StatisticFolds* folds;
   std::vector<double> centre;
   std::vector<double> spread;
 
@@ -141,10 +141,11 @@ struct FeatureSpace::Fitted {
 };
 
 FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingResponse* response,
-                                       const Executor& executor, std::span<const Split> splits) {
+                                       const Executor& executor) {
   const Schema& schema = data.rows.schema();
   const std::vector<Moments> moments = column_moments(data, executor);
-  Fitted fitted;
+  Fitted fitted{};
+  fitted.folds = data.folds;
   for (Index j = 0; j < schema.width(); ++j) {
     const Index levels = schema[j].levels.size();
     ColumnEncoding encoding{.flags_missing = moments[j].has_missing, .values = {}};
@@ -154,17 +155,17 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
       fitted.add_features(1, moments[j].mean, moments[j].spread());
     } else if (levels <= kMaxOneHotLevels || response == nullptr) {
       encoding.method = Method::one_hot;
-      fitted.add_features(levels, 0, 1);
+      const bool names_groups =
+          response != nullptr && data.folds->by_group && !crosses_folds(data, j);
+      fitted.add_features(levels, 0, names_groups ? kIgnored : 1);
     } else {
-      if (fitted.statistics.empty()) fitted.folds = StatisticFolds(data, splits);
-      fitted.statistics.emplace_back(j,
-                                     TargetStatistics(data, j, *response, executor, fitted.folds));
+      fitted.statistics.emplace_back(j, TargetStatistics(data, j, *response, executor));
       const TargetStatistics& statistics = fitted.statistics.back().second;
       const auto table = statistics.table(TargetStatistics::kAllFolds);
       encoding = {.method = Method::table, .values = {table.begin(), table.end()}};
       fitted.add_features(
           data.loss.outputs(), 0,
-          statistics.informs() ? statistics_spread(table, data.loss.outputs()) : kIgnored);
+          crosses_folds(data, j) ? statistics_spread(table, data.loss.outputs()) : kIgnored);
     }
     const bool always_missing = moments[j].weight == 0;
     if (encoding.flags_missing) fitted.add_features(1, 0, always_missing ? kIgnored : 1);
@@ -174,8 +175,8 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
 }
 
 FeatureSpace::FeatureSpace(const Dataset& data, const WorkingResponse& response,
-                           const Executor& executor, std::span<const Split> splits)
-    : FeatureSpace(data.rows, fit(data, &response, executor, splits)) {}
+                           const Executor& executor)
+    : FeatureSpace(data.rows, fit(data, &response, executor)) {}
 
 FeatureSpace::FeatureSpace(const Rows& rows, const Executor& executor)
     : FeatureSpace(rows, fit(unlabelled(rows), nullptr, executor)) {}
@@ -184,7 +185,7 @@ FeatureSpace::FeatureSpace(const Rows& rows, Fitted fitted)
     : training_(rows),
       encoder_(rows.schema(), std::move(fitted.encodings)),
       statistics_(std::move(fitted.statistics)),
-      folds_(std::move(fitted.folds)),
+      folds_(fitted.folds),
       centre_(std::move(fitted.centre)),
       spread_(std::move(fitted.spread)) {}
 
@@ -210,7 +211,7 @@ void FeatureSpace::embed(const Rows& rows, Range block, const Mahalanobis& metri
     // Statistics stand for categories, and with those `encode` always fills `features`.
     const double* encoded = encoder_.encode(coded, tile.size(), features);
     for (Index i = 0; out_of_fold && i < tile.size(); ++i) {
-      const Index fold = folds_(rows.identity(tile.begin + i));
+      const Index fold = (*folds_)(rows.identity(tile.begin + i));
       for (const auto& [column, statistics] : statistics_) {
         const Range target = encoder_.features_of(column);
         const Index levels = rows.schema()[column].levels.size();

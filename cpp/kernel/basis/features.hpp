@@ -24,8 +24,7 @@ Matrix column_ranges(const Dataset& data, const Executor& executor);
 class FeatureSpace {
  public:
   // Throws InputError if a column holds infinity.
-  FeatureSpace(const Dataset& data, const WorkingResponse& response, const Executor& executor,
-               std::span<const Split> splits = {});
+  FeatureSpace(const Dataset& data, const WorkingResponse& response, const Executor& executor);
   // With no targets to take statistics of, every category becomes one-hot.
   FeatureSpace(const Rows& rows, const Executor& executor);
   // A fitted model's encoding, for `embed` and `points` alone.
@@ -52,13 +51,12 @@ class FeatureSpace {
   struct Fitted;
   FeatureSpace(const Rows& rows, Fitted fitted);
   // `response` is null where there are no targets.
-  static Fitted fit(const Dataset& data, const WorkingResponse* response, const Executor& executor,
-                    std::span<const Split> splits = {});
+  static Fitted fit(const Dataset& data, const WorkingResponse* response, const Executor& executor);
 
   Rows training_;
   Encoder encoder_;
   std::vector<std::pair<Index, TargetStatistics>> statistics_;  // With the column of each.
-  StatisticFolds folds_;
+  const StatisticFolds* folds_ = nullptr;
   std::vector<double> centre_;
   std::vector<double> spread_;
 };

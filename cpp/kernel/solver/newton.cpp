@@ -18,6 +18,20 @@ NewtonSolver::NewtonSolver(const Basis& basis, const Matrix& norm, const Dataset
                     current_.coefficients.row(basis.size() - 1).begin());
 }
 
+NewtonSolver::NewtonSolver(const NewtonSolver& other, const Dataset& data)
+    : problem_{other.problem_.basis, other.problem_.norm, data, other.options(),
+               other.problem_.executor},
+      rule_{problem_},
+      probe_(other.probe_),
+      steps_(problem_, rule_),
+      current_(other.current_),
+      probed_scores_(other.probed_scores_) {
+  problem_.data.loss = other.data().loss;
+  problem_.precision = other.problem_.precision;
+  rule_.start_loss = other.rule_.start_loss;
+  reevaluate();
+}
+
 // A direct solve of squared error spends its time on the Gram, and a small job has none to save.
 Precision NewtonSolver::preferred_precision() const {
   constexpr Index kFewValues = 1 << 20;
@@ -102,7 +116,7 @@ NewtonIteration NewtonSolver::take_step(const Damping& damping, bool final) {
   return iteration;
 }
 
-NewtonSummary NewtonSolver::minimize(double penalty, Accuracy accuracy) {
+NewtonSummary NewtonSolver::minimize(double penalty, Accuracy accuracy, const Snapshot& snapshot) {
   const bool rough = accuracy == Accuracy::rough;
   const Executor reporter = rough ? problem_.executor.quiet() : problem_.executor;
   problem_.penalty = penalty;
@@ -110,7 +124,10 @@ NewtonSummary NewtonSolver::minimize(double penalty, Accuracy accuracy) {
   if (!started()) start(damping);
   NewtonSummary summary;
   for (Index done = 0; done < options().max_iter; ++done) {
-    reporter.progress("Newton steps", done, options().max_iter);
+    if (reporter.progress("Newton steps", done, options().max_iter, snapshot)) {
+      summary.stop_reason = StopReason::callback;
+      break;
+    }
     summary.history.push_back(take_step(damping, options().classic || (!rough && done > 0)));
     const double length = summary.history.back().step_length;
     const bool may_widen = problem_.precision == Precision::float32 && !options().precision;
@@ -129,7 +146,8 @@ NewtonSummary NewtonSolver::minimize(double penalty, Accuracy accuracy) {
       damping.update(length);
     }
   }
-  reporter.progress("Newton steps", std::ssize(summary.history), std::ssize(summary.history));
+  reporter.progress("Newton steps", std::ssize(summary.history), std::ssize(summary.history),
+                    snapshot);
   return summary;
 }
 

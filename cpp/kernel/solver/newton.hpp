@@ -16,7 +16,11 @@ class NewtonSolver {
                const NewtonOptions& options, const Executor& executor);
   NewtonSolver(const NewtonSolver&) = delete;
 
-  NewtonSummary minimize(double penalty, Accuracy accuracy = Accuracy::full);
+  // Starts where `other` stands, on other rows.
+  NewtonSolver(const NewtonSolver& other, const Dataset& data);
+
+  // The monitor sees each step of a full solve, and may stop it.
+  NewtonSummary minimize(double penalty, Accuracy accuracy, const Snapshot& snapshot = {});
   void approach(double penalty) { minimize(penalty, Accuracy::rough); }
 
   // Goes on with other rows. If they are `alike` in distribution, a sketched Hessian is kept.

@@ -16,7 +16,7 @@ struct NewtonIteration {
   double gain;         // The predicted decrease of J, as a multiple of a negligible one.
 };
 
-enum class StopReason : std::uint8_t { converged, max_iter };
+enum class StopReason : std::uint8_t { converged, max_iter, callback };
 
 struct NewtonSummary {
   std::vector<NewtonIteration> history;

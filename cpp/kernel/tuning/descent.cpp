@@ -32,12 +32,14 @@ void move_scales(Candidate& candidate, const Vector& slopes, const Encoder& enco
 // Gaussian priors keep the scales near each other and the mixing near the identity. A batch bears
 // the share `coverage` of them.
 void move_metric(Candidate& candidate, const Evidence& gradient, const Encoder& encoder,
-                 double coverage, double rate) {
-  constexpr double kScalePrecision = 0.25;
+                 const Neighbourhoods& source, double rate) {
+  const double coverage = source.coverage();
+  // A few dozen noisy rows would otherwise single out a feature that fits them by chance.
+  const double scale_precision = 0.25 + 300 / static_cast<double>(source.points().cols());
   constexpr double kMixingPrecision = 10;
   KernelParameters& at = candidate.parameters;
   const Vector deviations = at.log_scales.array() - at.log_scales.mean();
-  move_scales(candidate, gradient.log_scales + coverage * kScalePrecision * deviations, encoder,
+  move_scales(candidate, gradient.log_scales + coverage * scale_precision * deviations, encoder,
               rate);
   if (at.mixing.size() == 0) return;
   Matrix slopes = gradient.mixing + coverage * kMixingPrecision * at.mixing;
@@ -75,7 +77,7 @@ void Descent::run(Candidate& candidate, Index steps, double first_rate) const {
         first_rate * (1 - 0.8 * static_cast<double>(step) / static_cast<double>(steps));
     at.log_noise += scalar_step(candidate.noise, gradient.log_noise, 2 * rate);
     at.log_noise = std::clamp(at.log_noise, std::log(1e-6), std::log(1e3));
-    if (learns_metric) move_metric(candidate, gradient, encoder, sources[0].coverage(), rate);
+    if (learns_metric) move_metric(candidate, gradient, encoder, sources[0], rate);
   }
 }
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/resources.hpp"
-#include "kernel/tuning/tuning.hpp"
 
 namespace condex {
 namespace {
@@ -22,9 +21,10 @@ Index largest_count(const Dataset& data, Index dims, const DesignOptions& option
 }
 
 // Several landmarks for each effective parameter leave little to gain from more.
-Index sufficient_count(Index largest, double freedom) {
+Index sufficient_count(Index largest, double degrees_of_freedom) {
   constexpr double kPerParameter = 5;
-  return std::min(largest, std::max(kFewestLandmarks, static_cast<Index>(kPerParameter * freedom)));
+  return std::min(
+      largest, std::max(kFewestLandmarks, static_cast<Index>(kPerParameter * degrees_of_freedom)));
 }
 
 Mahalanobis starting_metric(const FeatureSpace& features, const DesignOptions& options) {
@@ -70,7 +70,7 @@ void require_solver_memory(const Dataset& data, Index dims, const DesignOptions&
 }
 
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
-                     const WorkingResponse& response, std::span<const Split> splits,
+                     const WorkingResponse& response, const KernelSplits& splits,
                      const DesignOptions& options, std::uint64_t seed, const Executor& executor) {
   Index count = largest_count(data, features.size(), options);
   require_solver_memory(data, features.size(), options);
@@ -88,7 +88,8 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
 
   // The median rule needs the landmarks first. Otherwise they are placed in the tuned metric.
   if (options.scale_rule != ScaleRule::median) tune();
-  if (!options.n_landmarks && kernel.freedom) count = sufficient_count(count, *kernel.freedom);
+  if (!options.n_landmarks && kernel.degrees_of_freedom)
+    count = sufficient_count(count, *kernel.degrees_of_freedom);
   executor.progress("landmarks", 0, 1);
   auto [landmarks, rows] =
       place_landmarks(features, data.rows, kernel, options, count, random, executor);
@@ -100,7 +101,7 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
   }
   return {Basis(features, std::move(kernel.metric), kernel.shape, std::move(landmarks),
                 std::move(rows)),
-          kernel.noise_ratio, kernel.unexplained};
+          kernel.noise_ratio};
 }
 
 }  // namespace condex

@@ -4,11 +4,11 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "kernel/basis/basis.hpp"
 #include "kernel/landmarks/landmarks.hpp"
+#include "kernel/tuning/tuning.hpp"
 
 namespace condex {
 
@@ -35,14 +35,13 @@ struct Design {
   Basis basis;
   // A guess at the penalty times the number of rows, for a loss of unit curvature.
   double noise_ratio;
-  std::optional<double> unexplained;  // As in TunedKernel.
 };
 
 // Throws MemoryLimitError if a solve on this many features cannot fit.
 void require_solver_memory(const Dataset& data, Index dims, const DesignOptions& options);
 
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
-                     const WorkingResponse& response, std::span<const Split> splits,
+                     const WorkingResponse& response, const KernelSplits& splits,
                      const DesignOptions& options, std::uint64_t seed, const Executor& executor);
 
 }  // namespace condex

@@ -45,6 +45,20 @@ Observations select(const Observations& all, const std::vector<Index>& rows, con
           all.weights(rows) / all.weights(rows).mean()};
 }
 
+// Pulls in the few responses that lie further beyond the others than those range. A metric that
+// isolated such a row would explain it, and then put a spike there.
+void fence_in(Matrix& responses) {
+  const Index tail = std::max<Index>(1, responses.cols() / 100);
+  for (auto row : responses.rowwise()) {
+    Vector sorted = row;
+    std::ranges::sort(sorted);
+    if (sorted.size() <= 2 * tail) return;
+    const double low = sorted[tail];
+    const double high = sorted[sorted.size() - 1 - tail];
+    if (high > low) row = row.cwiseMax(2 * low - high).cwiseMin(2 * high - low);
+  }
+}
+
 }  // namespace
 
 Observer::Observer(const FeatureSpace& features, const Dataset& data,
@@ -76,9 +90,19 @@ Observations Observer::sample(const Dataset& data, Index count, Random& random,
   const Dataset rows = data.sample(random, count);
   Outcomes outcomes;
   rows.read(rows.rows.all(), outcomes);
-  return {features_.points(rows.rows, metric_, executor),
-          Matrix::Map(responses(data.loss, outcomes).data(), data.loss.outputs(), rows.size()),
-          Vector::Map(outcomes.weights.data(), rows.size())};
+  Matrix values =
+      Matrix::Map(responses(data.loss, outcomes).data(), data.loss.outputs(), rows.size());
+  Vector weights = Vector::Map(outcomes.weights.data(), rows.size());
+  if (data.loss.traits().quadratic) fence_in(values);
+  // A robust fit ignores a gross outlier, which even when clipped would pass for noise here.
+  constexpr double kGross = 10;
+  constexpr double kIgnored = 1e-9;
+  for (Index i = 0; data.loss.traits().robust && i < values.size(); ++i) {
+    const double residual =
+        outcomes.targets[i] - outcomes.offsets[i] - response_.constant()[i % values.rows()];
+    if (std::abs(residual) > kGross * std::abs(values(i))) weights[i / values.rows()] *= kIgnored;
+  }
+  return {features_.points(rows.rows, metric_, executor), std::move(values), std::move(weights)};
 }
 
 Neighbourhoods::Neighbourhoods(const Observer& observer, const Dataset& fitted,

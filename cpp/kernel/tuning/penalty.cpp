@@ -2,52 +2,83 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+
+#include "data/best_constant.hpp"
 
 namespace condex {
 namespace {
 
-// Steps by a constant factor while the error falls, and ends at the vertex of the parabola through
-// the best penalty and its neighbours. It starts on the strong side, where solves are easiest.
-double walk(double start, FunctionRef<double(double)> error_at, const Executor& executor) {
+struct Choice {
+  double penalty;
+  // Of the best penalty that was tried, summed over outputs.
+  BlockLosses losses;
+};
+
+// Steps by a constant factor towards the better of two neighbours, which is the stronger penalty
+// unless the weaker is worthwhile. It ends near the vertex of the parabola through the best penalty
+// and its neighbours. It starts on the strong side, where solves are easiest.
+Choice line_search(double start, FunctionRef<BlockLosses(double)> losses_at,
+                   const Executor& executor) {
   constexpr double kFactor = 4;
-  constexpr int kMostSteps = 10;
-  constexpr double kWorthwhile = 2e-4;
+  constexpr int kMaxSteps = 10;
   int evaluations = 0;
-  const auto error = [&](double penalty) {
-    executor.progress("penalty", evaluations++, kMostSteps + 2);
-    return error_at(penalty);
+  const auto tried = [&](double penalty) {
+    executor.progress("penalty", evaluations++, kMaxSteps + 2);
+    return Choice{penalty, losses_at(penalty).rowwise().sum()};
   };
-  double behind = error(start * kFactor);
-  double best = error(start);
-  double penalty = start;
-  double step = 1 / kFactor;
-  if (behind < best) {
-    std::swap(behind, best);
-    penalty *= kFactor;
-    step = kFactor;
-  }
-  for (int taken = 0; taken < kMostSteps; ++taken) {
-    const double ahead = error(penalty * step);
-    if (!(ahead < best)) {
-      const double bend = ahead + behind - 2 * best;
-      return bend > 0 ? penalty * std::pow(step, (behind - ahead) / (2 * bend)) : penalty;
+  const auto beats = [](const Choice& one, const Choice& other) {
+    const double lead = improvement(other.losses, one.losses)[0];
+    return one.penalty < other.penalty ? lead > kWorthwhile : !(lead < -kWorthwhile);
+  };
+  Choice behind = tried(start * kFactor);
+  Choice best = tried(start);
+  if (beats(behind, best)) std::swap(behind, best);
+  const double step = best.penalty / behind.penalty;
+  for (int taken = 0; taken < kMaxSteps; ++taken) {
+    Choice ahead = tried(best.penalty * step);
+    if (!beats(ahead, best)) {
+      const double bend = (ahead.losses + behind.losses - 2 * best.losses).sum();
+      const double vertex = (behind.losses - ahead.losses).sum() / (2 * bend);
+      if (bend > 0) best.penalty *= std::pow(step, std::clamp(vertex, -0.5, 0.5));
+      break;
     }
-    penalty *= step;
-    if (best - ahead <= kWorthwhile * best && best - ahead <= behind - best) break;
-    behind = best;
-    best = ahead;
+    behind = std::exchange(best, std::move(ahead));
   }
-  return penalty;
+  return best;
+}
+
+// The losses on the split's held-out rows of the function that ignores X.
+BlockLosses constant_losses(const NewtonSolver& solver, const Metric& metric,
+                            const Dataset& held_out, const Executor& executor) {
+  Outcomes outcomes;
+  held_out.read(held_out.rows.all(), outcomes);
+  if (solver.fits_intercept()) {
+    const std::vector<double> constant = best_constant(solver.data(), executor);
+    for (std::size_t i = 0; i < outcomes.offsets.size(); ++i) {
+      outcomes.offsets[i] += constant[i % constant.size()];
+    }
+  }
+  return metric(outcomes.offsets, executor).rowwise().sum();
+}
+
+// Shrinks the fit towards the constant by the James-Stein factor of its lead over it. That matters
+// only on a few dozen rows, where the search can choose a weak penalty by luck.
+double shrunk_penalty(const Choice& best, const BlockLosses& constant, double start) {
+  constexpr double kLuckyLead = 1.5;
+  constexpr double kEndless = 1e6;
+  const double lead = improvement(constant, best.losses)[0] / kLuckyLead;
+  return lead > 1 ? best.penalty / (1 - 1 / (lead * lead)) : kEndless * start;
 }
 
 }  // namespace
 
 double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double start,
                                 const Executor& executor) {
-  constexpr Index kMostRows = 2048;
+  constexpr Index kMaxRows = 2048;
   const Dataset& data = solver.data();
   const double total_weight = data.total_weight();
-  const Dataset sample = data.sample(kMostRows);
+  const Dataset sample = data.sample(kMaxRows);
   Outcomes outcomes;
   sample.read(sample.rows.all(), outcomes);
   const auto by_row = [&](const std::vector<double>& values) {
@@ -56,51 +87,62 @@ double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double
   const Matrix targets = by_row(outcomes.targets) - by_row(outcomes.offsets);
   const Matrix functions = basis.evaluate(sample.rows, executor);
   Matrix whitened = large_matrix(functions.rows(), functions.cols());
-  const auto error = [&](double penalty) {
+  const Split itself{data, sample};
+  const Metric metric = held_out_metric({&itself, 1}, data.loss);
+  const auto losses = [&](double penalty) {
     solver.approach(penalty);
     whitened = functions;
-    const Matrix residuals =
+    Matrix residuals =
         targets -
         multiply(functions, solver.coefficients(), executor, Transposed::left).transpose();
     if (!solver.fits_intercept()) whitened.bottomRows(1).setZero();
     solver.factor().solve_triangular(whitened, simd::Solve::forward, executor);
-    double sum = 0;
     for (Index i = 0; i < sample.size(); ++i) {
       const double leverage = outcomes.weights[i] / total_weight * whitened.col(i).squaredNorm();
-      const double kept = std::max(1 - leverage, 1e-12);
-      sum += outcomes.weights[i] * residuals.col(i).squaredNorm() / (kept * kept);
+      residuals.col(i) /= std::max(1 - leverage, 1e-12);
+    }
+    const Matrix scores = by_row(outcomes.targets) - residuals;
+    return metric(values_of(scores), executor);
+  };
+  const Choice best = line_search(start, losses, executor);
+  // Leaving a row out moves the mean away from it too.
+  const double inflation = std::pow(1 - 1 / static_cast<double>(data.total()), -2);
+  return shrunk_penalty(best, inflation * constant_losses(solver, metric, sample, executor), start);
+}
+
+double penalty_by_held_out_loss(NewtonSolver& solver, std::span<const Split> splits, double start,
+                                Index rows, const Executor& executor) {
+  // The splits judge each penalty together, since a few rows alone can favour any.
+  std::deque<NewtonSolver> others;
+  std::vector<Metric> metrics;
+  for (const Split& split : splits)
+    metrics.push_back(held_out_metric({&split, 1}, solver.data().loss));
+  // What carries over between sets of rows is the penalty times their number.
+  const auto losses = [&](double total) {
+    BlockLosses sum;
+    for (std::size_t s = 0; s < splits.size(); ++s) {
+      if (s > others.size()) others.emplace_back(solver, splits[s].train);
+      NewtonSolver& own = s == 0 ? solver : others[s - 1];
+      own.approach(total / static_cast<double>(own.data().total()));
+      const Matrix scores = own.scores(splits[s].held_out);
+      const BlockLosses more = metrics[s](values_of(scores), executor);
+      sum = s == 0 ? more : BlockLosses(sum + more);
     }
     return sum;
   };
-  return walk(start, error, executor);
-}
-
-double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double start,
-                                const Executor& executor) {
-  held_out.loss = solver.data().loss;
-  Vector excess;
-  const auto error = [&](double penalty) {
-    solver.approach(penalty);
-    const Matrix scores = solver.scores(held_out);
-    Outcomes outcomes;
-    held_out.read(held_out.rows.all(), outcomes);
-    Vector losses(held_out.size());
-    held_out.loss.values(outcomes.targets.data(), scores.data(), losses.size(), losses.data());
-    // An outlier's loss is huge, and would make every gain look negligible. Taking a constant off
-    // it still lets the row count, in case it is only one that a strong penalty has not learnt.
-    if (const LossTraits& loss = held_out.loss.traits(); loss.robust) {
-      if (excess.size() == 0)
-        excess = (losses.array() - 1e3 * loss.width * loss.tail_slope).max(0.0);
-      losses -= excess;
-    }
-    return held_out.team().total(losses.dot(Vector::Map(outcomes.weights.data(), losses.size())));
-  };
-  return walk(start, error, executor);
+  const double first = start * static_cast<double>(solver.data().total());
+  const Choice best = line_search(first, losses, executor);
+  BlockLosses constant = 0 * best.losses;
+  for (std::size_t s = 0; s < splits.size(); ++s) {
+    constant +=
+        constant_losses(s == 0 ? solver : others[s - 1], metrics[s], splits[s].held_out, executor);
+  }
+  return shrunk_penalty(best, constant, first) / static_cast<double>(rows);
 }
 
 void settle_width(NewtonSolver& solver, FunctionRef<double()> penalty) {
-  constexpr int kMostRounds = 5;
-  for (int round = 0; round < kMostRounds; ++round) {
+  constexpr int kMaxRounds = 5;
+  for (int round = 0; round < kMaxRounds; ++round) {
     solver.approach(penalty());
     const Objective& loss = solver.data().loss;
     const double wanted = loss.width_for(solver.probe().residual_scale(solver.probed_scores()));

@@ -1,6 +1,8 @@
-// Chooses the penalty, by walking a warm-started path downhill in held-out error.
+// Chooses the penalty, by a line search in held-out error along a warm-started path. The constant,
+// which an endless penalty gives, is kept unless the search clearly beats it.
 #pragma once
 
+#include "data/splits.hpp"
 #include "kernel/solver/newton.hpp"
 
 namespace condex {
@@ -10,9 +12,10 @@ namespace condex {
 double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double start,
                                 const Executor& executor);
 
-// For anything else: by the loss on rows that the solver does not train on.
-double penalty_by_held_out_loss(NewtonSolver& solver, Dataset held_out, double start,
-                                const Executor& executor);
+// For anything else: for a fit on `rows` rows, by the loss on those that the splits hold out. The
+// solver must be on the first split's training rows.
+double penalty_by_held_out_loss(NewtonSolver& solver, std::span<const Split> splits, double start,
+                                Index rows, const Executor& executor);
 
 // Gives a robust loss that has no width one in proportion to the residuals. The residuals depend on
 // the fit, so fit and width are refined in turn, which also leads Newton's method gently to a

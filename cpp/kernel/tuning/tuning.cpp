@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -93,13 +94,14 @@ void choose_shape(Candidate& best, const Descent& descent) {
 }
 
 // The marginal likelihood rewards filling in between neighbours, which is of no use for a later
-// date or a new group. So a rival descends the error on the user's held-out rows. Having seen them,
-// it must win clearly.
-void challenge_on_splits(Candidate& best, Candidate rival, const Descent& held_out) {
+// date or a new group. So a rival descends the error on the teachers' held-out rows. It may have
+// seen the judge's rows that way, and must win clearly.
+void challenge(Candidate& best, Candidate rival, const Descent& held_out,
+               const Neighbourhoods& judge) {
   constexpr double kMargin = 0.96;
   held_out.run(rival, 2 * kSteps, 0.25);
   Descent last = held_out;
-  last.sources = held_out.sources.last(1);
+  last.sources = {&judge, 1};
   double incumbent_error = 0;
   double rival_error = 0;
   for (const Candidate* host : {&best, &rival}) {
@@ -127,14 +129,16 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   Mahalanobis start = goal.learns_metric
                           ? focus_on_bulk(goal.metric, features, data.rows, random, executor)
                           : goal.metric;
-  if (goal.ignores_drift && goal.learns_metric && !goal.splits.empty()) {
-    start = without_drift(std::move(start), features, goal.splits.back(), executor);
+  const std::vector<Split>& teachers = goal.splits.teachers;
+  const Split* judge =
+      teachers.empty() || goal.splits.judges.empty() ? nullptr : &goal.splits.judges.back();
+  if (goal.ignores_drift && goal.learns_metric && judge != nullptr) {
+    start = without_drift(std::move(start), features, *judge, executor);
   }
   const Observer observer(features, data, response, start);
-  // The user's last split judges the result, so its held-out rows stay out of the likelihood.
-  const Dataset& seen = goal.splits.empty() || goal.splits.back().train.total() < data.total() / 2
-                            ? data
-                            : goal.splits.back().train;
+  // The rows that judge the result stay out of the likelihood.
+  const Dataset& seen =
+      judge == nullptr || judge->train.total() < data.total() / 2 ? data : judge->train;
   const Neighbourhoods whole(observer, seen, nullptr, goal.landmarks, random, executor);
   const Descent descent{marginal_likelihood, {&whole, 1}, features.encoder(),
                         goal.learns_metric,  random,      executor};
@@ -150,19 +154,20 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   descent.run(best, kSteps, 0.2);
   if (!goal.shape) choose_shape(best, descent);
 
-  if (goal.learns_metric && !goal.splits.empty()) {
+  if (goal.learns_metric && judge != nullptr) {
+    const auto around = [&](const Split& split) {
+      return Neighbourhoods(observer, split.train, &split.held_out, goal.landmarks, random,
+                            executor);
+    };
     std::vector<Neighbourhoods> parts;
-    parts.reserve(goal.splits.size());
-    for (const Split& split : goal.splits) {
-      parts.emplace_back(observer, split.train, &split.held_out, goal.landmarks, random, executor);
-    }
-    challenge_on_splits(best, first,
-                        {held_out_likelihood, parts, features.encoder(), true, random, executor});
+    std::ranges::transform(teachers, std::back_inserter(parts), around);
+    challenge(best, first, {held_out_likelihood, parts, features.encoder(), true, random, executor},
+              around(*judge));
   }
   const KernelParameters& chosen = best.parameters;
   const Evidence verdict = descent.mean(descent.draw(kJudgingBatches, chosen), chosen);
   return {fold_into(start, chosen), chosen.shape, std::exp(chosen.log_noise),
-          verdict.freedom / whole.coverage(), verdict.error};
+          verdict.freedom / whole.coverage()};
 }
 
 }  // namespace condex

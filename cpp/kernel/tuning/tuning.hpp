@@ -3,21 +3,32 @@
 #pragma once
 
 #include <optional>
-#include <span>
+#include <vector>
 
 #include "base/random.hpp"
+#include "data/splits.hpp"
 #include "kernel/basis/features.hpp"
 #include "serving/packed.hpp"
 
 namespace condex {
+
+struct KernelSplits {
+  // Their held-out rows choose the penalty, and the last's choose between two metrics.
+  std::vector<Split> judges;
+  // Their held-out rows show what new rows will be like, and a metric is fitted to predict them.
+  std::vector<Split> teachers;
+  // Held-out rows are like the others. There are then no teachers, and leaving one row out is
+  // valid.
+  bool random;
+};
 
 struct TuningGoal {
   Mahalanobis metric;                // The starting point.
   bool learns_metric;                // Otherwise the metric is final.
   std::optional<KernelShape> shape;  // Unset: choose it.
   Index landmarks;                   // How many the final model may have.
-  std::span<const Split> splits;     // The user's, which say what new rows will be like.
-  bool ignores_drift;                // As in DesignOptions.
+  const KernelSplits& splits;
+  bool ignores_drift;  // As in DesignOptions.
 };
 
 struct TunedKernel {
@@ -26,9 +37,7 @@ struct TunedKernel {
   // Noise variance over signal variance: for squared error, the penalty times the number of rows.
   double noise_ratio = 0.1;
   // The effective number of parameters that the data supports, if it was estimated.
-  std::optional<double> freedom{};
-  // The share of the working response's variance left unexplained on new rows, if estimated.
-  std::optional<double> unexplained{};
+  std::optional<double> degrees_of_freedom{};
 };
 
 TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,

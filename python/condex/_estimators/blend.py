@@ -1,29 +1,33 @@
 """The estimators that choose and blend the two learners."""
 
+from dataclasses import replace
 from typing import Any
 
 from condex import _core
 from condex._estimators import checks
-from condex._estimators.blend_fit import BlendFit, BlendOptions, fit_blend
 from condex._estimators.boosting import read_monotone
-from condex._estimators.boosting_fit import BoostingOptions, rate_for_rounds
-from condex._estimators.problem import Problem
-from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
+from condex._fit.blend import Blend
+from condex._fit.kernel import Kernel
+from condex._fit.learner import Constant, Learner, Problem, balancing_shift, shifted
+from condex._fit.sample import Sample
+from condex._fit.stack import Stack
+from condex._fit.steps import Steps
+from condex._fit.trees import Trees, rate_for_rounds
 
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
-_MOST_LANDMARKS = 3000
-_MOST_COORDINATES = 120_000
+_MAX_LANDMARKS = 3000
+_MAX_COORDINATES = 120_000
 # A kernel model reads every zero of a sparse table, so a large and wide one is left to the trees.
 _NARROW_COLUMNS = 4096
-_MOST_WIDE_VALUES = 2e7
+_MAX_WIDE_VALUES = 2e7
 # A solve costs the square of the landmarks, so a table of modest size gets fewer.
 _LANDMARKS_PER_ROOT_ROW = 16
 _MODEST_LANDMARKS = 1500
-_FEWEST_FOLDS, _MOST_FOLDS = 5, 10
-_HELD_OUT_ROWS = 1500
+# Small trees on few columns suit short or noisy tables, and cost little to try.
+_SMALL_LEAVES, _SMALL_FEATURES = 12, 0.25
 
 _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by name, optional
         Directions in which the prediction may move. Only trees can promise that, so the blend
@@ -36,6 +40,9 @@ _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by
     cv : int or splitter, optional
         How to hold rows out, for tuning and for blending. For time-ordered rows pass
         `TimeSeriesSplit`; for grouped rows pass `groups` to `fit`.
+    scoring : str or callable, optional
+        A scikit-learn scorer or its name, or a function of (y, prediction) to maximize, by which
+        held-out rows choose rounds and weights. By default they go by the loss.
     n_jobs : int, optional
         Threads; by default all that the process may use. The model does not depend on it.
     random_state : int, RandomState or None
@@ -46,74 +53,68 @@ _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by
     ----------
     model_ : Model
     components_ : dict
-        For each of "trees", "kernel" and "kernel+trees" that was fitted, its `weight` in the blend
-        and its own `held_out_loss`."""
+        For each of "trees", "small trees", "kernel", "kernel+trees" and "constant" that was fitted
+        on all folds, its `weight` in the blend and its own `held_out_loss`."""
 
 
 class _Blend(Supervised):
     monotonic_cst: Any
     max_trees: int | None
     n_landmarks: int | None
-    _most_rows = _core.most_boosted_rows
+    _max_rows = _core.most_boosted_rows
 
     def _kernel_options(self, rows: int, width: int) -> _core.DesignOptions | None:
-        too_wide = width > _NARROW_COLUMNS and rows * width > _MOST_WIDE_VALUES
+        too_wide = width > _NARROW_COLUMNS and rows * width > _MAX_WIDE_VALUES
         if too_wide and self.n_landmarks is None and self.max_trees != 0:
             return None
         options = _core.DesignOptions()
         options.shape = None
         affordable = max(_MODEST_LANDMARKS, round(_LANDMARKS_PER_ROOT_ROW * rows**0.5))
-        options.most_landmarks = min(_MOST_LANDMARKS, affordable)
-        options.most_coordinates = _MOST_COORDINATES
+        options.most_landmarks = min(_MAX_LANDMARKS, affordable)
+        options.most_coordinates = _MAX_COORDINATES
         if self.n_landmarks is not None:
             options.most_landmarks = checks.integer("n_landmarks", self.n_landmarks, 0)
         return options if options.most_landmarks > 0 else None
 
-    def _tree_options(
-        self, monotone: tuple[int, ...], forests: int, outputs: int, seed: int
-    ) -> BoostingOptions | None:
+    def _trees(self, monotone: tuple[int, ...], forests: int, outputs: int) -> Trees | None:
         if self.max_trees is None:
-            return BoostingOptions(monotone=monotone, seed=seed)
+            return Trees(monotone=monotone)
         rounds = checks.integer("max_trees", self.max_trees, 0) // (forests * outputs)
-        if rounds == 0:
-            return None
         # A short budget needs a rate at which it can be spent.
         rate = rate_for_rounds(rounds) if rounds < 200 else None
-        return BoostingOptions(rounds=rounds, learning_rate=rate, monotone=monotone, seed=seed)
+        return Trees(rounds, rate, monotone=monotone) if rounds else None
 
-    def _learn(
-        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
-    ) -> _core.Model:
-        folds = len(problem.training.dataset()) // _HELD_OUT_ROWS
-        folds = min(max(folds, _FEWEST_FOLDS), _MOST_FOLDS)
-        fit = self._blend(problem, seed, jobs, progress, folds, _HELD_OUT_ROWS)
-        self.components_ = fit.components
-        return fit.model
-
-    def _blend(
-        self,
-        problem: Problem,
-        seed: int,
-        jobs: int,
-        progress: Progress | None,
-        folds: int,
-        held_out_rows: int,
-    ) -> BlendFit:
-        shape = len(problem.training.dataset()), problem.training.schema.width
-        monotone = read_monotone(self.monotonic_cst, problem)
-        kernel = None if monotone else self._kernel_options(*shape)
-        outputs = problem.training.loss.outputs
-        trees = self._tree_options(monotone, 1 if kernel is None else 2, outputs, seed)
-        if trees is None and kernel is None:
+    def _learner(self, sample: Sample, problem: Problem) -> Blend:
+        loss, monotone = sample.loss, read_monotone(self.monotonic_cst, sample, problem)
+        design = None if monotone else self._kernel_options(len(sample), sample.schema.width)
+        trees = self._trees(monotone, 1 if design is None else 2, loss.outputs)
+        if trees is None and design is None:
             raise ValueError(
-                f"max_trees={self.max_trees} allows no tree for each of {outputs} output(s), and "
-                "n_landmarks=0 or monotonic_cst rules out a kernel model"
+                f"max_trees={self.max_trees} allows no tree for each of {loss.outputs} output(s), "
+                "and n_landmarks=0 or monotonic_cst rules out a kernel model"
             )
-        if kernel is not None:
-            kernel.ignores_drift = trees is not None
-        finds_steps = isinstance(self, Regressor) and self.max_trees is None
-        options = BlendOptions(trees, kernel, finds_steps, folds, held_out_rows, seed)
-        return fit_blend(problem, options, jobs, progress)
+        candidates: dict[str, Learner] = {}
+        if trees is not None:
+            candidates["trees"] = trees
+            if self.max_trees is None:
+                trees = replace(trees, max_leaves=_SMALL_LEAVES, max_features=_SMALL_FEATURES)
+                candidates["small trees"] = trees
+        if design is not None:
+            design.ignores_drift = trees is not None
+            newton = _core.NewtonOptions(seed=problem.resampling.seed)
+            candidates["kernel"] = Kernel(design, newton, keeps_scores=True)
+            plain = loss.link == _core.Link.identity and loss.outputs == 1 and not loss.classifies
+            if plain and self.max_trees is None:
+                candidates["kernel"] = Stack(Steps(), candidates["kernel"])
+            if trees is not None:
+                candidates["kernel+trees"] = Stack(candidates["kernel"], trees)
+        return Blend(candidates | {"constant": Constant()})
+
+    def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
+        fit = self._learner(sample, problem).fit(sample, problem)
+        model = shifted(fit.model, balancing_shift(fit.model, sample, problem))
+        self.components_ = fit.components
+        return model
 
 
 @with_shared_doc(_SHARED_DOC)
@@ -150,6 +151,7 @@ class Regressor(SupervisedRegressor, _Blend):
         max_trees: int | None = None,
         n_landmarks: int | None = None,
         cv: Any = None,
+        scoring: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -186,6 +188,7 @@ class Classifier(SupervisedClassifier, _Blend):
         max_trees: int | None = None,
         n_landmarks: int | None = None,
         cv: Any = None,
+        scoring: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,

@@ -9,17 +9,21 @@ import numpy as np
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
-from condex._estimators.boosting_fit import UNLIMITED, BoostingOptions, fit_boosting
-from condex._estimators.problem import Problem, Sample
-from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
+from condex._fit.learner import Problem, balancing_shift, shifted
+from condex._fit.sample import Sample
+from condex._fit.trees import UNLIMITED, Trees
 from condex._input.source import column_positions
 from condex._input.vectors import read_numbers, read_offsets
+from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
-CustomLoss = Callable[[Floats, Floats], tuple[ColumnLike, ColumnLike]]
+# A warm start tells by this many rows of the last fit whether it has seen the new ones.
+_REMEMBERED_ROWS = 128
+
+type CustomLoss = Callable[[Floats, Floats], tuple[ColumnLike, ColumnLike]]
 
 _SHARED_DOC = """n_estimators : int or "auto"
         The number of rounds, each of which adds one tree for each output. With early stopping it
@@ -49,6 +53,9 @@ _SHARED_DOC = """n_estimators : int or "auto"
         "auto" or `X_val` is given.
     cv : splitter or int, optional
         Early stopping uses its last split. The model is then fitted again on all rows.
+    scoring : str or callable, optional
+        A scikit-learn scorer or its name, or a function of (y, prediction) to maximize, by which
+        held-out rows choose the rounds. By default they go by the loss.
     warm_start : bool
         Whether `fit` adds rounds to the last fit, up to `n_estimators` in all.
     n_jobs, random_state, verbose
@@ -64,7 +71,8 @@ _SHARED_DOC = """n_estimators : int or "auto"
         Each column's share of the gain of all splits.
     history_ : dict of arrays
         "training_loss", and with early stopping "held_out_loss": the mean loss before the first
-        round and after each one, in the run that chose the number of rounds."""
+        round and after each one, in the run that chose the number of rounds. With `scoring`, the
+        held-out loss is minus that score."""
 
 
 class _Boosting(Supervised):
@@ -81,12 +89,15 @@ class _Boosting(Supervised):
     monotonic_cst: Any
     early_stopping: bool | str
     warm_start: bool
-    _most_rows = _core.most_boosted_rows
+    _max_rows = _core.most_boosted_rows
+    _stage = "boosting"
 
     n_estimators_: int
     learning_rate_: float
     history_: dict[str, Floats]
     _gains: Floats
+    _shift: Floats
+    _row_hashes: Array
 
     def _continues(self) -> bool:
         return checks.boolean("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
@@ -94,7 +105,21 @@ class _Boosting(Supervised):
     def _fixed_schema(self) -> _core.Schema | None:
         return self.model_._core.schema if self._continues() else None
 
-    def _options(self, problem: Problem, seed: int) -> BoostingOptions:
+    def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
+        loss: _core.Objective = super()._make_loss(targets, classes, team)  # type: ignore[safe-super]
+        return (
+            _customized(loss, self.loss, targets.shape[1:], team) if callable(self.loss) else loss
+        )
+
+    def _tunes(self, validated: bool = False) -> bool:
+        measurable = not callable(self.loss) or self.scoring is not None
+        if checks.is_auto(self.early_stopping):
+            return measurable and (validated or checks.is_auto(self.n_estimators))
+        if checks.boolean("early_stopping", self.early_stopping) and not measurable:
+            raise ValueError("early_stopping with a custom loss needs scoring, to judge rounds by")
+        return bool(self.early_stopping)
+
+    def _learner(self, sample: Sample, problem: Problem) -> Trees:
         def auto_or(check: Callable[..., Any], name: str, *limits: Any, **more: Any) -> Any:
             value = getattr(self, name)
             return None if checks.is_auto(value) else check(name, value, *limits, **more)
@@ -103,23 +128,9 @@ class _Boosting(Supervised):
             value = getattr(self, name)
             return UNLIMITED if value is None else checks.integer(name, value, lowest)
 
-        rounds = auto_or(checks.integer, "n_estimators", 1)
-        rate = auto_or(checks.real, "learning_rate", bounds="()")
-        stops = auto_or(checks.boolean, "early_stopping")
-        if stops and callable(self.loss):
-            raise ValueError("early_stopping needs the loss's value, which a custom loss lacks")
-        if stops is None:
-            stops = rounds is None or problem.validation is not None
-        if self._continues():
-            rate = rate or self.learning_rate_
-            if rounds is not None and (rounds := rounds - self.n_estimators_) < 0:
-                raise ValueError(
-                    f"n_estimators must be at least the {self.n_estimators_} rounds already fitted "
-                    "when warm_start is set"
-                )
-        return BoostingOptions(
-            rounds=rounds,
-            learning_rate=rate,
+        return Trees(
+            rounds=auto_or(checks.integer, "n_estimators", 1),
+            learning_rate=auto_or(checks.real, "learning_rate", bounds="()"),
             max_leaves=limit("max_leaf_nodes", 2),
             max_depth=limit("max_depth", 1),
             min_samples_leaf=auto_or(checks.integer, "min_samples_leaf", 1),
@@ -127,42 +138,43 @@ class _Boosting(Supervised):
             l2=checks.real("l2_regularization", self.l2_regularization),
             subsample=checks.real("subsample", self.subsample, 0, 1, bounds="(]"),
             max_features=auto_or(checks.real, "max_features", 0, 1, bounds="(]"),
-            monotone=read_monotone(self.monotonic_cst, problem),
-            early_stopping=stops,
-            seed=seed,
+            monotone=read_monotone(self.monotonic_cst, sample, problem),
+            early_stopping=self._tunes(sample.validation is not None),
         )
 
-    def _learn(
-        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
-    ) -> _core.Model:
-        options = self._options(problem, seed)
-        continues = self._continues()
-        training = problem.training
-        if callable(self.loss):
-            training = replace(training, loss=_custom_objective(self.loss, training))
-        splits = problem.splits() if options.early_stopping else []
-        fit = fit_boosting(
-            training.dataset(),
-            splits[-1] if splits else None,
-            problem.head,
-            options,
-            jobs=jobs,
-            progress=progress,
-            earlier=self.model_._core if continues else None,
-        )
-        losses = {"training_loss": fit.training_loss, "held_out_loss": fit.held_out_loss}
-        history = {name: values for name, values in losses.items() if len(values)}
+    def _continued(self, trees: Trees, sample: Sample, problem: Problem) -> Trees:
+        """The learner that adds to the last fit."""
+        done = self.n_estimators_
+        if trees.rounds is not None and trees.rounds < done:
+            raise ValueError(
+                f"n_estimators must be at least the {done} rounds already fitted "
+                "when warm_start is set"
+            )
+        trees = replace(trees, learning_rate=trees.learning_rate or self.learning_rate_)
+        if trees.early_stopping and sample.validation is None:
+            seen = np.isin(_row_hashes(sample.data, problem), self._row_hashes).any()
+            # Rows that the last fit trained on cannot judge it, so folds start afresh.
+            if any(sample.team.share(seen)) and (folds := trees.stopping_folds(sample, problem)):
+                trees = next(trees.fit_folds(sample, folds, problem)).settled
+        rounds = None if trees.rounds is None else np.maximum(trees.rounds - done, 0)
+        return replace(trees, rounds=rounds, earlier=shifted(self.model_._core, -self._shift))
+
+    def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
+        trees, continues = self._learner(sample, problem), self._continues()
+        fit = (self._continued(trees, sample, problem) if continues else trees).fit(sample, problem)
+        shift, history = balancing_shift(fit.model, sample, problem), fit.history
+        hashes = _row_hashes(sample.data.sample(_REMEMBERED_ROWS), problem)
         if continues:
+            hashes = np.union1d(hashes, self._row_hashes)
             for name in history.keys() & self.history_.keys():
                 history[name] = np.r_[self.history_[name][: self.n_estimators_], history[name]]
-        assert fit.options.rounds is not None
-        assert fit.options.learning_rate is not None
-        self.history_ = history
-        self.n_estimators_ = fit.options.rounds + (self.n_estimators_ if continues else 0)
-        self.learning_rate_ = fit.options.learning_rate
+        assert fit.settled.learning_rate is not None
+        self.history_, self._shift, self._row_hashes = history, shift, hashes
+        self.n_estimators_ = int(fit.rounds.max()) + (self.n_estimators_ if continues else 0)
+        self.learning_rate_ = fit.settled.learning_rate
         self._gains = fit.gains + (self._gains if continues else 0)
         self.feature_importances_ = self._gains / (self._gains.sum() or 1)
-        return fit.model
+        return shifted(fit.model, shift)
 
     def _stages(
         self, X: TableLike, offset: ColumnLike | None, output: _core.Output
@@ -180,15 +192,19 @@ class _Boosting(Supervised):
             yield values[:, 0] if is_flat else values
 
 
-def read_monotone(constraints: Any, problem: Problem) -> tuple[int, ...]:
+def _row_hashes(data: _core.Dataset, problem: Problem) -> Array:
+    hashes: Array = np.add(*_core.row_hashes(data, problem.jobs))
+    return hashes
+
+
+def read_monotone(constraints: Any, sample: Sample, problem: Problem) -> tuple[int, ...]:
     """`monotonic_cst` as a sign for each column, or as none if it constrains nothing."""
     if constraints is None:
         return ()
-    schema = problem.training.schema
+    schema = sample.schema
     if isinstance(constraints, Mapping):
-        source = problem.source._replace(width=schema.width, names=schema.names)
         signs = np.zeros(schema.width, object)
-        signs[column_positions(list(constraints), source, "monotonic_cst")] = [
+        signs[column_positions(list(constraints), schema, "monotonic_cst")] = [
             *constraints.values()
         ]
     else:
@@ -202,12 +218,14 @@ def read_monotone(constraints: Any, problem: Problem) -> tuple[int, ...]:
     return tuple(map(int, signs))
 
 
-def _custom_objective(loss: CustomLoss, sample: Sample) -> _core.Objective:
-    """The sample's objective with a user's derivatives, which are checked."""
+def _customized(
+    built_in: _core.Objective, loss: CustomLoss, row_shape: tuple[int, ...], team: Team
+) -> _core.Objective:
+    """The objective with a user's derivatives, which are checked."""
 
     def derivatives(targets: Floats, scores: Floats) -> tuple[Floats, Floats]:
-        targets = targets.reshape(-1, *sample.targets.shape[1:])
-        shape = targets.shape if sample.loss.outputs == 1 else (len(targets), sample.loss.outputs)
+        targets = targets.reshape(-1, *row_shape)
+        shape = targets.shape if built_in.outputs == 1 else (len(targets), built_in.outputs)
         pair = loss(targets, scores.reshape(shape))
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise ValueError("a custom loss must return a pair: gradients and Hessians")
@@ -217,12 +235,12 @@ def _custom_objective(loss: CustomLoss, sample: Sample) -> _core.Objective:
                 raise ValueError(f"the custom loss's {name} have shape {values.shape}, not {shape}")
             if not np.isfinite(values).all():
                 raise ValueError(f"the custom loss's {name} contain NaN or infinity")
-        slopes, curves = sample.team.sum(np.array([gradients.any(), hessians.any()], int))
+        slopes, curves = team.sum(np.array([gradients.any(), hessians.any()], int))
         if (hessians < 0).any() or (slopes and not curves):
             raise ValueError("the custom loss's Hessians must not be negative, nor all zero")
         return gradients, hessians
 
-    return sample.loss.with_derivatives(derivatives)
+    return built_in.with_derivatives(derivatives)
 
 
 @with_shared_doc(_SHARED_DOC)
@@ -255,17 +273,18 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         tweedie_power: float = 1.5,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
-        max_leaf_nodes: int | None = 31,
+        max_leaf_nodes: int | None = Trees.max_leaves,
         max_depth: int | None = None,
         min_samples_leaf: int | str = "auto",
         max_bins: int | str = "auto",
-        l2_regularization: float = 2.0,
-        subsample: float = 0.8,
+        l2_regularization: float = Trees.l2,
+        subsample: float = Trees.subsample,
         max_features: float | str = "auto",
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         early_stopping: bool | str = "auto",
         cv: Any = None,
+        scoring: Any = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -309,17 +328,18 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
         class_weight: Any = None,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
-        max_leaf_nodes: int | None = 31,
+        max_leaf_nodes: int | None = Trees.max_leaves,
         max_depth: int | None = None,
         min_samples_leaf: int | str = "auto",
         max_bins: int | str = "auto",
-        l2_regularization: float = 2.0,
-        subsample: float = 0.8,
+        l2_regularization: float = Trees.l2,
+        subsample: float = Trees.subsample,
         max_features: float | str = "auto",
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         early_stopping: bool | str = "auto",
         cv: Any = None,
+        scoring: Any = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,

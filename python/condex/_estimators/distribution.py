@@ -1,6 +1,5 @@
 """The whole conditional distribution of y, as an operator on functions of y."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,18 +10,20 @@ from sklearn.base import clone
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators.blend import Regressor
-from condex._estimators.distribution_fit import Residuals, SecondStage, refuse_infinity
-from condex._estimators.problem import Problem
-from condex._estimators.progress import Progress
 from condex._estimators.signatures import store_parameters
 from condex._estimators.targets import NumericTargets, SupervisedRegressor
+from condex._fit.blend import Blend, blending_folds
+from condex._fit.distribution import Residuals, SecondStage, refuse_infinity
+from condex._fit.learner import Learner, Problem, balancing_shift, cross_fit, shifted
+from condex._fit.sample import Sample
 from condex._model.distribution import RowDistributions
+from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
 
-_FEWEST_ROWS = 40
+_MIN_ROWS = 40
 _ENOUGH_RESIDUALS = 3600
-_MOST_RESIDUALS = 20_000
-_MOST_GROUPS = 5
+_MAX_RESIDUALS = 20_000
+_MAX_GROUPS = 5
 
 
 class ConditionalDistribution(NumericTargets):
@@ -117,80 +118,56 @@ class ConditionalDistribution(NumericTargets):
         own = getattr(self, name)
         return getattr(self._mean_estimator(), name) if own is None else own
 
-    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Objective:
+    def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
         if targets.size != len(targets):
             raise ValueError(f"y must have one output, but has shape {targets.shape}")
-        return self._mean_estimator()._make_loss(targets, classes)
+        return self._mean_estimator()._make_loss(targets, classes, team)
 
-    def _learn(
-        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
-    ) -> _core.Model:
-        rows = len(problem.training.dataset())
-        if rows < _FEWEST_ROWS:
+    def _learner(self, sample: Sample, problem: Problem) -> Learner:
+        return self._mean_estimator()._learner(sample, problem)
+
+    def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
+        if len(sample) < _MIN_ROWS:
             raise ValueError(
-                f"a distribution needs {_FEWEST_ROWS} rows, but X has {rows} sample(s)"
+                f"a distribution needs {_MIN_ROWS} rows that are not copies, "
+                f"but X has {len(sample)} sample(s)"
             )
-        for sample in filter(None, (problem.training, problem.validation)):
-            refuse_infinity(sample)
         # A validation set only calibrates, which it could not do if the mean were tuned on it.
-        validation, problem = problem.validation, replace(problem, validation=None)
-        estimator = self._mean_estimator()
-        if isinstance(estimator, Regressor):  # A blend holds rows out anyway.
-            blend = estimator._blend(problem, seed, jobs, progress, _folds(rows), _ENOUGH_RESIDUALS)
-            mean, held_out, scores = blend.model, blend.held_out, blend.held_out_scores
+        validation, sample = sample.validation, replace(sample, validation=None)
+        for rows in filter(None, (sample, validation)):
+            refuse_infinity(rows)
+        folds = blending_folds(sample, problem, _ENOUGH_RESIDUALS)
+        held_out = [fold.held_out for fold in folds]
+        if sample.can_be_fitted() and sum(map(len, held_out)) < _MIN_ROWS // 2:
+            raise ValueError(f"a distribution needs cv to hold out at least {_MIN_ROWS // 2} rows")
+        if isinstance(learner := self._learner(sample, problem), Blend):
+            blend = learner.fit(sample, problem, folds)
+            mean, scores = blend.model, blend.held_out_scores
         else:
-            mean = estimator._learn(problem, seed, jobs, progress)
-            held_out, scores = self._cross_fit(problem, seed, jobs, progress)
-        if sum(map(len, held_out)) < _FEWEST_ROWS // 2:
-            raise ValueError(
-                f"a distribution needs cv to hold out at least {_FEWEST_ROWS // 2} rows"
-            )
-        residuals = Residuals.of(problem.training, np.concatenate(held_out), mean, scores)
-        groups = _groups(held_out) if problem.folds else None
-        if len(scores) > _MOST_RESIDUALS:
-            kept = np.sort(np.random.default_rng(seed).permutation(len(scores))[:_MOST_RESIDUALS])
+            mean = learner.fit(sample, problem).model
+            trial = cross_fit(learner, sample, folds, problem)
+            assert trial is not None
+            scores = np.concatenate(trial.scores)
+        shift = balancing_shift(mean, sample, problem)
+        mean, residuals = shifted(mean, shift), Residuals.of(held_out, scores + shift)
+        groups = _groups(held_out) if problem.resampling.splits else None
+        if len(scores) > _MAX_RESIDUALS:
+            random = np.random.default_rng(problem.resampling.seed)
+            kept = np.sort(random.permutation(len(scores))[:_MAX_RESIDUALS])
             residuals, groups = residuals.select(kept), None if groups is None else groups[kept]
-        stage = SecondStage(problem.training, residuals, groups, seed, jobs, progress)
         calibrating = None
         if validation is not None:
-            data = validation.dataset()
-            scores = _core.scores_on(mean, data, jobs)
-            calibrating = Residuals.of(validation, data.positions(), mean, scores)
-        model = stage.attach_to(mean, calibrating)
+            calibrating = Residuals.of([validation], problem.scores(mean, validation))
+        model = SecondStage(sample, residuals, groups, problem).attach_to(mean, calibrating)
         # Last, since a fit that fails leaves the earlier model in place.
-        targets = problem.training.targets[problem.training.dataset().positions()]
+        targets = sample.targets[sample.rows]
         self._counts = bool((targets == np.round(targets)).all())
         return model
 
-    def _cross_fit(
-        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
-    ) -> tuple[list[Indices], Floats]:
-        """Each fold's held-out positions, and their scores from a fit on the fold's other rows."""
-        sample = problem.training
-        data = sample.dataset()
-        folds = _folds(len(data))
-        count = math.ceil(_ENOUGH_RESIDUALS * folds / len(data))
-        held_out, scores = [], []
-        for train, rows in problem.folds or _core.random_folds(data, folds, count, seed):
-            if not sample.can_fit(train):
-                continue
-            weights = np.zeros(sample.table.rows)
-            weights[train] = 1 if sample.weights is None else sample.weights[train]
-            part = Problem(problem.source, replace(sample, weights=weights), problem.head)
-            model = self._mean_estimator()._learn(part, seed, jobs, progress)
-            held_out.append(sample.dataset(rows).positions())
-            scores.append(_core.scores_on(model, sample.dataset(rows), jobs))
-        return held_out, np.concatenate(scores)
 
-
-def _folds(rows: int) -> int:
-    """A model of fewer rows errs more and widens the intervals, so folds are small when cheap."""
-    return 10 if rows >= 2 * _ENOUGH_RESIDUALS else 5
-
-
-def _groups(held_out: list[Indices]) -> Indices:
+def _groups(held_out: list[Sample]) -> Indices:
     """Keeps each split's rows together, in at most five groups. A lone split is cut in order."""
     if len(held_out) == 1:
         return np.arange(len(held_out[0])) * 3 // len(held_out[0])
-    numbers = np.arange(len(held_out)) * min(_MOST_GROUPS, len(held_out)) // len(held_out)
+    numbers = np.arange(len(held_out)) * min(_MAX_GROUPS, len(held_out)) // len(held_out)
     return numbers.repeat([len(rows) for rows in held_out])

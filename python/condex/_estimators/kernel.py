@@ -1,6 +1,7 @@
 """Nyström kernel models, solved by damped Newton steps."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,16 +9,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from condex import _core
-from condex._config import native_jobs
 from condex._estimators import checks
-from condex._estimators.kernel_batches import RunningEquations
-from condex._estimators.problem import Given, Problem
-from condex._estimators.progress import Progress, progress_bar
 from condex._estimators.signatures import store_parameters, with_shared_doc
-from condex._estimators.supervised import Supervised
+from condex._estimators.supervised import Given, Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
+from condex._fit.callbacks import joined
+from condex._fit.kernel import Kernel
+from condex._fit.kernel_batches import RunningEquations
+from condex._fit.learner import Problem, balancing_shift, shifted
+from condex._fit.sample import Sample
 from condex._input.first_batch import check_batch
 from condex._input.kernel_parameters import read_landmarks, read_length_scales
+from condex._input.tables import open_table
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
 _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
@@ -76,7 +79,7 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         For each Newton step of the final solve: `objective`, `residual` (the gradient's norm, as a
         share of its start), `prediction_change`, `damping`, `jitter`, `step_length` (0 for a
         discarded step) and `hessian_products`.
-    stop_reason_ : {"converged", "max_iter"}
+    stop_reason_ : {"converged", "max_iter", "callback"}
     n_iter_ : int
     solver_ : {"direct", "sketched"}
     precision_ : {"float32", "float64"}
@@ -96,6 +99,8 @@ class _KernelLearner(Supervised):
     prediction_tol: float
     max_iter: int
     precision: str
+    landmark_indices_: Array | None
+    _stage = "Newton steps"
 
     def _design_options(self, schema: _core.Schema) -> _core.DesignOptions:
         shapes = _core.KernelShape.__members__
@@ -127,10 +132,15 @@ class _KernelLearner(Supervised):
             seed=seed,
         )
 
-    def _learn(
-        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
-    ) -> _core.Model:
-        model = self._fit_kernel(problem, seed, jobs, progress).model
+    def _tunes(self) -> bool:
+        return any(map(checks.is_auto, (self.kernel, self.length_scale, self.penalty)))
+
+    def _learner(self, sample: Sample, problem: Problem) -> Kernel:
+        newton = self._newton_options(problem.resampling.seed)
+        return Kernel(self._design_options(sample.schema), newton, self._fixed_penalty())
+
+    def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
+        model, _ = self._fit_kernel(self._learner(sample, problem), sample, problem)
         self.__dict__.pop("_equations", None)
         return model
 
@@ -140,43 +150,33 @@ class _KernelLearner(Supervised):
         )
 
     def _fit_kernel(
-        self,
-        problem: Problem,
-        seed: int,
-        jobs: int,
-        progress: Progress | None,
-        keeps_equations: bool = False,
-    ) -> _core.KernelFit:
-        fit = _core.fit_kernel(
-            problem.training.dataset(),
-            problem.splits(),
-            problem.head,
-            self._design_options(problem.training.schema),
-            self._newton_options(seed),
-            self._fixed_penalty(),
-            jobs,
-            progress,
-            keeps_equations=keeps_equations,
-        )
-        assert fit is not None
+        self, kernel: Kernel, sample: Sample, problem: Problem
+    ) -> tuple[_core.Model, _core.KernelFit]:
+        fit = kernel.solve(sample, problem).summary
+        model = fit.model
+        # A given penalty asks for the minimum of the stated objective, and nothing else.
+        if kernel.penalty is None and self.fit_intercept:
+            model = shifted(model, balancing_shift(model, sample, problem))
         history = fit.history
         history["residual"] /= fit.start_residual or 1.0
-        if fit.stop_reason != "converged":
+        if fit.stop_reason == "max_iter":
             warnings.warn(
                 f"the fit did not converge in max_iter={self.max_iter} steps: the residual is "
                 f"{history['residual'][-1]:.2g} of its start (tol={self.tol}), and predictions "
                 f"last moved by {history['prediction_change'][-1]:.2g} of the target's range "
                 f"(prediction_tol={self.prediction_tol}); raise max_iter or the penalty",
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
-        self._describe(fit.expansion, fit.model.intercept)
+        self._describe(fit.expansion, model.intercept)
+        if sample.origins is not None and self.landmark_indices_ is not None:
+            self.landmark_indices_ = sample.origins[self.landmark_indices_]
         self.history_ = history
         self.n_iter_ = len(history["residual"])
         self.stop_reason_ = fit.stop_reason
         self.penalty_ = fit.penalty
         self.solver_ = "direct" if fit.direct else "sketched"
-        return fit
+        return model, fit
 
     def _describe(self, expansion: _core.KernelExpansion, intercept: Floats) -> None:
         metric = expansion.metric
@@ -276,21 +276,22 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         later batch is refused if it has a new label, or varies in a column that was constant. It
         keeps landmarks² numbers, however many rows there have been.
         """
-        seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
-        self._newton_options(seed)  # Checks parameters that may have been set between batches.
+        self._newton_options(0)  # Checks parameters that may have been set between batches.
         earlier: RunningEquations | None = self.__dict__.get("_equations")
         schema = None if earlier is None else self.model_._core.schema
-        problem, _ = self._read_problem(Given(X, y, sample_weight, offset), None, schema, seed)
-        batch = problem.training
+        given = Given(X, y, sample_weight, offset).with_values()
+        source = open_table(given.X)
+        batch, problem, _ = self._read(source, given, None, schema)
+        jobs = problem.jobs
         left_to_data = isinstance(self.landmarks, str) or checks.is_auto(self.length_scale)
         first = None if earlier is None else self._first_batch
-        first = check_batch(
-            first, batch.dataset(), batch.schema, jobs, fixed=not (left_to_data or self.standardize)
-        )
+        fixed_design = not (left_to_data or self.standardize)
+        first = check_batch(first, batch.data, batch.schema, jobs, fixed=fixed_design)
         if earlier is None:
-            with progress_bar(self.verbose) as progress:
-                fit = self._fit_kernel(problem, seed, jobs, progress, keeps_equations=True)
-            model, penalty = fit.model, fit.penalty
+            kernel = replace(self._learner(batch, problem), keeps_equations=True)
+            with joined(self.verbose) as callback:
+                model, fit = self._fit_kernel(kernel, batch, replace(problem, callback=callback))
+            penalty = fit.penalty
             equations = RunningEquations.of(batch, fit.equations)
         else:
             model = self.model_._core
@@ -302,13 +303,13 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
             penalty = fixed
         precision = _core.Precision.__members__.get(self.precision)
         model, expansion, gradient = _core.solve_normal_equations(
-            model, *equations[1:], penalty, self.fit_intercept, precision, batch.dataset(), jobs
+            model, *equations[1:], penalty, self.fit_intercept, precision, batch.data, jobs
         )
         self._describe(expansion, model.intercept)
         self._equations = equations._replace(gradient=gradient)
         self._first_batch: Floats = first
         self.penalty_, self.solver_ = penalty, "direct"
-        named = hasattr(self, "feature_names_in_") if earlier else problem.source.has_text_names
+        named = hasattr(self, "feature_names_in_") if earlier else source.has_text_names
         self._set_model(model, named)
         return self
 

@@ -1,25 +1,50 @@
-"""The `fit` of every supervised estimator, which reads its inputs into a `Problem`."""
+"""The `fit` of every supervised estimator, which reads its inputs and hands them to a learner."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
 from condex._estimators.base import ModelEstimator
-from condex._estimators.problem import Given, Problem, Sample, mean_one, user_folds
-from condex._estimators.progress import Progress, progress_bar
-from condex._input.source import InPieces
-from condex._input.tables import TableReader, open_table, read_for_fit
-from condex._input.vectors import read_offsets, read_weights
+from condex._estimators.scoring import read_scoring
+from condex._estimators.tasks import Tasks
+from condex._fit.callbacks import joined
+from condex._fit.learner import Learner, Problem
+from condex._fit.repeats import independent_rows
+from condex._fit.resampling import Resampling
+from condex._fit.sample import Sample
+from condex._input.columns import to_array
+from condex._input.source import InPieces, Source
+from condex._input.tables import TableReader, open_table, read_for_fit, take_columns
+from condex._input.vectors import read_groups, read_offsets, read_weights
 from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
 
-class Supervised(ModelEstimator, ABC):
+class Given(NamedTuple):
+    """A table and what comes with its rows, as the user gave them."""
+
+    X: TableLike
+    y: ColumnLike | None
+    weight: ColumnLike | None = None
+    offset: ColumnLike | None = None
+    groups: ColumnLike | None = None
+
+    def with_values(self, tag: str = "") -> Given:
+        """With values in place of columns' names, and X without those columns."""
+        names = [f"y{tag}", f"sample_weight{tag}", f"offset{tag}", "groups"]
+        X, values = take_columns(self.X, dict(zip(names, self[1:], strict=True)))
+        return Given(X, *values)
+
+
+class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
     """Reads the inputs of `fit` and hands them to `_learn`."""
 
     loss: Any
@@ -27,8 +52,12 @@ class Supervised(ModelEstimator, ABC):
     cv: Any
     random_state: Any
     verbose: bool
-    _most_rows: int | None = None
+    scoring: Any = None
+    _max_rows: int | None = None
+    # The stage whose iterations are tasks for scikit-learn's callbacks.
+    _stage = "candidates"
 
+    @with_callbacks
     def fit(
         self,
         X: TableLike,
@@ -58,7 +87,8 @@ class Supervised(ModelEstimator, ABC):
         groups : array of shape (rows,), optional
             Passed to `cv`. Without a splitter, whole groups are held out.
         X_val, y_val, sample_weight_val, offset_val : optional
-            Rows to hold out in place of `cv`. They are never trained on.
+            Rows to hold out in place of `cv`. They are never trained on, and only choose among
+            fits: the number of rounds, the penalty, one of two metrics and a blend's weights.
         """
         if (X_val is None) != (y_val is None) and not isinstance(X_val, InPieces):
             raise ValueError("X_val and y_val must be given together")
@@ -68,15 +98,24 @@ class Supervised(ModelEstimator, ABC):
             raise ValueError("X_val replaces cv and groups; give one or the other")
         if X_val is not None and (offset is None) != (offset_val is None):
             raise ValueError("with X_val, offset and offset_val must be given together")
-        seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
         validation = None if X_val is None else Given(X_val, y_val, sample_weight_val, offset_val)
-        training = Given(X, y, sample_weight, offset, groups)
-        problem, classes = self._read_problem(training, validation, self._fixed_schema(), seed)
-        with progress_bar(self.verbose) as progress:
-            core = self._learn(problem, seed, jobs, progress)
-        self._set_model(core, problem.source.has_text_names)
-        if classes is not None:
-            self.classes_ = classes
+        training = Given(X, y, sample_weight, offset, groups).with_values()
+        source = open_table(training.X)
+        sample, problem, classes = self._read(source, training, validation, self._fixed_schema())
+
+        def fitted(estimator: Self, model: _core.Model) -> Self:
+            estimator._set_model(model, source.has_text_names)
+            if classes is not None:
+                estimator.classes_ = classes
+            return estimator
+
+        tasks = None
+        if hasattr(self, "_skl_callbacks"):
+            tasks = Tasks(self, training, lambda model: fitted(copy.copy(self), model), source.team)
+        with joined(self.verbose, tasks) as callback:
+            fitted(self, self._learn(sample, replace(problem, callback=callback)))
+        if tasks is not None:
+            tasks.finish()
         return self
 
     def _score(self, metric: Callable[..., float], given: Given) -> float:
@@ -85,31 +124,27 @@ class Supervised(ModelEstimator, ABC):
             raise ValueError("score requires y to be passed, but the target y is None")
         return metric(y, self.predict(X, offset=offset), sample_weight=weight)
 
-    def _read_problem(
-        self, training: Given, validation: Given | None, schema: _core.Schema | None, seed: int
-    ) -> tuple[Problem, Array | None]:
-        """The problem and its classes. X must follow `schema`, or if that is None defines one."""
+    def _read(
+        self, source: Source, training: Given, validation: Given | None, schema: _core.Schema | None
+    ) -> tuple[Sample, Problem, Array | None]:
+        """Also gives the classes. X must follow `schema`, or if that is None defines one."""
         owner = type(self).__name__
-        training = training.with_values()
-        source = open_table(training.X)
+        seed, jobs = checks.seed(self.random_state), native_jobs(self.n_jobs)
         if training.y is None:
             raise ValueError(f"{owner} requires y to be passed, but the target y is None")
         team = source.team
-        if (most := self._setting("_most_rows")) is not None and source.rows > most:
+        if (most := self._setting("_max_rows")) is not None and source.rows > most:
             raise ValueError(f"X has {source.rows:,} rows, and {owner} takes at most {most:,}")
         if schema is None:
             table, schema = read_for_fit(source, self._setting("categorical_features"))
         else:
             table = TableReader(schema).read(source, owner)
         targets, classes = self._read_targets(training.y, "y", None, team)
-        loss = self._make_loss(targets, classes)
+        loss = self._make_loss(targets, classes, team)
 
-        counted = targets
-        if training.weight is not None and len(targets) == table.rows:
-            counted = targets[read_weights(training.weight, table.rows, "sample_weight") > 0]
-        factors = self._class_factors(counted, classes, team)
-
-        def sample(rows: _core.Table, values: Floats, given: Given, tag: str) -> Sample:
+        def read(
+            rows: _core.Table, values: Floats, given: Given, tag: str
+        ) -> tuple[Sample, Floats | None]:
             if rows.total_rows == 0:
                 raise ValueError(f"X{tag} has 0 rows")
             if len(values) != rows.rows:
@@ -118,24 +153,49 @@ class Supervised(ModelEstimator, ABC):
                 raise ValueError("y_val and y differ in their number of outputs")
             name = f"sample_weight{tag}"
             weights = None if given.weight is None else read_weights(given.weight, rows.rows, name)
-            if factors is not None:
-                weights = factors[values.astype(np.intp)] * (1 if weights is None else weights)
-            weights, unit = mean_one(weights, name, team)
             offsets = read_offsets(given.offset, rows.rows, loss.outputs, f"offset{tag}")
-            return Sample(rows, schema, loss, values, weights, offsets, unit, team)
+            return Sample(rows, schema, loss, values, None, offsets, team), weights
 
-        fitted = sample(table, targets, training, "")
+        sample, counts = read(table, targets, training, "")
+        factors = self._class_factors(
+            targets if counts is None else targets[counts > 0], classes, team
+        )
+
+        def weighted(rows: Sample, weights: Floats | None, tag: str) -> Sample:
+            if factors is not None:
+                weights = factors[rows.targets.astype(np.intp)] * (
+                    1 if weights is None else weights
+                )
+            return rows if weights is None else rows.weighted(weights, f"sample_weight{tag}")
+
+        groups = codes = None
+        if training.groups is not None:
+            read_groups(training.groups, table.rows)
+            groups = sample.whole(to_array(training.groups, "groups").ravel())
+            codes = sample.own(read_groups(groups, len(groups)))
+        cv = self._setting("cv")
+        resampling = Resampling.of(cv, groups, training.X, sample, seed)
+        sample = replace(sample, statistic_folds=resampling.statistic_folds(sample, groups))
+        sample = weighted(sample, counts, "")
+        # A splitter's rows are left as it found them.
+        if self._tunes() and (cv is None or isinstance(cv, int | np.integer)):
+            sample = independent_rows(sample, counts if validation is None else None, codes, jobs)
+        if validation is not None:
+            validation = validation.with_values("_val")
+            if validation.y is None:
+                raise ValueError("X_val and y_val must be given together")
+            rows = TableReader(schema).read(open_table(validation.X))
+            values = self._read_targets(validation.y, "y_val", classes, team)[0]
+            sample.validation = weighted(*read(rows, values, validation, "_val"), "_val")
+        resampling.require_usable(sample)
         head = _core.Head(loss, _labels(classes), targets.ndim == 2, training.offset is not None)
-        if validation is None:
-            cv, classifies = self._setting("cv"), classes is not None
-            folds = user_folds(cv, training.groups, fitted, classifies, seed)
-            return Problem(source, fitted, head, folds=folds), classes
-        validation = validation.with_values("_val")
-        if validation.y is None:
-            raise ValueError("X_val and y_val must be given together")
-        rows = TableReader(schema).read(open_table(validation.X))
-        values = self._read_targets(validation.y, "y_val", classes, team)[0]
-        return Problem(source, fitted, head, sample(rows, values, validation, "_val")), classes
+        if (scoring := self._setting("scoring")) is not None:
+            scoring = read_scoring(scoring, self, head, classes)
+        return sample, Problem(head, resampling, jobs, scoring=scoring), classes
+
+    def _tunes(self) -> bool:
+        """Whether the fit chooses anything by how well it predicts."""
+        return True
 
     def _setting(self, name: str) -> Any:
         """A parameter that a wrapper may take from the estimator it wraps."""
@@ -159,12 +219,14 @@ class Supervised(ModelEstimator, ABC):
         """The targets as numbers, and the classes that they index: those given, or their own."""
 
     @abstractmethod
-    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Objective: ...
+    def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective: ...
 
     @abstractmethod
-    def _learn(
-        self, problem: Problem, seed: int, jobs: int, progress: Progress | None
-    ) -> _core.Model:
+    def _learner(self, sample: Sample, problem: Problem) -> Learner:
+        """What the parameters ask for, once they are checked."""
+
+    @abstractmethod
+    def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
         """Fit, and only then set the learner's own fitted attributes."""
 
 

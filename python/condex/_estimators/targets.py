@@ -13,8 +13,7 @@ from sklearn.utils.validation import column_or_1d
 
 from condex import _core
 from condex._estimators import checks
-from condex._estimators.problem import Given
-from condex._estimators.supervised import Supervised
+from condex._estimators.supervised import Given, Supervised
 from condex._input import columns
 from condex._input.columns import to_array
 from condex._input.vectors import read_numbers, read_weights
@@ -65,7 +64,7 @@ class SupervisedRegressor(NumericTargets):
     huber_delta: float | str
     tweedie_power: float
 
-    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Objective:
+    def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
         delta = 0.0
         if not checks.is_auto(self.huber_delta):
             delta = checks.real("huber_delta", self.huber_delta, bounds="()")
@@ -91,7 +90,7 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
     def predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Array:
         """Each row's most likely class; shape (rows,)."""
         codes = self._run(X, offset, _core.Output.prediction)
-        return self.classes_[codes.astype(np.intp)]
+        return self.classes_.take(codes.astype(np.intp))
 
     @available_if(lambda self: link_of(self.loss) != _core.Link.identity)
     def predict_proba(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
@@ -152,7 +151,7 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
             raise ValueError(f"{what} has the class {unknown[0]!r}, which y does not")
         return np.array([code_of[label] for label in found.tolist()], np.float64)[codes], classes
 
-    def _make_loss(self, targets: Floats, classes: Array | None) -> _core.Objective:
+    def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
         assert classes is not None
         return _core.Objective.classification(self._loss_name(), len(classes))
 

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from condex._config import native_jobs
 from condex._estimators import checks, signatures
 from condex._estimators.base import ModelEstimator
-from condex._estimators.progress import progress_bar
 from condex._estimators.transformer_kernels import KernelParameters, is_built_in
+from condex._fit.callbacks import joined
 from condex._input.tables import in_batches_if_on_disk
 from condex._model import Model
 from condex._nystroem.foreign import WIDEST_DENSIFIED
@@ -95,11 +95,11 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
     @contextmanager
     def _steps(self, total: int) -> Iterator[Callable[[int], None]]:
         """A callback that takes the number of a fit's steps that are done."""
-        with progress_bar(self.verbose) as report:
+        with joined(self.verbose) as report:
 
             def done(steps: int) -> None:
                 if report is not None:
-                    report(type(self).__name__, steps, total)
+                    report(type(self).__name__, steps, total, None)
 
             done(0)
             yield done

@@ -1,8 +1,21 @@
-from condex._stubs.data import Dataset
-from condex._stubs.model import Model
-from condex._typing import Floats, Indices
+from collections.abc import Callable, Sequence
 
-def random_folds(
-    data: Dataset, folds: int, count: int, seed: int
-) -> list[tuple[Indices, Indices]]: ...
+from condex._stubs.data import Dataset, Objective
+from condex._stubs.model import Model
+from condex._typing import Array, Floats
+
+worthwhile: float
+
+class Split:
+    def __init__(self, train: Dataset, held_out: Dataset) -> None: ...
+
+class Metric:
+    def __init__(
+        self, splits: Sequence[Split], loss: Objective, scorer: Callable[[Floats], float] | None
+    ) -> None: ...
+    def __call__(self, scores: Floats, /) -> Floats: ...
+
+def improvement(before: Floats, after: Floats, /) -> Floats: ...
 def scores_on(model: Model, data: Dataset, jobs: int) -> Floats: ...
+def row_hashes(data: Dataset, jobs: int) -> tuple[Array, Array]: ...
+def best_constant(data: Dataset, jobs: int) -> Floats: ...

@@ -1,7 +1,8 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Final
 
-from condex._stubs.data import Dataset, Schema, Split, Table
+from condex._stubs.blend import Split
+from condex._stubs.data import Dataset, Schema, Table
 from condex._stubs.model import Head, Model
 from condex._typing import Array, Floats
 
@@ -21,6 +22,7 @@ class DesignOptions:
     ignores_drift: bool
     standardize: bool
     def __init__(self) -> None: ...
+    def copy(self) -> DesignOptions: ...
     def use_method(self, name: str, /) -> None: ...
     def use_landmarks(self, table: Table, schema: Schema, /) -> None: ...
     def use_median_scale(self) -> None: ...
@@ -78,15 +80,11 @@ def solve_normal_equations(
 ) -> tuple[Model, KernelExpansion, Floats]: ...
 def fit_kernel(
     data: Dataset,
-    splits: Sequence[Split],
+    judges: Sequence[Split],
+    teachers: Sequence[Split],
+    random: bool,
     head: Head,
-    design: DesignOptions,
-    newton: NewtonOptions,
-    penalty: float | None,
+    kernel: object,
     jobs: int,
-    progress: Callable[[str, int, int], None] | None,
-    keeps_scores: bool = ...,
-    keeps_equations: bool = ...,
-    shared_units: bool = ...,
-    hopeless: float = ...,
-) -> KernelFit | None: ...
+    callback: object,
+) -> KernelFit: ...

@@ -1,45 +1,30 @@
 from collections.abc import Callable, Sequence
 from typing import Final
 
-from condex._stubs.data import Dataset, Split
+from condex._stubs.blend import Split
+from condex._stubs.data import Dataset
 from condex._stubs.model import Head, Model
-from condex._typing import Floats
+from condex._typing import Floats, Indices
 
 most_boosted_rows: int
 
-class BoostingOptions:
-    def __init__(
-        self,
-        *,
-        rounds: int,
-        patience: int,
-        learning_rate: float,
-        max_leaves: int,
-        max_depth: int,
-        min_samples_leaf: int,
-        max_bins: int,
-        l2: float,
-        subsample: float,
-        max_features: float,
-        monotone: Sequence[int],
-        seed: int,
-    ) -> None: ...
-
-class BoostingSummary:
-    rounds: Final[int]
+class Boosted:
+    rounds: Final[Indices]
     training_loss: Final[Floats]
-    held_out_loss: Final[Floats]
-    gains: Final[Floats]
+    def model(self, rounds: Indices, /) -> Model: ...
+    def gains(self, rounds: Indices, /) -> Floats: ...
 
 def boost(
-    train: Dataset,
-    held_out: Dataset | None,
+    data: Dataset, head: Head, trees: object, seed: int, stage: str, jobs: int, callback: object
+) -> Boosted: ...
+def boost_folds(
+    splits: Sequence[Split],
     head: Head,
-    options: BoostingOptions,
-    earlier: Model | None,
+    trees: object,
+    seed: int,
+    patience: int,
+    scorer: Callable[[Floats], float] | None,
     jobs: int,
-    progress: Callable[[str, int, int], None] | None,
-) -> tuple[Model, BoostingSummary]: ...
-def hold_out(data: Dataset, folds: int, seed: int) -> Split: ...
-def dataset_shape(data: Dataset) -> tuple[int, int, int]: ...
+    callback: object,
+) -> tuple[list[Boosted], Floats]: ...
 def forest_rounds(model: Model, begin: int, end: int) -> Model: ...

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from condex import _core
 from condex._config import __version__, native_jobs
-from condex._estimators.progress import watched
+from condex._fit.callbacks import watcher
 from condex._input.pieces import stack
 from condex._input.source import InPieces
 from condex._input.tables import open_table
@@ -74,13 +74,13 @@ def run_member(
     if validation is not None:
         arguments |= {"X_val": _own_rows(validation, team), **_columns(validation)}
 
-    def stop_if_cancelled() -> None:
+    def stop_if_cancelled(*_: object) -> None:
         # Dask only marks a running task as cancelled, and leaves it its thread.
         if task.state == "cancelled":
             raise RuntimeError("the fit was abandoned")
 
     def fit() -> None:
-        with _openmp().limit(limits=threads), watched(stop_if_cancelled):
+        with _openmp().limit(limits=threads), watcher.set(stop_if_cancelled):
             estimator.fit(X, **arguments)
         if len(set(team.share(hashlib.sha256(estimator.model_.to_bytes()).digest()))) > 1:
             raise RuntimeError("the workers' models differ; give them all the same build of condex")

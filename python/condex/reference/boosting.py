@@ -195,4 +195,6 @@ def fit_boosting(
             tree[number].value = learning_rate * step
             scores[rows] += tree[number].value
         model.trees.append(tree)
+    if loss == "poisson":
+        model.intercept += np.log((weights @ y) / (weights @ np.exp(scores)))
     return model

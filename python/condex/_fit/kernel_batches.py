@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from condex import _core
-from condex._estimators.problem import Sample
+from condex._fit.sample import Sample
 from condex._typing import Floats
 
 
@@ -16,13 +16,13 @@ class RunningEquations(NamedTuple):
     gradient: Floats
 
     @classmethod
-    def of(cls, sample: Sample, sums: tuple[Floats, Floats]) -> "RunningEquations":
+    def of(cls, sample: Sample, sums: tuple[Floats, Floats]) -> RunningEquations:
         """From the core's sums over a sample, whose weights have a mean of one."""
-        rows = len(sample.dataset())
+        rows = len(sample)
         return cls(rows * sample.weight_unit, sums[0] / rows, sums[1] / rows)
 
-    def including(self, sample: Sample, model: _core.Model, jobs: int) -> "RunningEquations":
-        more = self.of(sample, _core.normal_equations(model, sample.dataset(), jobs))
+    def including(self, sample: Sample, model: _core.Model, jobs: int) -> RunningEquations:
+        more = self.of(sample, _core.normal_equations(model, sample.data, jobs))
         weight = self.weight + more.weight
         share = more.weight / weight
         return RunningEquations(

@@ -3,15 +3,18 @@
 A smooth model rings around a jump, and trees place it only to within one of their bins.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from condex import _core
-from condex._estimators.boosting_fit import BoostingOptions, fit_boosting
-from condex._estimators.problem import Sample
+from condex._fit.learner import Fit, Learner, Problem
+from condex._fit.sample import Sample
+from condex._fit.trees import Trees
 from condex._typing import Array, Floats, Indices
 
-_MOST_STEPS = 8
-_MOST_CELLS = 2_000_000
+_MAX_STEPS = 8
+_MAX_VALUES = 2_000_000
 # The rows on each side of a jump that tell its height.
 _NARROWEST_SIDE, _WIDEST_SIDE = 12, 48
 # On those rows, a line must leave this many times the squared error that a step does.
@@ -19,7 +22,7 @@ _SHARPNESS = 3.0
 # Another column whose correlation with the step is above this may be its real cause.
 _CONFOUNDING = 0.7
 # So few rows have a bin each, which makes the threshold exact.
-_STUMP = BoostingOptions(
+_STUMP = Trees(
     rounds=1,
     learning_rate=1.0,
     max_leaves=2,
@@ -28,33 +31,27 @@ _STUMP = BoostingOptions(
     l2=0.0,
     subsample=1.0,
     max_features=1.0,
-    early_stopping=False,
 )
 
 
-def fit_steps(sample: Sample, rows: Indices, head: _core.Head, seed: int) -> _core.Model | None:
-    """A sum of stumps, one for each clear jump in these rows; or None if there is none."""
-    loss, most_rows = sample.loss, _MOST_CELLS // sample.schema.width
-    if loss.link != _core.Link.identity or loss.outputs > 1:
-        return None
-    data = sample.dataset(rows)
-    if min(len(data), most_rows) < 4 * _NARROWEST_SIDE:
-        return None
-    drawn = np.random.default_rng(seed).choice(len(data), min(len(data), most_rows), replace=False)
-    data = data.gather(np.sort(drawn))
-    inputs, y = _core.coded_rows(data), data.residuals()
-    side = int(np.clip(len(data) // 200, _NARROWEST_SIDE, _WIDEST_SIDE))
-    windows = [
-        window
-        for column in sorted(set(range(sample.schema.width)) - set(sample.schema.levels))
-        for window in _jumps(inputs[:, column], y, side)
-        if not _is_confounded(np.delete(inputs[window], column, axis=1))
-    ]
-    stumps = [
-        fit_boosting(data.select(np.sort(window)), None, head, _STUMP, jobs=1).model
-        for window in windows[:_MOST_STEPS]
-    ]
-    return _core.Model.combine(stumps, [1.0] * len(stumps), head) if stumps else None
+class Steps(Learner):
+    """A stump for each clear jump in one output without a link. There may be none."""
+
+    def fit(self, sample: Sample, problem: Problem) -> Fit:
+        schema, quiet = sample.schema, replace(problem, jobs=1, callback=None)
+        models = [_core.Model.constant(schema, problem.head, np.zeros(1))]
+        if (rows := min(len(sample), _MAX_VALUES // schema.width)) >= 4 * _NARROWEST_SIDE:
+            data = sample.data.sample(rows)
+            inputs, y = _core.coded_rows(data), data.residuals()
+            side = int(np.clip(rows // 200, _NARROWEST_SIDE, _WIDEST_SIDE))
+            windows = [
+                np.sort(window)
+                for column in sorted(set(range(schema.width)) - set(schema.levels))
+                for window in _jumps(inputs[:, column], y, side)
+                if not _is_confounded(np.delete(inputs[window], column, axis=1))
+            ]
+            models += [_STUMP.boost(data.select(w), quiet).model for w in windows[:_MAX_STEPS]]
+        return Fit(_core.Model.combine(models, np.ones(len(models)), problem.head), self, None)
 
 
 def _jumps(x: Floats, y: Floats, side: int) -> list[Indices]:
@@ -65,7 +62,7 @@ def _jumps(x: Floats, y: Floats, side: int) -> list[Indices]:
     sums = np.r_[0, np.cumsum(y[order] - np.median(y))]
     heights = np.abs(sums[2 * side :] - 2 * sums[side:-side] + sums[: -2 * side])
     found = []
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         start = int(heights.argmax())
         window = order[start : start + 2 * side]
         if heights[start] == 0 or not _is_step(x[window], y[window]):

@@ -1,0 +1,80 @@
+"""The kernel learner."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from sklearn.exceptions import ConvergenceWarning
+
+from condex import _core
+from condex._fit.learner import Fit, Learner, Problem
+from condex._fit.resampling import Fold, last_rows
+from condex._fit.sample import Sample
+
+# Each penalty costs a solve on each fold, so it is judged on half the rows, within these limits.
+_MIN_JUDGES, _MAX_JUDGES, _MAX_FOLDS = 100, 1500, 5
+_TEACHING_SPLITS = 3
+# Under the user's splits, a fold's model has half the landmarks, but at least this many.
+_FOLD_LANDMARKS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class KernelFit(Fit):
+    summary: _core.KernelFit
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Learner):
+    design: _core.DesignOptions
+    newton: _core.NewtonOptions
+    # None to choose it.
+    penalty: float | None = None
+    # The outputs are in one unit, so that those which vary little should also count little.
+    shared_units: bool = False
+    keeps_scores: bool = False
+    keeps_equations: bool = False
+
+    def fit(self, sample: Sample, problem: Problem) -> KernelFit:
+        fit = self.solve(sample, problem)
+        if fit.summary.stop_reason == "max_iter":
+            message = "a kernel model did not converge; check for extreme targets or weights"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return fit
+
+    def solve(self, sample: Sample, problem: Problem) -> KernelFit:
+        """`fit` without its warning."""
+        resampling, judges, teachers = problem.resampling, list[Fold](), list[Fold]()
+        if not (random := resampling.is_random(sample)) or self.penalty is None:
+            rows = min(max(len(sample) // 2, _MIN_JUDGES), _MAX_JUDGES)
+            judges = resampling.folds(sample, rows)[-_MAX_FOLDS:]
+        if sample.validation is not None:
+            # A metric has enough parameters to memorize rows, so a validation set only judges it.
+            teachers = last_rows(sample)
+        elif not random:
+            teachers = resampling.folds(sample, 1, min_splits=_TEACHING_SPLITS)
+        fit = _core.fit_kernel(
+            sample.data,
+            [fold.split() for fold in judges],
+            [fold.split() for fold in teachers],
+            random,
+            problem.head,
+            self,
+            problem.jobs,
+            problem.callback,
+        )
+        scores = (sample, fit.scores) if self.keeps_scores else None
+        return KernelFit(fit.model, self._with(shape=fit.expansion.shape), scores, fit)
+
+    def fit_folds(self, sample: Sample, folds: Sequence[Fold], problem: Problem) -> Iterator[Fit]:
+        full, learner = self.design.most_landmarks, self
+        if problem.resampling.splits and not self.suffices(folds[0], sample, problem):
+            learner = self._with(most_landmarks=min(full, max(_FOLD_LANDMARKS, full // 2)))
+        for fit in Learner.fit_folds(learner, sample, folds, problem):
+            assert isinstance(fit.settled, Kernel)
+            yield replace(fit, settled=fit.settled._with(most_landmarks=full))
+
+    def _with(self, **changes: object) -> Kernel:
+        design = self.design.copy()
+        for name, value in changes.items():
+            setattr(design, name, value)
+        return replace(self, design=design)

@@ -1,0 +1,119 @@
+"""Makes each row stand for one independent observation, which is what holding rows out assumes.
+
+A row that was entered twice would judge its own copy, so copies become one row with their total
+weight. A table that was summed to a row for each cell and outcome has the opposite fault: without
+a cell's positives, its negatives predict them as badly as can be. It is spread into rows again.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from condex import _core
+from condex._fit.sample import Sample
+from condex._team import ALONE
+from condex._typing import Array, Floats
+
+# Fewer copies than this share of the rows mislead no fit, and weights would slow it.
+_MIN_COPIES = 0.01
+# How many times as common copies must be as the rows that disagree would suggest, and as independent
+# columns would make them. Nobody enters each row as often as the first.
+_BEYOND_CHANCE, _BEYOND_INDEPENDENCE = 20, 3
+# Limits on the rows that are compared, and on the rows and values that are read or written densely.
+_MAX_COMPARED_ROWS = 2**18
+_SPREAD_ROWS, _MAX_SPREAD = 2**16, 8
+_MAX_VALUES = 2**24
+
+
+def independent_rows(
+    sample: Sample, counts: Floats | None, groups: Array | None, jobs: int
+) -> Sample:
+    """`counts` are the user's weights, and `groups` the group number of each row of the table."""
+    cells, outcomes = _core.row_hashes(sample.data, jobs)
+    if groups is not None:
+        cells += groups[sample.rows].astype(np.uint64)
+    # Choosing rows by their hash keeps all of a cell or none.
+    compared = cells <= min(2**64 * _MAX_COMPARED_ROWS // len(sample), 2**64 - 1)
+    some_cells, some_outcomes = sample.whole(cells, compared), sample.whole(outcomes, compared)
+    cell_sizes = _sizes(some_cells)
+    if len(cell_sizes) >= (1 - _MIN_COPIES) * len(some_cells):
+        return sample
+    sizes, outcome_sizes = _sizes(some_cells + some_outcomes), _sizes(some_outcomes)
+    if len(sizes) == len(some_cells):
+        shared = 2 * cell_sizes[cell_sizes > 1].sum() > len(sizes) >= 2 * len(outcome_sizes)
+        return (
+            _spread(sample, counts) if shared and counts is not None and groups is None else sample
+        )
+    if not (1 - _MIN_COPIES) * len(some_cells) > len(sizes) > len(some_cells) / _BEYOND_CHANCE:
+        return sample
+    # Rows that meet in a cell by chance also disagree now and then, as copies never do.
+    copies, disagreeing = _pairs(sizes), _pairs(cell_sizes) - _pairs(sizes)
+    agreement = _pairs(outcome_sizes) / math.comb(len(some_cells), 2)
+    if copies * (1 - agreement) <= _BEYOND_CHANCE * disagreeing * agreement:
+        return sample
+    in_one_cell = _chance_of_one_cell(sample) * len(sample) * (len(some_cells) - 1) / 2
+    explained = copies <= _BEYOND_INDEPENDENCE * (in_one_cell - disagreeing)
+    return sample if explained else _merge(sample, cells + outcomes)
+
+
+def _sizes(values: Array) -> Array:
+    sizes: Array = np.unique(values, return_counts=True)[1]
+    return sizes
+
+
+def _pairs(sizes: Array) -> float:
+    return float((sizes * (sizes - 1.0)).sum() / 2)
+
+
+def _chance_of_one_cell(sample: Sample) -> float:
+    """The chance that two rows agree in every column, if the columns were independent."""
+    data = sample.data.sample(min(2048, max(2, _MAX_VALUES // sample.schema.width)))
+    # Pairs that do agree in all may be copies, so they are left out of each column's chance.
+    alike = _pairs(_sizes(_core.row_hashes(data, 1)[0]))
+    agreeing = np.array([_pairs(_sizes(column)) for column in _core.coded_rows(data).T]) - alike
+    return float(np.prod(agreeing / max(math.comb(len(data), 2) - alike, 1)))
+
+
+def _merge(sample: Sample, hashes: Array) -> Sample:
+    _, firsts, kinds = np.unique(sample.whole(hashes), return_index=True, return_inverse=True)
+    totals = np.zeros(len(sample))
+    totals[firsts] = np.bincount(kinds, sample.whole(sample.own_weights()))
+    weights = np.zeros(sample.table.rows)
+    weights[sample.rows] = sample.own(totals)
+    return sample.weighted(weights)
+
+
+def _spread(sample: Sample, counts: Floats) -> Sample:
+    """A table that every member holds whole, with a row for each count if it has room for them."""
+    room = min(max(_SPREAD_ROWS, _MAX_SPREAD * len(sample)), _MAX_VALUES // sample.schema.width)
+    if room < 2 * len(sample):
+        return sample
+    counts = sample.whole(counts[sample.rows])
+    # Only the weights' ratios matter, so one count is the smallest step between them.
+    steps = np.diff(np.unique(counts), prepend=0)
+    counts = counts / steps.min()
+    if len(steps) == 1 or not np.allclose(counts, counts.round(), rtol=0, atol=1e-6):
+        return sample
+    copies = np.ceil(counts.round() * min(1, room / counts.sum())).astype(np.intp)
+    rows = np.arange(len(sample)).repeat(copies)
+
+    def spread(values: Array) -> Array:
+        return sample.whole(values[sample.rows])[rows]
+
+    columns = list(_core.coded_rows(sample.data.sample(len(sample))).T[:, rows])
+    for j, levels in sample.schema.levels.items():
+        codes, labels = np.nan_to_num(columns[j], nan=-1).astype(np.int32), levels.tolist()
+        columns[j] = (codes, labels) if levels.is_text else np.array([*labels, np.nan])[codes]
+    # Rounding makes the copies' weights exactly equal, where they should be.
+    weights = (sample.whole(sample.own_weights()) / copies).astype(np.float32).astype(float)
+    return replace(
+        sample,
+        table=_core.Table.frame(columns, len(rows)),
+        targets=spread(sample.targets),
+        weights=None,
+        offsets=None if sample.offsets is None else spread(sample.offsets),
+        team=ALONE,
+        selection=None,
+        origins=sample.whole(sample.data.identities())[rows],
+    ).weighted(weights[rows])

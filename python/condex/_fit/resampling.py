@@ -1,0 +1,186 @@
+"""Decides which rows may judge a fit. Nothing else holds rows out."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, check_cv
+
+from condex import _core
+from condex._fit.sample import Sample
+from condex._input.source import InPieces
+from condex._typing import Array, TableLike
+
+_FOLDS = 5
+# A fold of more rows than this would judge no better, and leave fewer to train on.
+_MAX_FOLD_ROWS = 20_000
+# Beyond this, chance balances the classes, and a team need not share its rows' classes.
+_MAX_STRATIFIED_ROWS = 2**18
+# Random draws repeat with this period, which is prime so that no table's layout shares it.
+_PERIOD = 65_521
+# With fewer, the rows that a split trains on would all be in one fold, and see no statistics.
+_MIN_STATISTIC_FOLDS = 3
+
+
+class Fold(NamedTuple):
+    train: Sample
+    held_out: Sample
+
+    def split(self) -> _core.Split:
+        return _core.Split(self.train.data, self.held_out.data)
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Gives folds of any sample of one table, and so also folds within a fold."""
+
+    seed: int
+    # The user's number of random folds.
+    count: int | None = None
+    # The user's splits: masks over the table of the rows to train on and to hold out.
+    splits: tuple[tuple[Array, Array], ...] = ()
+
+    @classmethod
+    def of(
+        cls, cv: Any, groups: Array | None, X: TableLike, sample: Sample, seed: int
+    ) -> Resampling:
+        """What `cv` asks for. `sample` is the whole table, and `groups` are the whole team's."""
+        if groups is not None and (cv is None or isinstance(cv, Integral)):
+            if (count := len(np.unique(groups))) < 2:
+                raise ValueError("groups has only one group, so none can be held out")
+            folds = min(_FOLDS, count) if cv is None else cv
+            cv = GroupKFold(folds, shuffle=True, random_state=seed % 2**32)
+        if cv is None or isinstance(cv, Integral):
+            if cv is not None and not 2 <= int(cv) <= len(sample):
+                raise ValueError(f"cv must be from 2 to the {len(sample)} rows of X, not {cv}")
+            return cls(seed, None if cv is None else int(cv))
+        X = _Unseen(len(sample)) if isinstance(X, InPieces) else X
+        pairs = list(check_cv(cv).split(X, sample.whole(sample.targets), groups))
+        # A splitter with no seed gives each member other splits, so all take the first member's.
+        pairs = sample.team.share(pairs if sample.team.is_first else [])[0]
+        if not pairs:
+            raise ValueError("cv gave no splits; a generator can be used only once")
+        numbers = sample.data.identities()
+
+        def mask(side: Any) -> Array:
+            chosen = np.zeros(len(sample), bool)
+            chosen[side] = True
+            return chosen[numbers]
+
+        return cls(seed, None, tuple((mask(train), mask(held_out)) for train, held_out in pairs))
+
+    def is_random(self, sample: Sample) -> bool:
+        """Whether held-out rows are like the training rows, and not later ones or other groups."""
+        return not self.splits and sample.validation is None
+
+    def folds(
+        self, sample: Sample, rows: int, *, parts: int = _FOLDS, min_splits: int = 1
+    ) -> list[Fold]:
+        """As few folds as hold out this many `rows`; none if the sample cannot spare a row.
+
+        Random folds each hold out one of at least `parts`. Of the user's splits the last are taken,
+        since in time order those are most like the final fit.
+        """
+        if sample.validation is not None:
+            return [Fold(sample, sample.validation)]
+        if not self.splits:
+            parts = self.count or max(parts, len(sample) // _MAX_FOLD_ROWS)
+            dealt = self._deal(sample, parts)
+            folds = _usable(sample, ((dealt != k, dealt == k) for k in range(parts)))
+            return _take(folds, 0, math.ceil(rows * parts / len(sample)))
+        own = sample.rows
+        cut = ((train[own], held_out[own]) for train, held_out in reversed(self.splits))
+        return _take(_usable(sample, cut), rows, min_splits)[::-1] or last_rows(sample)
+
+    def require_usable(self, sample: Sample) -> None:
+        own = sample.rows
+        cut = ((train[own], held_out[own]) for train, held_out in self.splits)
+        if self.splits and next(_usable(sample, cut), None) is None:
+            raise ValueError(
+                "no split of cv has weighted rows on both sides and, for a loss with a log link, "
+                "a positive target to train on"
+            )
+
+    def statistic_folds(self, sample: Sample, groups: Array | None) -> _core.StatisticFolds:
+        """A row's target statistics come from other groups, or else from other held-out sets."""
+        count, random = _core.StatisticFolds.count, self._random(sample)
+        if groups is not None:
+            folds = np.unique(groups, return_inverse=True)[1] % count
+        else:
+            # The rows that no split holds out keep a few random folds.
+            taken = min(len(self.splits), count - _MIN_STATISTIC_FOLDS)
+            folds = random.integers(
+                taken, count, len(sample) if taken else min(len(sample), _PERIOD)
+            )
+            for number, (_, held_out) in enumerate(self.splits):
+                folds[sample.whole(held_out)] = number % taken
+        if np.count_nonzero(np.bincount(folds)) < _MIN_STATISTIC_FOLDS:
+            return _core.StatisticFolds(random.integers(count, size=_PERIOD), by_group=False)
+        return _core.StatisticFolds(folds, by_group=groups is not None)
+
+    def _random(self, sample: Sample) -> np.random.Generator:
+        """Not the seed's own stream, from which a user's columns may have been drawn."""
+        return np.random.default_rng([self.seed, len(sample)])
+
+    def _deal(self, sample: Sample, parts: int) -> Array:
+        """Each row's fold. Rows line up by class, and each hand of them goes round the folds."""
+        places, alone = sample.data.identities(), np.zeros(1, bool)
+        if len(sample) <= _MAX_STRATIFIED_ROWS:
+            strata = sample.whole(_strata(sample))
+            places = np.empty(len(strata), np.intp)
+            places[np.argsort(strata, kind="stable")] = np.arange(len(strata))
+            # Without its only row, a fit could not know that a class or a positive count exists.
+            # And if that leaves one class to hold out, the most confident fit would always win.
+            sizes = np.bincount(strata)
+            alone = (sizes[strata] == 1) | (np.count_nonzero(sizes > 1) == 1 and 1 in sizes)
+            places, alone = sample.own(places), sample.own(alone)
+        starts = self._random(sample).integers(parts, size=min(len(sample), _PERIOD))
+        return np.where(alone, -1, (starts[places // parts % len(starts)] + places) % parts)
+
+
+def last_rows(sample: Sample) -> list[Fold]:
+    """The fold that holds out the last quarter of the rows, if it is usable."""
+    late = sample.own(np.arange(len(sample))) >= len(sample) * 3 // 4
+    return list(_usable(sample, [(~late, late)]))
+
+
+def _strata(sample: Sample) -> Array:
+    """Each row's class; or under a log link, whether its first target is zero."""
+    first = sample.targets.reshape(sample.table.rows, -1)[sample.rows, 0]
+    if sample.loss.classifies:
+        return first.astype(np.int32)
+    return ((first == 0) & (sample.loss.link == _core.Link.log)).astype(np.int8)
+
+
+def _usable(sample: Sample, masks: Iterable[tuple[Array, Array]]) -> Iterator[Fold]:
+    rows = sample.rows
+    for train, held_out in masks:
+        fold = Fold(sample.select(rows[train]), sample.select(rows[held_out]))
+        if len(fold.held_out) and fold.train.can_be_fitted():
+            yield fold
+
+
+def _take(folds: Iterator[Fold], rows: int, count: int) -> list[Fold]:
+    taken = []
+    for fold in folds:
+        taken.append(fold)
+        rows -= len(fold.held_out)
+        if rows <= 0 and len(taken) >= count:
+            break
+    return taken
+
+
+class _Unseen:
+    """Stands for X before a splitter, when no one process holds it."""
+
+    def __init__(self, rows: int) -> None:
+        self.shape = (rows,)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> NoReturn:
+        raise ValueError("cv cannot read an X that is in pieces; pass groups, or a list of splits")

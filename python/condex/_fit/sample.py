@@ -1,0 +1,95 @@
+"""Rows and what is to be learnt from them, in the form that the core's learners take."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from condex import _core
+from condex._team import ALONE, Team
+from condex._typing import Array, Floats, Indices
+
+
+@dataclass(eq=False)
+class Sample:
+    """Some rows of a table. The arrays cover the whole table, and are indexed by position in it."""
+
+    table: _core.Table
+    schema: _core.Schema
+    loss: _core.Objective
+    targets: Floats
+    # Of mean one, or None if all are equal.
+    weights: Floats | None = None
+    # Rows × outputs.
+    offsets: Floats | None = None
+    # If the table is one member's share, so are the arrays.
+    team: Team = ALONE
+    # The rows' positions in increasing order, or None for all.
+    selection: Indices | None = None
+    # The user's weight that became one.
+    weight_unit: float = 1.0
+    # The user's rows for judging a fit on these.
+    validation: Sample | None = None
+    statistic_folds: _core.StatisticFolds | None = None
+    # If the table was made from the user's, the row there that each of its rows stands for.
+    origins: Indices | None = None
+    data: _core.Dataset = field(init=False)
+
+    def __post_init__(self) -> None:
+        """The core checks the targets against the loss."""
+        arrays = self.targets, self.weights, self.offsets, self.statistic_folds
+        self.data = _core.Dataset(self.table, self.schema, self.loss, *arrays)
+        if self.selection is not None:
+            self.data = self.data.select(self.selection)
+
+    def __len__(self) -> int:
+        """The rows of the whole team."""
+        return len(self.data)
+
+    @property
+    def rows(self) -> Indices:
+        return self.data.positions()
+
+    def select(self, rows: Indices) -> Sample:
+        return replace(self, selection=rows, validation=None)
+
+    def weighted(self, weights: Floats, what: str = "sample_weight") -> Sample:
+        """With these weights for the table's rows, and without the rows that have none."""
+        rows = np.flatnonzero(weights)
+        positive = weights[rows]
+        extremes = np.array([positive.max(initial=0), -positive.min(initial=np.inf)])
+        largest, smallest = np.abs(self.team.maximum(extremes))
+        if largest == 0:
+            raise ValueError(f"{what} is zero in every row; at least one weight must be non-zero")
+        total, count = self.team.sum(np.array([(positive / largest).sum(), len(rows)]))
+        unit = float(largest * (total / count))
+        return replace(
+            self,
+            weights=None if smallest == largest else weights / unit,
+            selection=None if count == self.table.total_rows else rows,
+            weight_unit=self.weight_unit * unit,
+        )
+
+    def own_weights(self) -> Floats:
+        rows = self.rows
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def whole(self, values: Array, which: Array | slice = slice(None)) -> Array:
+        """From a value for each row that is here, those of all the team's rows, in order."""
+        if not self.team.has_others:
+            return values[which]
+        own = self.data.identities()[which], values[which]
+        numbers, parts = zip(*self.team.share(own), strict=True)
+        return np.concatenate(parts).take(np.argsort(np.concatenate(numbers)), axis=0)
+
+    def own(self, values: Array) -> Array:
+        """The inverse of `whole`."""
+        if not self.team.has_others:
+            return values
+        numbers = self.data.identities()
+        return values.take(np.searchsorted(self.whole(numbers), numbers))
+
+    def can_be_fitted(self) -> bool:
+        """Whether there are rows and, under a log link, a positive target in each output."""
+        if self.loss.link != _core.Link.log:
+            return len(self) > 0
+        return bool(self.team.sum(np.atleast_1d(self.targets[self.rows].any(axis=0)) * 1).all())

@@ -1,0 +1,140 @@
+"""The boosting learner: its defaults, early stopping and the refit that follows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from condex import _core
+from condex._fit.learner import Fit, Learner, Problem
+from condex._fit.resampling import Fold
+from condex._fit.sample import Sample
+from condex._typing import Floats, Indices
+
+UNLIMITED = 2**31 - 1
+
+_MAX_ROUNDS = 2000
+# The learning rate times the rounds: of a fit that is not stopped early, and of a stall that stops.
+_UNSTOPPED_LENGTH = 10.0
+_STALL_LENGTH = 2.5
+# Early stopping holds out a sixth of the rows, and more sixths in turn until it has this many.
+_PARTS, _HELD_OUT_ROWS = 6, 50
+# More rows support more trees, up to this many times those of a fold.
+_MAX_GROWTH = 1.15
+
+
+@dataclass(frozen=True, eq=False)
+class TreesFit(Fit):
+    settled: Trees
+    # For each output.
+    rounds: Indices
+    # The mean losses before the first round and after each, in the run that chose the rounds.
+    history: dict[str, Floats]
+    # For each column, the gains of the model's splits on it.
+    gains: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Trees(Learner):
+    """Gradient boosting. The core reads these options; those that are None follow from the data."""
+
+    enough_share = 0.96
+
+    # For all outputs or for each: the number of rounds, or with early stopping the most.
+    rounds: int | Indices | None = None
+    learning_rate: float | None = None
+    max_leaves: int = 31
+    max_depth: int = UNLIMITED
+    min_samples_leaf: int | None = None
+    max_bins: int | None = None
+    l2: float = 2.0
+    subsample: float = 0.8
+    max_features: float | None = None
+    # A sign for each column, or none at all.
+    monotone: tuple[int, ...] = ()
+    early_stopping: bool = True
+    # A forest to add the rounds to.
+    earlier: _core.Model | None = None
+
+    def fit(self, sample: Sample, problem: Problem) -> TreesFit:
+        if not (folds := self.stopping_folds(sample, problem)):
+            return self.boost(sample.data, problem)
+        trial = next(self.fit_folds(sample, folds, problem))
+        if self.suffices(folds[0], sample, problem):
+            return trial
+        return replace(trial.settled.boost(sample.data, problem, "refit"), history=trial.history)
+
+    def stopping_folds(self, sample: Sample, problem: Problem) -> list[Fold]:
+        if not self.early_stopping:
+            return []
+        rows = _HELD_OUT_ROWS if problem.resampling.is_random(sample) else 1
+        return problem.resampling.folds(sample, rows, parts=_PARTS)
+
+    def fit_folds(
+        self, sample: Sample, folds: Sequence[Fold], problem: Problem
+    ) -> Iterator[TreesFit]:
+        """The folds are boosted in step, so that all their held-out rows decide when to stop."""
+        if not self.early_stopping:
+            yield from (self.boost(fold.train.data, problem) for fold in folds)
+            return
+        trees = self._for(sample.data, stops=True)
+        assert trees.learning_rate is not None
+        assert trees.rounds is not None
+        patience = round(min(UNLIMITED, max(10, _STALL_LENGTH / trees.learning_rate)))
+        runs, losses = _core.boost_folds(
+            [fold.split() for fold in folds],
+            problem.head,
+            trees,
+            problem.resampling.seed,
+            patience,
+            problem.scorer(folds),
+            problem.jobs,
+            problem.callback,
+        )
+        # Rounds × folds × outputs, with one entry for all folds or outputs if they share a measure.
+        total = losses.sum(axis=1)
+        growth = np.mean([min(len(sample) / len(fold.train), _MAX_GROWTH) for fold in folds])
+        typical = np.expm1(np.log1p(losses.argmin(axis=0)).mean(axis=0))
+        rounds = np.minimum(np.rint(typical * growth).astype(np.intp), trees.rounds)
+        settled = replace(trees, rounds=rounds, early_stopping=False)
+        for number, run in enumerate(runs):
+            # The rows that will judge a fold's model against others do not choose its rounds.
+            others = total - losses[:, number] if losses.shape[1] > 1 else total
+            best = np.broadcast_to(others.argmin(axis=0), sample.loss.outputs)
+            yield _kept(run, best, settled, held_out_loss=total.sum(axis=1))
+
+    def boost(self, data: _core.Dataset, problem: Problem, stage: str = "boosting") -> TreesFit:
+        """One run, with no rows held out."""
+        trees, seed = self._for(data, stops=False), problem.resampling.seed
+        run = _core.boost(data, problem.head, trees, seed, stage, problem.jobs, problem.callback)
+        return _kept(run, run.rounds, trees)
+
+    def _for(self, data: _core.Dataset, stops: bool) -> Trees:
+        """With every option set."""
+        rows, columns, outputs = len(data), data.width, data.loss.outputs
+        rate, rounds = self.learning_rate, self.rounds
+        if rate is None and (stops or rounds is None):
+            # It rises with the cost of a round.
+            rate = min(0.2, max(0.04, 0.06 * (rows / 10_000) ** 0.25) * outputs**0.5)
+        rate = rate or rate_for_rounds(int(np.max(rounds or 0)))
+        if rounds is None:
+            rounds = round(min(_MAX_ROUNDS, np.inf if stops else max(1, _UNSTOPPED_LENGTH / rate)))
+        return replace(
+            self,
+            rounds=np.broadcast_to(rounds, outputs),
+            learning_rate=rate,
+            min_samples_leaf=self.min_samples_leaf or min(5, max(1, rows // 20)),
+            # In a short, wide table, bins outnumber a leaf's values and take most of the time.
+            max_bins=self.max_bins or min(255, max(31, 16_384 // columns, rows // 208)),
+            max_features=self.max_features or min(0.7, max(0.25, 2.2 / columns**0.5)),
+        )
+
+
+def rate_for_rounds(rounds: int) -> float:
+    return min(0.5, _UNSTOPPED_LENGTH / max(rounds, 1))
+
+
+def _kept(run: _core.Boosted, rounds: Indices, settled: Trees, **history: Floats) -> TreesFit:
+    if len(run.training_loss):
+        history = {"training_loss": run.training_loss, **history}
+    return TreesFit(run.model(rounds), settled, None, rounds, history, run.gains(rounds))
