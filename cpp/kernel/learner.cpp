@@ -43,7 +43,8 @@ class Learner {
     const auto guess = [&] { return options_.penalty ? *options_.penalty : guess_penalty(); };
     const double first_width = solver_.data().loss.traits().width;
     if (chooses_width()) settle_width(solver_, guess);
-    const double penalty = options_.penalty ? *options_.penalty : choose_penalty();
+    const double penalty =
+        options_.penalty ? *options_.penalty : std::max(choose_penalty(), min_penalty());
     if (solver_.data().total() < data_.total()) solver_.switch_rows(data_, random_splits_);
     approach_narrow_loss(solver_, penalty, first_width);
     const auto model = [&] {
@@ -85,6 +86,13 @@ class Learner {
     const double curvature = solver_.mean_curvature();
     return design_.noise_ratio * (curvature > 0 ? curvature : 1) /
            static_cast<double>(solver_.data().total());
+  }
+
+  // Classes that a few dozen rows separate by luck must not give confident scores.
+  double min_penalty() const {
+    constexpr double kFewRows = 20;
+    const auto rows = static_cast<double>(data_.total());
+    return data_.loss.classifies() ? std::pow(kFewRows / rows, 4) / rows : 0;
   }
 
   double choose_penalty() {

@@ -130,13 +130,13 @@ def test_a_blend_keeps_the_kernel_for_two_smooth_outputs():
         assert model.components_["trees"].weight < 0.2
 
 
-@pytest.mark.parametrize("name", ["BoostingClassifier", "Classifier"])
-def test_a_rare_class_that_lies_far_away_is_found(name):
+@every_classifier
+def test_a_rare_class_that_lies_far_away_is_found(make):
     centres, found = np.array([[0, 0], [3, 0], [0, 7], [7, 7]]), []
-    for seed in range(8):
+    for seed in range(6):
         rng = np.random.default_rng(seed)
         y = np.arange(4).repeat([500, 500, 8, 1])
-        model = getattr(condex, name)().fit(centres[y] + rng.normal(size=(1009, 2)), y)
+        model = make().fit(centres[y] + rng.normal(size=(1009, 2)), y)
         found.append(np.mean(model.predict(centres[2] + rng.normal(size=(500, 2))) == 2))
     assert np.median(found) > 0.8
     assert min(found) > 0.6

@@ -122,7 +122,9 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
         X, y, weight, offset, _ = given.with_values()
         if y is None:
             raise ValueError("score requires y to be passed, but the target y is None")
-        return metric(y, self.predict(X, offset=offset), sample_weight=weight)
+        predictions = self.predict(X, offset=offset)
+        weight = None if weight is None else read_weights(weight, len(predictions), "sample_weight")
+        return metric(to_array(y, "y"), predictions, sample_weight=weight)
 
     def _read(
         self, source: Source, training: Given, validation: Given | None, schema: _core.Schema | None

@@ -16,6 +16,8 @@ from condex._typing import Floats
 
 HELD_OUT_ROWS = 1500
 _MIN_SPLITS = 3
+# Classes can separate by luck in a fit of so few rows, which leaves half its weight to the constant.
+_FEW_ROWS = 16
 
 
 class Component(NamedTuple):
@@ -99,6 +101,9 @@ def _weigh(
     metric = _metric(folds, next(iter(trials.values())).scores, problem.scorer(folds))
     costly = np.array([bool(trial.fits[0].model.describe_terms()) for trial in trials.values()])
     weights = blend_weights(metric, scores, problem.resampling.seed, costly)
+    if folds[0].train.loss.classifies and not costly.all():
+        doubt = 1 / (1 + (len(folds[0].train) / _FEW_ROWS) ** 2)
+        weights = (1 - doubt) * weights + doubt * ~costly[:, None] / np.count_nonzero(~costly)
     return scores, np.broadcast_to(weights, (len(scores), scores.shape[2]))
 
 

@@ -20,6 +20,8 @@ _MIN_COPIES = 0.01
 # How many times as common copies must be as the rows that disagree would suggest, and as independent
 # columns would make them. Nobody enters each row as often as the first.
 _BEYOND_CHANCE, _BEYOND_INDEPENDENCE = 20, 3
+# So few distinct rows are the cells of a design, and no sample.
+_FEW_CELLS = 20
 # Limits on the rows that are compared, and on the rows and values that are read or written densely.
 _MAX_COMPARED_ROWS = 2**18
 _SPREAD_ROWS, _MAX_SPREAD = 2**16, 8
@@ -45,7 +47,11 @@ def independent_rows(
         return (
             _spread(sample, counts) if shared and counts is not None and groups is None else sample
         )
-    if not (1 - _MIN_COPIES) * len(some_cells) > len(sizes) > len(some_cells) / _BEYOND_CHANCE:
+    if (
+        not (1 - _MIN_COPIES) * len(some_cells)
+        > len(sizes)
+        > max(len(some_cells) / _BEYOND_CHANCE, _FEW_CELLS)
+    ):
         return sample
     # Rows that meet in a cell by chance also disagree now and then, as copies never do.
     copies, disagreeing = _pairs(sizes), _pairs(cell_sizes) - _pairs(sizes)
@@ -69,10 +75,11 @@ def _pairs(sizes: Array) -> float:
 def _chance_of_one_cell(sample: Sample) -> float:
     """The chance that two rows agree in every column, if the columns were independent."""
     data = sample.data.sample(min(2048, max(2, _MAX_VALUES // sample.schema.width)))
-    # Pairs that do agree in all may be copies, so they are left out of each column's chance.
-    alike = _pairs(_sizes(_core.row_hashes(data, 1)[0]))
-    agreeing = np.array([_pairs(_sizes(column)) for column in _core.coded_rows(data).T]) - alike
-    return float(np.prod(agreeing / max(math.comb(len(data), 2) - alike, 1)))
+    pairs = np.array([_pairs(_sizes(column)) for column in _core.coded_rows(data).T])
+    # Labels repeat by nature. Numbers may do so only in copies, so rows that agree in all are left out.
+    alike = np.full(len(pairs), _pairs(_sizes(_core.row_hashes(data, 1)[0])))
+    alike[list(sample.schema.levels)] = 0
+    return float(np.prod((pairs - alike) / np.maximum(math.comb(len(data), 2) - alike, 1)))
 
 
 def _merge(sample: Sample, hashes: Array) -> Sample:
