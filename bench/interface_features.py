@@ -191,7 +191,7 @@ def kernel_cca(problem):
         return mapping, features, np.linalg.inv(np.linalg.cholesky(covariance)).T
 
     def theirs(X):
-        (x_map, x, x_root), (y_map, y, y_root) = map(whitened, (X, Y), counts)
+        (x_map, x, x_root), (y_map, y, y_root) = map(whitened, (X, Y), counts, strict=True)
         left, _, right = np.linalg.svd(x_root.T @ (x.T @ y) @ y_root, full_matrices=False)
         return lambda X, Y: (
             x_map.transform(X) @ (x_root @ left[:, 0]),

@@ -30,12 +30,7 @@ def trees_of(estimator):
     """Each tree's nodes, in the reference's form."""
     fields = ("feature", "left", "missing_left", "threshold", "value")
     trees = estimator.model_._core.describe_terms()[0]["trees"]
-    return [list(map(Node, *(tree[field].tolist() for field in fields))) for tree in trees]
-
-
-def covers_of(model):
-    """For each tree, the number of training rows that reached each node."""
-    return [tree["cover"] for tree in model._core.describe_terms()[0]["trees"]]
+    return [list(map(Node, *(tree[f].tolist() for f in fields), strict=True)) for tree in trees]
 
 
 def leaves_of(tree):

@@ -1,16 +1,16 @@
 """Type aliases."""
 
 import os
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
-Indices: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
-PathLike: TypeAlias = str | os.PathLike[str]
+type Array = np.ndarray[Any, np.dtype[Any]]
+type Floats = np.ndarray[Any, np.dtype[np.float64]]
+type Indices = np.ndarray[Any, np.dtype[np.intp]]
+type PathLike = str | os.PathLike[str]
 
 # An array, a nested list, a SciPy sparse matrix, or a pandas, polars or Arrow frame.
-TableLike: TypeAlias = Any
+type TableLike = Any
 # An array, a list, or a pandas, polars or Arrow column.
-ColumnLike: TypeAlias = Any
+type ColumnLike = Any

@@ -16,7 +16,7 @@ from condex._typing import Floats
 
 HELD_OUT_ROWS = 1500
 _MIN_SPLITS = 3
-# Classes can separate by luck in a fit of so few rows, which leaves half its weight to the constant.
+# Classes can separate by luck, so a fit of this few rows leaves half its weight to the constant.
 _FEW_ROWS = 16
 
 

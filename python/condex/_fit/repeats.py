@@ -17,8 +17,8 @@ from condex._typing import Array, Floats
 
 # Fewer copies than this share of the rows mislead no fit, and weights would slow it.
 _MIN_COPIES = 0.01
-# How many times as common copies must be as the rows that disagree would suggest, and as independent
-# columns would make them. Nobody enters each row as often as the first.
+# How many times as common copies must be as the rows that disagree would suggest, and as
+# independent columns would make them. Nobody enters each row as often as the first.
 _BEYOND_CHANCE, _BEYOND_INDEPENDENCE = 20, 3
 # So few distinct rows are the cells of a design, and no sample.
 _FEW_CELLS = 20
@@ -76,7 +76,7 @@ def _chance_of_one_cell(sample: Sample) -> float:
     """The chance that two rows agree in every column, if the columns were independent."""
     data = sample.data.sample(min(2048, max(2, _MAX_VALUES // sample.schema.width)))
     pairs = np.array([_pairs(_sizes(column)) for column in _core.coded_rows(data).T])
-    # Labels repeat by nature. Numbers may do so only in copies, so rows that agree in all are left out.
+    # Labels repeat by nature. Numbers may do so only in copies, so those pairs are left out.
     alike = np.full(len(pairs), _pairs(_sizes(_core.row_hashes(data, 1)[0])))
     alike[list(sample.schema.levels)] = 0
     return float(np.prod((pairs - alike) / np.maximum(math.comb(len(data), 2) - alike, 1)))
