@@ -65,10 +65,13 @@ void bind_blend(py::module_& module) {
            py::keep_alive<1, 3>());
 
   py::class_<Metric>(module, "Metric")
-      .def(py::init([](const std::vector<Split>& splits, const Objective& loss, py::handle scorer) {
-             return held_out_metric(splits, loss, scorer_of(scorer));
+      .def(py::init([](const std::vector<Split>& splits, const Objective& loss, py::handle scorer,
+                       bool neighbours) {
+             return held_out_metric(splits, loss, scorer_of(scorer),
+                                    neighbours ? Blocks::neighbours : Blocks::dealt);
            }),
-           "splits"_a, "loss"_a, "scorer"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 4>())
+           "splits"_a, "loss"_a, "scorer"_a, "neighbours"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 4>())
       .def("__call__", [](const Metric& metric, const Array<double>& scores) {
         return from_matrix(metric(view(scores), Executor()).matrix().transpose());
       });

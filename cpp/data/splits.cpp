@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <ranges>
 #include <utility>
 
 #include "base/random.hpp"
@@ -21,24 +20,22 @@ std::uint64_t hash_of(double value, double absent, Index column) {
 
 }  // namespace
 
-Metric held_out_metric(std::span<const Split> splits, Objective loss, Metric::Scorer scorer) {
+Metric held_out_metric(std::span<const Split> splits, Objective loss, Metric::Scorer scorer,
+                       Blocks kind) {
   constexpr Index kBlocks = 32;
   if (splits.empty()) fail("no rows are held out");
   const Index blocks = ceil_div(kBlocks, std::ssize(splits));
-  Metric::HeldOut rows{
-      .targets = {}, .weights = {}, .blocks = {}, .team = &splits[0].held_out.team()};
+  Metric::HeldOut rows{{}, {}, {}, 0, &splits[0].held_out.team()};
   double total_weight = 0;
   for (const auto& [train, held_out] : splits) {
     const Placement placement = held_out.rows.placement();
-    const auto first_of = [&, total = held_out.total(), size = held_out.size()](Index block) {
-      const auto is_before = [&](Index row) {
-        return placement.number(row) * blocks < block * total;
-      };
-      const auto own = std::views::iota(Index{0}, size);
-      return std::ssize(rows.weights) +
-             Index(std::ranges::partition_point(own, is_before) - own.begin());
-    };
-    for (Index b = 0; b < blocks; ++b) rows.blocks.push_back({first_of(b), first_of(b + 1)});
+    for (Index i = 0; i < held_out.size(); ++i) {
+      const Index number = placement.number(i);
+      const Index block =
+          kind == Blocks::dealt ? number % blocks : number * blocks / held_out.total();
+      rows.block_of_row.push_back(static_cast<std::int32_t>(rows.blocks + block));
+    }
+    rows.blocks += blocks;
     Outcomes outcomes;
     held_out.read(held_out.rows.all(), outcomes);
     rows.targets.insert(rows.targets.end(), outcomes.targets.begin(), outcomes.targets.end());

@@ -26,16 +26,17 @@ BlockLosses Metric::operator()(std::span<const double> scores, const Executor& e
   if (scorer_) return BlockLosses::Constant(1, 1, -scorer_(scores));
   const Index columns = loss_.targets_per_row();
   const auto measure = columns == 1 ? &Objective::values : &Objective::output_values;
-  BlockLosses sums = BlockLosses::Zero(std::ssize(rows_.blocks), columns);
-  const Executor sized = executor.all_or_one(2.0 * static_cast<double>(scores.size()));
-  sized.for_each_pinned(sums.rows(), [&](Index b, int) {
-    const Range block = rows_.blocks[b];
-    Eigen::MatrixXd losses(columns, block.size());
-    (loss_.*measure)(rows_.targets.data() + block.begin * columns,
-                     scores.data() + block.begin * outputs, block.size(), losses.data());
-    const auto weights = Eigen::VectorXd::Map(rows_.weights.data() + block.begin, block.size());
-    for (Index c = 0; c < columns; ++c) sums(b, c) = losses.row(c).dot(weights);
-  });
+  Eigen::ArrayXXd losses(columns, rows);
+  executor.all_or_one(2.0 * static_cast<double>(scores.size()))
+      .for_blocks({0, rows}, 2048, [&](Range some, int) {
+        (loss_.*measure)(&rows_.targets[some.begin * columns], &scores[some.begin * outputs],
+                         some.size(), &losses(0, some.begin));
+      });
+  BlockLosses sums = BlockLosses::Zero(rows_.blocks, columns);
+  for (Index c = 0; c < columns; ++c) {
+    for (Index i = 0; i < rows; ++i)
+      sums(rows_.block_of_row[i], c) += rows_.weights[i] * losses(c, i);
+  }
   rows_.team->sum(std::span(sums.data(), sums.size()));
   return sums;
 }

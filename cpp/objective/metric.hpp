@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <utility>
@@ -13,9 +14,8 @@
 
 namespace condex {
 
-// A row for each block of neighbouring rows, and a column for each output that is judged apart.
-// The entries add up to the weighted mean loss. Neighbours often err together, in time or in a
-// group, so blocks are closer to independent than rows are.
+// A row for each block of held-out rows, and a column for each output that is judged apart. The
+// entries add up to the weighted mean loss.
 using BlockLosses = Eigen::ArrayXXd;
 
 // The paired test: for each column, how far the loss fell, in standard errors of that fall. It has
@@ -36,8 +36,8 @@ class Metric {
     std::vector<double> targets;
     // They add up to one over the team.
     std::vector<double> weights;
-    // The rows of each block that are here.
-    std::vector<Range> blocks;
+    std::vector<std::int32_t> block_of_row;
+    Index blocks;
     const Team* team;
   };
 

@@ -85,6 +85,16 @@ def test_a_named_scorer_chooses_the_rounds(name):
     assert model.history_["held_out_loss"].min() == pytest.approx(-score)
 
 
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("roc_auc", [356, 4]), ("neg_log_loss", [350, 6, 3, 1])]
+)
+def test_a_scorer_copes_with_rare_classes(name, sizes):
+    labels = np.arange(len(sizes)).repeat(sizes)
+    for seed in range(4):
+        model = condex.BoostingClassifier(scoring=name, random_state=seed)
+        assert np.isfinite(model.fit(X[:360], labels).history_["held_out_loss"]).all()
+
+
 def test_a_custom_loss_stops_early_by_its_score():
     def squared(y, scores):
         return scores - y, np.ones_like(y)

@@ -16,7 +16,7 @@ from samples import head_of, sample_of, smooth
 def metric_on(y, weights=None):
     sample = sample_of(np.zeros((len(y), 1)), y)
     data = (sample if weights is None else sample.weighted(weights)).data
-    return _core.Metric([_core.Split(data, data)], sample.loss, None)
+    return _core.Metric([_core.Split(data, data)], sample.loss, None, neighbours=True)
 
 
 def test_the_paired_test_is_students():

@@ -171,6 +171,36 @@ def test_an_id_among_the_columns_does_no_harm_when_groups_are_given(make, count)
     assert with_id < 1.02 * without
 
 
+@pytest.mark.parametrize("name", ["KernelRegressor", "Regressor"])
+def test_a_narrow_peak_in_a_sorted_table_is_learnt(name):
+    x = np.linspace(0, 1, 400)[:, None]
+    peak = np.exp(-(((x[:, 0] - 0.5) / 0.01) ** 2))
+    y = peak + np.random.default_rng(0).normal(0, 0.01, 400)
+    assert rmse(peak, getattr(condex, name)().fit(x, y).predict(x)) < 0.02
+
+
+def test_one_zero_among_counts_leaves_rows_to_hold_out():
+    X, _, mean = smooth()
+    y = np.r_[0, 1 + np.random.default_rng(0).poisson(np.exp(2 + mean[1:]))]
+    assert "held_out_loss" in condex.BoostingRegressor("poisson").fit(X, y).history_
+
+
+@pytest.mark.parametrize("unit", [1, 0.1])
+def test_few_cells_with_large_counts_are_learnt(unit):
+    rng = np.random.default_rng(0)
+    X, y = np.arange(12.0).repeat(2)[:, None], np.tile([0, 1], 12)
+    counts = rng.integers(500, 9000, 24)
+    fitted = condex.BoostingClassifier().fit(X, y, unit * counts).predict_proba(X[::2])[:, 1]
+    assert_allclose(fitted, counts[1::2] / (counts[::2] + counts[1::2]), atol=0.02)
+
+
+def test_a_warm_start_on_old_and_new_rows_learns_the_new():
+    X, y, _ = smooth()
+    X[100:, 1], y[100:] = X[100:, 1] + 3, y[100:] + 5
+    model = condex.BoostingRegressor(warm_start=True).fit(X[:100], y[:100]).fit(X, y)
+    assert rmse(y[100:], model.predict(X[100:])) < 0.3
+
+
 def test_a_warm_start_is_not_stopped_on_rows_that_it_has_trained_on():
     (X, y), (X_new, y_new) = noisy_line(600, 0), noisy_line(4000, 1)
     model = condex.BoostingRegressor(warm_start=True).fit(X, y)

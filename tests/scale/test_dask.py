@@ -12,6 +12,7 @@ import pytest
 from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
+from sklearn.callback import ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
 
@@ -324,6 +325,27 @@ def test_a_warning_reaches_the_caller(spread):
     estimator = condex.KernelClassifier(**KERNEL, max_iter=1, penalty=1e-9)
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
         condex.dask.fit(estimator, spread(X, [100] * 3), y > 0)
+
+
+@pytest.mark.parametrize("table", ["copies", "summed", "scored"])
+def test_copies_counts_and_scores_give_the_local_fit(spread, table):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=600)})
+    y, weights = pd.Series(rng.random(600) < 0.5 + 0.3 * np.tanh(X.x)), np.ones(600)
+    if table == "copies":
+        X, y = (part.iloc[np.arange(600) % 200].reset_index(drop=True) for part in (X, y))
+    if table == "summed":
+        X["x"], y[:], weights = np.arange(600) % 300, np.arange(600) < 300, rng.integers(1, 30, 600)
+    scoring = "roc_auc" if table == "scored" else None
+    local = condex.BoostingClassifier(scoring=scoring).fit(X, y, weights)
+    remote = condex.dask.fit(clone(local), spread(X, [100, 350, 150]), y, sample_weight=weights)
+    np.testing.assert_allclose(remote.predict_proba(X), local.predict_proba(X), atol=1e-9)
+
+
+def test_callbacks_are_refused(spread, shop):
+    estimator = condex.BoostingRegressor().set_callbacks(ScoringMonitor(scoring_train="r2"))
+    with pytest.raises(ValueError, match="callbacks cannot"):
+        condex.dask.fit(estimator, spread(shop[0], SHOP_SIZES), shop[1])
 
 
 def test_bad_input_is_refused_and_leaves_the_estimator_and_cluster_usable(spread, shop):

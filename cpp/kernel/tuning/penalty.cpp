@@ -67,6 +67,8 @@ BlockLosses constant_losses(const NewtonSolver& solver, const Metric& metric,
 double shrunk_penalty(const Choice& best, const BlockLosses& constant, double start) {
   constexpr double kLuckyLead = 1.5;
   constexpr double kEndless = 1e6;
+  // A fit that halves the loss is no luck, even if only a few rows show it.
+  if (2 * best.losses.sum() < constant.sum()) return best.penalty;
   const double lead = improvement(constant, best.losses)[0] / kLuckyLead;
   return lead > 1 ? best.penalty / (1 - 1 / (lead * lead)) : kEndless * start;
 }

@@ -96,7 +96,8 @@ class _Blend(Supervised):
         candidates: dict[str, Learner] = {}
         if trees is not None:
             candidates["trees"] = trees
-            if self.max_trees is None:
+            # A few periods or groups are too little to choose a size by.
+            if self.max_trees is None and not problem.resampling.splits:
                 trees = replace(trees, max_leaves=_SMALL_LEAVES, max_features=_SMALL_FEATURES)
                 candidates["small trees"] = trees
         if design is not None:

@@ -98,6 +98,7 @@ class _Boosting(Supervised):
     _gains: Floats
     _shift: Floats
     _row_hashes: Array
+    _rows: int
 
     def _continues(self) -> bool:
         return checks.boolean("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
@@ -151,12 +152,16 @@ class _Boosting(Supervised):
                 "when warm_start is set"
             )
         trees = replace(trees, learning_rate=trees.learning_rate or self.learning_rate_)
+        rounds = None if trees.rounds is None else trees.rounds - done
         if trees.early_stopping and sample.validation is None:
-            seen = np.isin(_row_hashes(sample.data, problem), self._row_hashes).any()
-            # Rows that the last fit trained on cannot judge it, so folds start afresh.
-            if any(sample.team.share(seen)) and (folds := trees.stopping_folds(sample, problem)):
+            found = np.isin(self._row_hashes, _row_hashes(sample.data, problem))
+            seen = sample.team.maximum(found * 1.0).mean() * self._rows / len(sample)
+            # Rows that the last fit trained on cannot judge it. So folds start afresh, and the
+            # earlier rounds count towards their result in proportion to those rows.
+            if seen and (folds := trees.stopping_folds(sample, problem)):
                 trees = next(trees.fit_folds(sample, folds, problem)).settled
-        rounds = None if trees.rounds is None else np.maximum(trees.rounds - done, 0)
+                assert trees.rounds is not None
+                rounds = np.clip(trees.rounds - round(done * min(seen, 1)), 0, rounds)
         return replace(trees, rounds=rounds, earlier=shifted(self.model_._core, -self._shift))
 
     def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
@@ -165,12 +170,12 @@ class _Boosting(Supervised):
         shift, history = balancing_shift(fit.model, sample, problem), fit.history
         hashes = _row_hashes(sample.data.sample(_REMEMBERED_ROWS), problem)
         if continues:
-            hashes = np.union1d(hashes, self._row_hashes)
             for name in history.keys() & self.history_.keys():
                 history[name] = np.r_[self.history_[name][: self.n_estimators_], history[name]]
         assert fit.settled.learning_rate is not None
         self.history_, self._shift, self._row_hashes = history, shift, hashes
         self.n_estimators_ = int(fit.rounds.max()) + (self.n_estimators_ if continues else 0)
+        self._rows = len(sample)
         self.learning_rate_ = fit.settled.learning_rate
         self._gains = fit.gains + (self._gains if continues else 0)
         self.feature_importances_ = self._gains / (self._gains.sum() or 1)

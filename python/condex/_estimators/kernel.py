@@ -54,7 +54,7 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
     categorical_features : names, positions or mask, optional
         Numeric columns to treat as categories. Text and categorical columns always are.
     cv : int or splitter, optional
-        How to hold rows out when choosing the metric and the penalty; its last three splits count.
+        How to hold rows out when choosing the metric and the penalty; its last few splits count.
     n_jobs : int, optional
         Threads; by default all that the process may use. The model does not depend on it.
     random_state : int, RandomState or None

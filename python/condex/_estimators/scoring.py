@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
 from sklearn.metrics import get_scorer, make_scorer
 
 from condex import _core
@@ -25,7 +24,7 @@ def read_scoring(scoring: Any, estimator: Any, head: _core.Head, classes: Array 
                 f"scoring must be a scorer or a function of (y, prediction), not {scoring!r}"
             ) from None
         scorer = make_scorer(scorer)
-    takes_weights = scorer._accept_sample_weight()
+    accepted = inspect.signature(scorer._score_func).parameters
     schema = _core.Schema(_core.Table.dense(np.zeros((1, 1))), [], [])
 
     def predict(scores: Floats, _: None, output: _core.Output) -> Floats:
@@ -38,10 +37,13 @@ def read_scoring(scoring: Any, estimator: Any, head: _core.Head, classes: Array 
 
     def score(targets: Floats, scores: Floats, weights: Floats | None) -> float:
         y = targets if classes is None else classes[targets.astype(np.intp)]
-        extra = {"sample_weight": weights} if takes_weights and weights is not None else {}
-        # Otherwise the user would be asked to route metadata that they did not give.
-        with config_context(enable_metadata_routing=False):
-            value = scorer(stand_in, scores, y, **extra)
+        lacks_class = classes is not None and len(np.unique(targets)) < len(classes)
+        known = {"sample_weight": weights, "labels": classes if lacks_class else None}
+        extra = {name: v for name, v in known.items() if v is not None and name in accepted}
+        # As arguments of the call, these would need the user to route metadata.
+        bound = copy.copy(scorer)
+        bound._kwargs = extra | scorer._kwargs
+        value = bound(stand_in, scores, y)
         if not math.isfinite(value):
             raise ValueError(f"scoring gave {value} on {len(y)} held-out rows")
         return float(value)

@@ -88,7 +88,8 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
             Passed to `cv`. Without a splitter, whole groups are held out.
         X_val, y_val, sample_weight_val, offset_val : optional
             Rows to hold out in place of `cv`. They are never trained on, and only choose among
-            fits: the number of rounds, the penalty, one of two metrics and a blend's weights.
+            fits: the number of rounds, the penalty, one of two metrics, a robust loss's width
+            and a blend's weights.
         """
         if (X_val is None) != (y_val is None) and not isinstance(X_val, InPieces):
             raise ValueError("X_val and y_val must be given together")
@@ -111,7 +112,7 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
 
         tasks = None
         if hasattr(self, "_skl_callbacks"):
-            tasks = Tasks(self, training, lambda model: fitted(copy.copy(self), model), source.team)
+            tasks = Tasks(self, training, lambda model: fitted(copy.copy(self), model))
         with joined(self.verbose, tasks) as callback:
             fitted(self, self._learn(sample, replace(problem, callback=callback)))
         if tasks is not None:
@@ -193,6 +194,7 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
         head = _core.Head(loss, _labels(classes), targets.ndim == 2, training.offset is not None)
         if (scoring := self._setting("scoring")) is not None:
             scoring = read_scoring(scoring, self, head, classes)
+            resampling = replace(resampling, every_class=classes is not None)
         return sample, Problem(head, resampling, jobs, scoring=scoring), classes
 
     def _tunes(self) -> bool:

@@ -90,7 +90,8 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
     def predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Array:
         """Each row's most likely class; shape (rows,)."""
         codes = self._run(X, offset, _core.Output.prediction)
-        return self.classes_.take(codes.astype(np.intp))
+        labels: Array = self.classes_[codes.astype(np.intp)]
+        return labels
 
     @available_if(lambda self: link_of(self.loss) != _core.Link.identity)
     def predict_proba(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:

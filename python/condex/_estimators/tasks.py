@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.callback import CallbackContext
 
 from condex import _core
 from condex._fit.callbacks import Snapshot
-from condex._team import Team
 
 _TASK_OF_STAGE = {"boosting": "round", "Newton steps": "Newton step", "candidates": "candidate"}
 
@@ -21,13 +19,12 @@ class Tasks:
         estimator: Any,
         given: tuple[Any, ...],
         fitted: Callable[[_core.Model], Any],
-        team: Team,
     ) -> None:
         """`given` is X, y and the weights. `fitted` makes a copy of the estimator with a model."""
         X, y, weight = given[:3]
         self._arguments = {"estimator": estimator, "X": X, "y": y}
         self._metadata = estimator._get_manual_callback_params(weight)
-        self._stage, self._fitted, self._team = estimator._stage, fitted, team
+        self._stage, self._fitted = estimator._stage, fitted
         self._root = self._begin(estimator._init_callback_context(max_subtasks=None))
         self._running: CallbackContext | None = None
 
@@ -38,7 +35,7 @@ class Tasks:
         stops = running and self._end(
             running, snapshot and (lambda: vars(self._fitted(snapshot())))
         )
-        if self._team.sum(np.array([bool(stops)], int))[0]:
+        if stops:
             return True
         if done < total:
             self._running = self._begin(self._root.subcontext(_TASK_OF_STAGE[stage]))

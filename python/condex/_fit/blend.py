@@ -61,7 +61,7 @@ class Blend(Learner):
             for trial, weight in zip(trials.values(), weights, strict=True)
             if weight.any()
         ]
-        metric = _metric(folds, next(iter(trials.values())).scores)
+        metric = _metric(folds, next(iter(trials.values())).scores, problem)
         components = {
             name: Component(float(weight.mean()), float(metric(own).sum()))
             for name, weight, own in zip(trials, weights, scores, strict=True)
@@ -85,8 +85,12 @@ class Blend(Learner):
             if stops(done, len(self.candidates)):
                 break
             promising = None
-            if rivals := [trial.scores[0] for trial in trials.values()]:
-                promising = partial(could_help, _metric(folds[:1], rivals[:1]), rivals=rivals)
+            rivals = [trial.scores[0] for trial in trials.values()]
+            # One period or group says little about the next.
+            if rivals and not problem.resampling.splits:
+                promising = partial(
+                    could_help, _metric(folds[:1], rivals[:1], problem), rivals=rivals
+                )
             if trial := cross_fit(learner, sample, folds, problem, promising):
                 trials[name] = trial
         stops(len(self.candidates), len(self.candidates))
@@ -98,7 +102,7 @@ def _weigh(
 ) -> tuple[Floats, Floats]:
     """The candidates' held-out scores, and their weights for each output."""
     scores = np.stack([np.concatenate(trial.scores) for trial in trials.values()])
-    metric = _metric(folds, next(iter(trials.values())).scores, problem.scorer(folds))
+    metric = _metric(folds, next(iter(trials.values())).scores, problem, problem.scorer(folds))
     costly = np.array([bool(trial.fits[0].model.describe_terms()) for trial in trials.values()])
     weights = blend_weights(metric, scores, problem.resampling.seed, costly)
     if folds[0].train.loss.classifies and not costly.all():
@@ -108,7 +112,10 @@ def _weigh(
 
 
 def _metric(
-    folds: Sequence[Fold], scores: Sequence[Floats], scorer: Callable[[Floats], float] | None = None
+    folds: Sequence[Fold],
+    scores: Sequence[Floats],
+    problem: Problem,
+    scorer: Callable[[Floats], float] | None = None,
 ) -> _core.Metric:
     """The loss or the user's score. A loss whose width is automatic takes it from `scores`."""
     loss = folds[0].train.loss
@@ -119,4 +126,5 @@ def _metric(
                 for (_, rows), own in zip(folds, scores, strict=True)
             ])
         )  # fmt: skip
-    return _core.Metric([fold.split() for fold in folds], loss, scorer)
+    neighbours = not problem.resampling.is_random(folds[0].train)
+    return _core.Metric([fold.split() for fold in folds], loss, scorer, neighbours)

@@ -43,7 +43,9 @@ def independent_rows(
         return sample
     sizes, outcome_sizes = _sizes(some_cells + some_outcomes), _sizes(some_outcomes)
     if len(sizes) == len(some_cells):
-        shared = 2 * cell_sizes[cell_sizes > 1].sum() > len(sizes) >= 2 * len(outcome_sizes)
+        # Summing leaves most rows sharing a cell, and the fullest cell with most of the outcomes.
+        shared = 2 * cell_sizes[cell_sizes > 1].sum() > len(sizes)
+        shared &= 3 * cell_sizes.max() >= 2 * len(outcome_sizes)
         return (
             _spread(sample, counts) if shared and counts is not None and groups is None else sample
         )
@@ -91,18 +93,26 @@ def _merge(sample: Sample, hashes: Array) -> Sample:
     return sample.weighted(weights)
 
 
+def _common_divisor(values: Floats) -> float:
+    """Euclid's algorithm, to within rounding."""
+    divisor, tolerance = 0.0, 1e-7 * values.min()
+    for value in np.unique(values).tolist():
+        while value > tolerance:
+            divisor, value = value, abs(math.remainder(divisor, value))
+    return divisor
+
+
 def _spread(sample: Sample, counts: Floats) -> Sample:
     """A table that every member holds whole, with a row for each count if it has room for them."""
     room = min(max(_SPREAD_ROWS, _MAX_SPREAD * len(sample)), _MAX_VALUES // sample.schema.width)
     if room < 2 * len(sample):
         return sample
     counts = sample.whole(counts[sample.rows])
-    # Only the weights' ratios matter, so one count is the smallest step between them.
-    steps = np.diff(np.unique(counts), prepend=0)
-    counts = counts / steps.min()
-    if len(steps) == 1 or not np.allclose(counts, counts.round(), rtol=0, atol=1e-6):
+    # Only the weights' ratios matter.
+    counts = (counts / _common_divisor(counts)).round()
+    if counts.max() == 1:
         return sample
-    copies = np.ceil(counts.round() * min(1, room / counts.sum())).astype(np.intp)
+    copies = np.ceil(counts * min(1, room / counts.sum())).astype(np.intp)
     rows = np.arange(len(sample)).repeat(copies)
 
     def spread(values: Array) -> Array:

@@ -42,6 +42,8 @@ class Resampling:
     count: int | None = None
     # The user's splits: masks over the table of the rows to train on and to hold out.
     splits: tuple[tuple[Array, Array], ...] = ()
+    # Whether random folds must between them hold out every class, as most scorers need.
+    every_class: bool = False
 
     @classmethod
     def of(
@@ -88,6 +90,9 @@ class Resampling:
             return [Fold(sample, sample.validation)]
         if not self.splits:
             parts = self.count or max(parts, len(sample) // _MAX_FOLD_ROWS)
+            if self.every_class:
+                sizes = np.bincount(_strata(sample), minlength=max(2, sample.loss.outputs))
+                rows = len(sample) if sample.team.sum(sizes).min() < 2 * parts else rows
             dealt = self._deal(sample, parts)
             folds = _usable(sample, ((dealt != k, dealt == k) for k in range(parts)))
             return _take(folds, 0, math.ceil(rows * parts / len(sample)))
@@ -135,10 +140,13 @@ class Resampling:
             # Without its only row, a fit could not know that a class or a positive count exists.
             # And if that leaves one class to hold out, the most confident fit would always win.
             sizes = np.bincount(strata)
-            alone = (sizes[strata] == 1) | (np.count_nonzero(sizes > 1) == 1 and 1 in sizes)
+            lone = sizes == 1
+            lone[1:] &= sample.loss.classifies
+            alone = lone[strata] | (lone.any() and np.count_nonzero(sizes > 1) == 1)
             places, alone = sample.own(places), sample.own(alone)
         starts = self._random(sample).integers(parts, size=min(len(sample), _PERIOD))
-        return np.where(alone, -1, (starts[places // parts % len(starts)] + places) % parts)
+        folds: Array = np.where(alone, -1, (starts[places // parts % len(starts)] + places) % parts)
+        return folds
 
 
 def last_rows(sample: Sample) -> list[Fold]:

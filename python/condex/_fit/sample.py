@@ -79,14 +79,16 @@ class Sample:
             return values[which]
         own = self.data.identities()[which], values[which]
         numbers, parts = zip(*self.team.share(own), strict=True)
-        return np.concatenate(parts).take(np.argsort(np.concatenate(numbers)), axis=0)
+        ordered: Array = np.concatenate(parts)[np.argsort(np.concatenate(numbers))]
+        return ordered
 
     def own(self, values: Array) -> Array:
         """The inverse of `whole`."""
         if not self.team.has_others:
             return values
         numbers = self.data.identities()
-        return values.take(np.searchsorted(self.whole(numbers), numbers))
+        own: Array = values[np.searchsorted(self.whole(numbers), numbers)]
+        return own
 
     def can_be_fitted(self) -> bool:
         """Whether there are rows and, under a log link, a positive target in each output."""

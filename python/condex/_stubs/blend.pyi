@@ -11,7 +11,11 @@ class Split:
 
 class Metric:
     def __init__(
-        self, splits: Sequence[Split], loss: Objective, scorer: Callable[[Floats], float] | None
+        self,
+        splits: Sequence[Split],
+        loss: Objective,
+        scorer: Callable[[Floats], float] | None,
+        neighbours: bool,
     ) -> None: ...
     def __call__(self, scores: Floats, /) -> Floats: ...
 

@@ -108,6 +108,8 @@ def _check(estimator: Any, X: Any, fit_params: dict[str, Any]) -> None:
     if not isinstance(estimator, _ESTIMATORS):
         names = ", ".join(kind.__name__ for kind in _ESTIMATORS)
         raise TypeError(f"condex.dask.fit takes one of {names}; not {type(estimator).__name__}")
+    if hasattr(estimator, "_skl_callbacks"):
+        raise ValueError("callbacks cannot follow a fit on Dask; clear them with set_callbacks()")
     require_table(X)
     known: tuple[str, ...] = (*_COLUMNS, "X_val", *_VALIDATION_COLUMNS)
     if isinstance(estimator, _TRANSFORMERS):
