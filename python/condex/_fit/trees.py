@@ -92,15 +92,18 @@ class Trees(Learner):
             problem.callback,
         )
         # Rounds × folds × outputs, with one entry for all folds or outputs if they share a measure.
-        total = losses.sum(axis=1)
+        total, own = losses.sum(axis=1), losses.argmin(axis=0)
+        # Periods and groups differ too much to choose each other's rounds. Random folds can, so the
+        # rows that will judge such a fold's model against others have no say in it.
+        alike = len(own) > 1 and not problem.resampling.splits
+        chosen = (total[:, None] - losses).argmin(axis=0) if alike else own
+        typical = np.expm1(np.log1p(own).mean(axis=0)) if alike else own.mean(axis=0)
         growth = np.mean([min(len(sample) / len(fold.train), _MAX_GROWTH) for fold in folds])
-        typical = np.expm1(np.log1p(losses.argmin(axis=0)).mean(axis=0))
         rounds = np.minimum(np.rint(typical * growth).astype(np.intp), trees.rounds)
         settled = replace(trees, rounds=rounds, early_stopping=False)
-        for number, run in enumerate(runs):
-            # The rows that will judge a fold's model against others do not choose its rounds.
-            others = total - losses[:, number] if losses.shape[1] > 1 else total
-            best = np.broadcast_to(others.argmin(axis=0), sample.loss.outputs)
+        for run, best in zip(
+            runs, np.broadcast_to(chosen, (len(runs), sample.loss.outputs)), strict=True
+        ):
             yield _kept(run, best, settled, held_out_loss=total.sum(axis=1))
 
     def boost(self, data: _core.Dataset, problem: Problem, stage: str = "boosting") -> TreesFit:
