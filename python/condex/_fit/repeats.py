@@ -7,6 +7,7 @@ a cell's positives, its negatives predict them as badly as can be. It is spread 
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,32 +38,44 @@ def independent_rows(
         cells += groups[sample.rows].astype(np.uint64)
     # Choosing rows by their hash keeps all of a cell or none.
     compared = cells <= min(2**64 * _MAX_COMPARED_ROWS // len(sample), 2**64 - 1)
-    some_cells, some_outcomes = sample.whole(cells, compared), sample.whole(outcomes, compared)
-    cell_sizes = _sizes(some_cells)
-    if len(cell_sizes) >= (1 - _MIN_COPIES) * len(some_cells):
+    some = sample.whole(cells, compared), sample.whole(outcomes, compared)
+    cell_sizes = _sizes(some[0])
+    if len(cell_sizes) >= (1 - _MIN_COPIES) * len(some[0]):
         return sample
-    sizes, outcome_sizes = _sizes(some_cells + some_outcomes), _sizes(some_outcomes)
-    if len(sizes) == len(some_cells):
-        # Summing leaves most rows sharing a cell, and the fullest cell with most of the outcomes.
-        shared = 2 * cell_sizes[cell_sizes > 1].sum() > len(sizes)
-        shared &= 3 * cell_sizes.max() >= 2 * len(outcome_sizes)
-        return (
-            _spread(sample, counts) if shared and counts is not None and groups is None else sample
-        )
-    if (
-        not (1 - _MIN_COPIES) * len(some_cells)
-        > len(sizes)
-        > max(len(some_cells) / _BEYOND_CHANCE, _FEW_CELLS)
-    ):
-        return sample
+    sizes = _Sizes(cell_sizes, _sizes(some[1]), _sizes(np.add(*some)))
+    if _has_copies(sample, sizes):
+        return _merge(sample, cells + outcomes)
+    if counts is not None and groups is None and _is_summed(sizes):
+        return _spread(sample, counts)
+    return sample
+
+
+class _Sizes(NamedTuple):
+    """How many of the compared rows have each X, each y, and each pair of the two."""
+
+    cells: Array
+    outcomes: Array
+    both: Array
+
+
+def _has_copies(sample: Sample, sizes: _Sizes) -> bool:
+    rows = int(sizes.both.sum())
+    if not max(rows / _BEYOND_CHANCE, _FEW_CELLS) < len(sizes.both) < (1 - _MIN_COPIES) * rows:
+        return False
     # Rows that meet in a cell by chance also disagree now and then, as copies never do.
-    copies, disagreeing = _pairs(sizes), _pairs(cell_sizes) - _pairs(sizes)
-    agreement = _pairs(outcome_sizes) / math.comb(len(some_cells), 2)
+    copies, agreement = _pairs(sizes.both), _pairs(sizes.outcomes) / math.comb(rows, 2)
+    disagreeing = _pairs(sizes.cells) - copies
     if copies * (1 - agreement) <= _BEYOND_CHANCE * disagreeing * agreement:
-        return sample
-    in_one_cell = _chance_of_one_cell(sample) * len(sample) * (len(some_cells) - 1) / 2
-    explained = copies <= _BEYOND_INDEPENDENCE * (in_one_cell - disagreeing)
-    return sample if explained else _merge(sample, cells + outcomes)
+        return False
+    meeting = _chance_of_one_cell(sample) * len(sample) * (rows - 1) / 2
+    return copies > _BEYOND_INDEPENDENCE * (meeting - disagreeing)
+
+
+def _is_summed(sizes: _Sizes) -> bool:
+    """Summing leaves no copies, most rows sharing a cell, and one cell with most outcomes."""
+    cells, outcomes, both = sizes
+    shared = 2 * cells[cells > 1].sum() > len(both)
+    return bool(both.max() == 1 and shared and 3 * cells.max() >= 2 * len(outcomes))
 
 
 def _sizes(values: Array) -> Array:

@@ -117,9 +117,8 @@ class Resampling:
         else:
             # The rows that no split holds out keep a few random folds.
             taken = min(len(self.splits), count - _MIN_STATISTIC_FOLDS)
-            folds = random.integers(
-                taken, count, len(sample) if taken else min(len(sample), _PERIOD)
-            )
+            size = len(sample) if taken else min(len(sample), _PERIOD)
+            folds = random.integers(taken, count, size)
             for number, (_, held_out) in enumerate(self.splits):
                 folds[sample.whole(held_out)] = number % taken
         if np.count_nonzero(np.bincount(folds)) < _MIN_STATISTIC_FOLDS:
