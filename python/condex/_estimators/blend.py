@@ -98,8 +98,8 @@ class _Blend(Supervised):
             candidates["trees"] = trees
             # A few periods or groups are too little to choose a size by.
             if self.max_trees is None and not problem.resampling.splits:
-                trees = replace(trees, max_leaves=_SMALL_LEAVES, max_features=_SMALL_FEATURES)
-                candidates["small trees"] = trees
+                small = replace(trees, max_leaves=_SMALL_LEAVES, max_features=_SMALL_FEATURES)
+                candidates["small trees"] = small
         if design is not None:
             design.ignores_drift = trees is not None
             newton = _core.NewtonOptions(seed=problem.resampling.seed)

@@ -87,7 +87,7 @@ class Blend(Learner):
             promising = None
             rivals = [trial.scores[0] for trial in trials.values()]
             # One period or group says little about the next.
-            if rivals and not problem.resampling.splits:
+            if rivals and len(folds) > 1 and not problem.resampling.splits:
                 promising = partial(
                     could_help, _metric(folds[:1], rivals[:1], problem), rivals=rivals
                 )
