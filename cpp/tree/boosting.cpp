@@ -32,7 +32,7 @@ std::vector<double> curvature_units(const Dataset& data, const Executor& executo
 }
 
 // Throws InputError unless the job can be run on these rows.
-const Dataset& checked(const Dataset& data, const Job& job) {
+void check(const Dataset& data, const Job& job) {
   if (data.total() == 0 || data.total() > kMostRows) {
     fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.total());
   }
@@ -48,11 +48,11 @@ const Dataset& checked(const Dataset& data, const Job& job) {
     fail("warm_start needs the columns, classes, outputs, link and use of offset of the last fit");
   }
   if (std::ssize(job.options.rounds) != data.loss.outputs()) fail("each output needs its rounds");
-  return data;
 }
 
-Features features_with_room(const Dataset& data, const Options& options, const Executor& executor) {
-  Features features(data, options, executor);
+Features checked_features(const Dataset& data, const Job& job, const Executor& executor) {
+  check(data, job);
+  Features features(data, job.options, executor);
   const auto outputs = static_cast<double>(data.loss.outputs());
   const double per_row =
       2 * features.cells_per_row() + 8 * outputs * (1.0 + Shard::words_for(data)) + 12;
@@ -107,7 +107,7 @@ Booster::Booster(const Dataset& data, const Dataset* held_out, const Job& job,
     : options_(job.options),
       // Threads that a small job cannot keep busy would only wait.
       executor_(executor.sized_for(static_cast<double>(data.size() * data.rows.width()))),
-      features_(features_with_room(checked(data, job), options_, executor_)),
+      features_(checked_features(data, job, executor_)),
       result_{start_of(data, job, executor_),
               {data.rows.width(), data.loss.outputs(), features_.tables(), {}},
               std::vector<Index>(data.loss.outputs())},

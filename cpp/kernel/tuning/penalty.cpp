@@ -159,9 +159,10 @@ void approach_narrow_loss(NewtonSolver& solver, double penalty, double first_wid
   // On a loss this wide, Newton's method needs no help.
   double width = first_width / 16;
   if (width <= 2 * narrow) return;
-  for (; width > 2 * narrow; width /= 4) {
+  while (width > 2 * narrow) {
     solver.switch_loss(solver.data().loss.with_width(width));
     solver.approach(penalty);
+    width /= 4;
   }
   solver.switch_loss(solver.data().loss.with_width(narrow));
 }
