@@ -33,6 +33,11 @@ def trees_of(estimator):
     return [list(map(Node, *(tree[f].tolist() for f in fields), strict=True)) for tree in trees]
 
 
+def covers_of(model):
+    """For each tree, the number of training rows that reached each node."""
+    return [tree["cover"] for tree in model._core.describe_terms()[0]["trees"]]
+
+
 def leaves_of(tree):
     return [node for node in tree if node.feature < 0]
 
