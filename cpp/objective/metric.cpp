@@ -13,7 +13,9 @@ Eigen::ArrayXd improvement(const BlockLosses& before, const BlockLosses& after) 
   for (Index c = 0; c < before.cols(); ++c) {
     const Eigen::ArrayXd falls = before.col(c) - after.col(c);
     const double fall = falls.sum();
-    const double spread = (falls - fall / blocks).matrix().stableNorm();
+    // On an expression, stableNorm would use a buffer that is not aligned as it assumes.
+    const Eigen::VectorXd deviations = falls - fall / blocks;
+    const double spread = deviations.stableNorm();
     result[c] = fall == 0 ? 0 : fall / (spread * std::sqrt(blocks / std::max(blocks - 1, 1.0)));
   }
   return result;
