@@ -79,7 +79,9 @@ void bind_blend(py::module_& module) {
   module.def("improvement", [](const Array<double>& before, const Array<double>& after) {
     const BlockLosses first = losses_of(before);
     const BlockLosses second = losses_of(after);
-    if (first.rows() != second.rows() || first.cols() != second.cols()) fail("the shapes differ");
+    if (first.size() == 0 || first.rows() != second.rows() || first.cols() != second.cols()) {
+      fail("expected two tables of losses with one shape");
+    }
     const Eigen::ArrayXd falls = improvement(first, second);
     return Array<double>(falls.size(), falls.data());
   });

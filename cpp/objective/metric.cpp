@@ -11,11 +11,11 @@ Eigen::ArrayXd improvement(const BlockLosses& before, const BlockLosses& after) 
   const auto blocks = static_cast<double>(before.rows());
   Eigen::ArrayXd result(before.cols());
   for (Index c = 0; c < before.cols(); ++c) {
-    const Eigen::ArrayXd falls = before.col(c) - after.col(c);
+    Eigen::ArrayXd falls = before.col(c) - after.col(c);
+    // The result has no units, and in these the squares cannot overflow.
+    if (const double largest = falls.abs().maxCoeff(); largest > 0) falls /= largest;
     const double fall = falls.sum();
-    // On an expression, stableNorm would use a buffer that is not aligned as it assumes.
-    const Eigen::VectorXd deviations = falls - fall / blocks;
-    const double spread = deviations.stableNorm();
+    const double spread = (falls - fall / blocks).matrix().norm();
     result[c] = fall == 0 ? 0 : fall / (spread * std::sqrt(blocks / std::max(blocks - 1, 1.0)));
   }
   return result;
