@@ -5,20 +5,39 @@ Classifiers return probabilities.
 
 import lightgbm
 import numpy as np
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+
+
+def _as_text(frame):
+    names = frame.select_dtypes("category")
+    return frame.assign(**{name: frame[name].astype(str).fillna("missing") for name in names})
+
+
+def _catboost(X, classifies, **options):
+    import catboost
+
+    kind = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
+    names = list(X.select_dtypes("category"))
+    return kind(cat_features=names, verbose=False, allow_writing_files=False, **options)
+
+
+def _answers(model, X, classifies):
+    return (model.predict_proba if classifies else model.predict)(X)
 
 
 def catboost_defaults(X, y, X_test, classifies):
-    import catboost
+    return _answers(_catboost(X, classifies).fit(_as_text(X), y), _as_text(X_test), classifies)
 
-    names = list(X.select_dtypes("category"))
 
-    def as_text(frame):
-        return frame.assign(**{name: frame[name].astype(str).fillna("missing") for name in names})
-
-    kind = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
-    model = kind(verbose=False, allow_writing_files=False).fit(as_text(X), y, cat_features=names)
-    return (model.predict_proba if classifies else model.predict)(as_text(X_test))
+def five_catboosts(X, y, X_test, classifies):
+    """The mean of five, each stopped on its own fold."""
+    answers, text = [], _as_text(X)
+    folds = (StratifiedKFold if classifies else KFold)(5, shuffle=True, random_state=0)
+    for train, held_out in folds.split(X, y):
+        model = _catboost(X, classifies, learning_rate=0.05, iterations=3000, od_wait=50)
+        model.fit(text.iloc[train], y[train], eval_set=(text.iloc[held_out], y[held_out]))
+        answers.append(_answers(model, _as_text(X_test), classifies))
+    return np.mean(answers, axis=0)
 
 
 def fit_tuned_lightgbm(X, y, classifies, shuffle=True):
@@ -45,5 +64,4 @@ def fit_tuned_lightgbm(X, y, classifies, shuffle=True):
 
 
 def tuned_lightgbm(X, y, X_test, classifies):
-    model = fit_tuned_lightgbm(X, y, classifies)
-    return (model.predict_proba if classifies else model.predict)(X_test)
+    return _answers(fit_tuned_lightgbm(X, y, classifies), X_test, classifies)
