@@ -374,3 +374,11 @@ def test_bad_input_is_refused_and_leaves_the_estimator_and_cluster_usable(spread
         estimator.fit(lazy, y)
     assert not hasattr(estimator, "model_")
     assert condex.dask.fit(estimator, lazy, y).score(X, y) > 0.3
+
+
+def test_time_orders_the_rows_across_workers(client, spread, shop):
+    X, y = shop
+    estimator = condex.BoostingRegressor(time="day", n_estimators=6, early_stopping=True)
+    fitted = condex.dask.fit(clone(estimator), spread(X, SHOP_SIZES), spread(y, SHOP_SIZES))
+    assert workers_in_last_fit(client) == 3
+    assert_alike(fitted, estimator.fit(X[::-1], y[::-1]), X)

@@ -37,9 +37,12 @@ _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by
     max_trees, n_landmarks : int, optional
         Caps on the model's size, and so on the time to predict. Zero leaves that learner out.
         With `max_trees`, no stumps are added to the kernel model at jumps.
+    time : str or int, optional
+        The column of dates or numbers that orders the rows, if the model will be asked about later
+        ones. Every choice is then judged on rows later than those it was fitted on.
     cv : int or splitter, optional
-        How to hold rows out, for tuning and for blending. For time-ordered rows pass
-        `TimeSeriesSplit`; for grouped rows pass `groups` to `fit`.
+        How to hold rows out, for tuning and for blending. With `time`, a `TimeSeriesSplit` counts
+        distinct times instead of rows. For grouped rows pass `groups` to `fit`.
     scoring : str or callable, optional
         A scikit-learn scorer or its name, or a function of (y, prediction) to maximize, by which
         held-out rows choose rounds and weights. By default they go by the loss.
@@ -151,6 +154,7 @@ class Regressor(SupervisedRegressor, _Blend):
         categorical_features: Any = None,
         max_trees: int | None = None,
         n_landmarks: int | None = None,
+        time: str | int | None = None,
         cv: Any = None,
         scoring: Any = None,
         n_jobs: int | None = None,
@@ -188,6 +192,7 @@ class Classifier(SupervisedClassifier, _Blend):
         categorical_features: Any = None,
         max_trees: int | None = None,
         n_landmarks: int | None = None,
+        time: str | int | None = None,
         cv: Any = None,
         scoring: Any = None,
         n_jobs: int | None = None,

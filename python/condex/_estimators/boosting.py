@@ -51,6 +51,9 @@ _SHARED_DOC = """n_estimators : int or "auto"
     early_stopping : bool or "auto"
         Whether held-out rows choose the number of rounds. "auto" means yes if `n_estimators` is
         "auto" or `X_val` is given.
+    time : str or int, optional
+        The column of dates or numbers that orders the rows, if the model will be asked about later
+        ones. Every choice is then judged on rows later than those it was fitted on.
     cv : splitter or int, optional
         Early stopping uses its last split. The model is then fitted again on all rows.
     scoring : str or callable, optional
@@ -288,6 +291,7 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         early_stopping: bool | str = "auto",
+        time: str | int | None = None,
         cv: Any = None,
         scoring: Any = None,
         warm_start: bool = False,
@@ -343,6 +347,7 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         early_stopping: bool | str = "auto",
+        time: str | int | None = None,
         cv: Any = None,
         scoring: Any = None,
         warm_start: bool = False,

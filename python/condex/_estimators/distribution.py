@@ -36,7 +36,7 @@ class ConditionalDistribution(NumericTargets):
     ----------
     estimator : a condex regressor, optional
         The model of the mean; by default `Regressor()`. It is cloned.
-    categorical_features, cv : optional
+    categorical_features, time, cv : optional
         As in `Regressor`, and by default those of `estimator`. Residuals come from the rows that
         `cv` holds out. Intervals are calibrated on them, or on `X_val`, which serves nothing else.
     n_jobs : int, optional
@@ -67,6 +67,7 @@ class ConditionalDistribution(NumericTargets):
         estimator: Any = None,
         *,
         categorical_features: Any = None,
+        time: str | int | None = None,
         cv: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

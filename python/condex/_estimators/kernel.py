@@ -53,6 +53,9 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         That of the kernel's values. "auto" uses float32 only where its error is negligible.
     categorical_features : names, positions or mask, optional
         Numeric columns to treat as categories. Text and categorical columns always are.
+    time : str or int, optional
+        The column of dates or numbers that orders the rows, if the model will be asked about later
+        ones. Every choice is then judged on rows later than those it was fitted on.
     cv : int or splitter, optional
         How to hold rows out when choosing the metric and the penalty; its last few splits count.
     n_jobs : int, optional
@@ -247,6 +250,7 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         max_iter: int = 50,
         precision: str = "auto",
         categorical_features: Any = None,
+        time: str | int | None = None,
         cv: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -352,6 +356,7 @@ class KernelClassifier(SupervisedClassifier, _KernelLearner):
         max_iter: int = 50,
         precision: str = "auto",
         categorical_features: Any = None,
+        time: str | int | None = None,
         cv: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

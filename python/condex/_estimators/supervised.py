@@ -20,6 +20,7 @@ from condex._fit.learner import Learner, Problem
 from condex._fit.repeats import independent_rows
 from condex._fit.resampling import Resampling
 from condex._fit.sample import Sample
+from condex._fit.timeline import in_time_order, time_column, times_of
 from condex._input.columns import to_array
 from condex._input.source import InPieces, Source
 from condex._input.tables import TableReader, open_table, read_for_fit, take_columns
@@ -49,6 +50,7 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
 
     loss: Any
     categorical_features: Any
+    time: Any
     cv: Any
     random_state: Any
     verbose: bool
@@ -138,6 +140,7 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
         team = source.team
         if (most := self._setting("_max_rows")) is not None and source.rows > most:
             raise ValueError(f"X has {source.rows:,} rows, and {owner} takes at most {most:,}")
+        is_first = schema is None
         if schema is None:
             table, schema = read_for_fit(source, self._setting("categorical_features"))
         else:
@@ -177,11 +180,28 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
             groups = sample.whole(to_array(training.groups, "groups").ravel())
             codes = sample.own(read_groups(groups, len(groups)))
         cv = self._setting("cv")
-        resampling = Resampling.of(cv, groups, training.X, sample, seed)
+        if (time := self._setting("time")) is None:
+            resampling = Resampling.of(cv, groups, training.X, sample, seed)
+        else:
+            if groups is not None:
+                raise ValueError(
+                    "time holds out later rows, and groups would hold out whole groups; for a "
+                    "panel give only time, and keep the series' names as a column of X"
+                )
+            time = time_column(time, source, schema)
+            sample, counts = in_time_order(sample, counts, time, source, jobs)
+            times = times_of(sample, time)
+            if is_first and times[0] == times[-1]:
+                raise ValueError(
+                    f"time names {source.describe(time)}, which has one value, "
+                    "so no later rows can be held out"
+                )
+            counted = times if counts is None else times[sample.whole(counts) > 0]
+            resampling = Resampling.forward(cv, time, sample.own(times), np.unique(counted), seed)
         sample = replace(sample, statistic_folds=resampling.statistic_folds(sample, groups))
         sample = weighted(sample, counts, "")
-        # A splitter's rows are left as it found them.
-        if self._tunes() and (cv is None or isinstance(cv, int | np.integer)):
+        # A splitter's rows are left as it found them, and copies of a row have one time.
+        if self._tunes() and time is None and (cv is None or isinstance(cv, int | np.integer)):
             sample = independent_rows(sample, counts if validation is None else None, codes, jobs)
         if validation is not None:
             validation = validation.with_values("_val")

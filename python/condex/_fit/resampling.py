@@ -7,12 +7,12 @@ from numbers import Integral
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit, check_cv
 
 from condex import _core
 from condex._fit.sample import Sample
 from condex._input.source import InPieces
-from condex._typing import Array, TableLike
+from condex._typing import Array, Floats, TableLike
 
 _FOLDS = 5
 # A fold of more rows than this would judge no better, and leave fewer to train on.
@@ -23,6 +23,8 @@ _MAX_STRATIFIED_ROWS = 2**18
 _PERIOD = 65_521
 # With fewer, the rows that a split trains on would all be in one fold, and see no statistics.
 _MIN_STATISTIC_FOLDS = 3
+# By default, forward splits each hold out one of this many parts of the distinct times.
+_PERIODS = 10
 
 
 class Fold(NamedTuple):
@@ -44,6 +46,9 @@ class Resampling:
     splits: tuple[tuple[Array, Array], ...] = ()
     # Whether random folds must between them hold out every class, as most scorers need.
     every_class: bool = False
+    # The column that `time=` names, in whose order the rows are, and each table row's value in it.
+    time: int | None = None
+    times: Floats | None = None
 
     @classmethod
     def of(
@@ -74,6 +79,31 @@ class Resampling:
 
         return cls(seed, None, tuple((mask(train), mask(held_out)) for train, held_out in pairs))
 
+    @classmethod
+    def forward(cls, cv: Any, time: int, times: Floats, distinct: Floats, seed: int) -> Resampling:
+        """Splits the team's `distinct` times, so that the rows of one time stay together."""
+        count = len(distinct)
+        if not isinstance(cv, TimeSeriesSplit | Integral | None):
+            raise ValueError(f"with time, cv must be a number or a TimeSeriesSplit, not {cv!r:.60}")
+        if cv is None:
+            size = max(1, count // _PERIODS)
+            starts = range(count - size, 0, -size)[:_FOLDS][::-1]
+            pairs = [(slice(start), slice(start, start + size)) for start in starts]
+        else:
+            try:
+                cv = cv if isinstance(cv, TimeSeriesSplit) else TimeSeriesSplit(cv)
+                pairs = list(cv.split(distinct))
+            except ValueError as error:
+                raise ValueError(f"cv cannot split {count} distinct times: {error}") from None
+
+        def mask(side: Any) -> Array:
+            first, last = distinct[side][[0, -1]]
+            within: Array = (first <= times) & (times <= last)
+            return within
+
+        splits = tuple((mask(train), mask(held_out)) for train, held_out in pairs)
+        return cls(seed, splits=splits, time=time, times=times)
+
     def is_random(self, sample: Sample) -> bool:
         """Whether held-out rows are like the training rows, and not later ones or other groups."""
         return not self.splits and sample.validation is None
@@ -98,7 +128,7 @@ class Resampling:
             return _take(folds, 0, math.ceil(rows * parts / len(sample)))
         own = sample.rows
         cut = ((train[own], held_out[own]) for train, held_out in reversed(self.splits))
-        return _take(_usable(sample, cut), rows, min_splits)[::-1] or last_rows(sample)
+        return _take(_usable(sample, cut), rows, min_splits)[::-1] or last_rows(sample, self.times)
 
     def require_usable(self, sample: Sample) -> None:
         own = sample.rows
@@ -148,9 +178,10 @@ class Resampling:
         return folds
 
 
-def last_rows(sample: Sample) -> list[Fold]:
-    """The fold that holds out the last quarter of the rows, if it is usable."""
-    late = sample.own(np.arange(len(sample))) >= len(sample) * 3 // 4
+def last_rows(sample: Sample, times: Floats | None = None) -> list[Fold]:
+    """The fold that holds out the last quarter of the rows and their ties, if it is usable."""
+    order = np.arange(len(sample)) if times is None else sample.whole(times[sample.rows])
+    late = sample.own(order) >= order[len(sample) * 3 // 4]
     return list(_usable(sample, [(~late, late)]))
 
 

@@ -1,0 +1,88 @@
+"""Puts rows in the order of a time column, so that a fit does not depend on how they came."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from condex import _core
+from condex._fit.sample import Sample
+from condex._input.source import Source, column_positions
+from condex._typing import Array, Floats, Indices
+
+
+def time_column(time: object, source: Source, schema: _core.Schema) -> int:
+    """The position of the column that `time` names."""
+    if isinstance(time, bool) or not isinstance(time, str | int | np.integer):
+        raise TypeError(
+            f"time must be the name or position of a column of X, not a {type(time).__name__}"
+        )
+    (column,) = column_positions([time], schema, "time")
+    if column in schema.levels:
+        raise ValueError(
+            f"time names {source.describe(column)}, which holds labels; "
+            "convert it to dates or numbers"
+        )
+    return column
+
+
+def times_of(sample: Sample, column: int) -> Floats:
+    """The time of each of the team's rows, in their order."""
+    return sample.whole(_core.coded_rows(sample.data)[:, column].copy())
+
+
+def in_time_order(
+    sample: Sample, weights: Floats | None, column: int, source: Source, jobs: int
+) -> tuple[Sample, Floats | None]:
+    """The whole table, and the user's weights for it. It is copied if any row has to move.
+
+    Rows of one time are ordered by a hash of their values.
+    """
+    times = times_of(sample, column)
+    if unknown := np.count_nonzero(~np.isfinite(times)):
+        raise ValueError(
+            f"time names {source.describe(column)}, which is missing or infinite in {unknown} "
+            "row(s); drop them or fill it in"
+        )
+    if (np.diff(times) > 0).all():
+        return sample, weights
+    cells, outcomes = _core.row_hashes(sample.data, jobs)
+    ties = [outcomes, cells] if weights is None else [weights, outcomes, cells]
+    order = np.lexsort([*map(sample.whole, ties), times])
+    needed = 16.0 * sample.table.rows * sample.schema.width
+    _core.require_memory(needed, "putting the rows in time order", "use fewer columns")
+    moves = _Moves(sample, order)
+    rows = _core.coded_rows(sample.data)
+    for j, values in enumerate(rows.T):
+        values[:] = moves(values)
+        # A table of numbers holds a text label as its code, but any other label as itself.
+        if (levels := sample.schema.levels.get(j)) is not None and not levels.is_text:
+            values[:] = np.array([*levels.tolist(), np.nan])[
+                np.nan_to_num(values, nan=-1).astype(int)
+            ]
+    if source.pieces:
+        pieces = np.split(rows, np.cumsum([piece.rows for piece in source.pieces[:-1]], dtype=int))
+        table = source.join(list(map(_core.Table.dense, pieces)))
+    else:
+        table = _core.Table.dense(rows)
+    offsets = None if sample.offsets is None else moves(sample.offsets)
+    ordered = replace(
+        sample, table=table, targets=moves(sample.targets), offsets=offsets, origins=order
+    )
+    return ordered, None if weights is None else moves(weights)
+
+
+class _Moves:
+    """Gives row k of the team the value of row `order[k]`. Only rows that change hands travel."""
+
+    def __init__(self, sample: Sample, order: Indices) -> None:
+        numbers = sample.data.identities()
+        wanted = order[numbers]
+        self._sample = sample
+        self._leaving = ~np.isin(numbers, wanted)
+        at_hand = np.concatenate([numbers, sample.whole(numbers, self._leaving)])
+        by_number = np.argsort(at_hand, kind="stable")
+        self._sources = by_number[np.searchsorted(at_hand[by_number], wanted)]
+
+    def __call__(self, values: Array) -> Array:
+        moved: Array = np.concatenate([values, self._sample.whole(values, self._leaving)])
+        return moved[self._sources]
