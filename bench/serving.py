@@ -123,13 +123,24 @@ def condex_server(model, rows):
     return Server("condex", model.predict)
 
 
-def trees(forest, calls_by_rows, folder):
-    model = condex.load(model_files(forest, folder)[0], n_jobs=1)
+def race_forest(title, model, forest, calls_by_rows, folder):
     X, y = forest.data(TEST_ROWS, seed=1)
     for rows, calls in calls_by_rows.items():
-        title = f"{forest.trees} trees, {len(forest.levels)} categories, {rows} row(s)"
         servers = [condex_server(model, rows), *peers(forest, folder)]
-        race_servers(title, servers, rows, X[: rows * calls], y[: rows * calls])
+        race_servers(f"{title}, {rows} row(s)", servers, rows, X[: rows * calls], y[: rows * calls])
+
+
+def trees(forest, calls_by_rows, folder):
+    model = condex.load(model_files(forest, folder)[0], n_jobs=1)
+    title = f"{forest.trees} trees, {len(forest.levels)} categories"
+    race_forest(title, model, forest, calls_by_rows, folder)
+
+
+def converted(folder):
+    """The very forest that the peers serve."""
+    booster = lightgbm.Booster(model_file=model_files(STANDARD, folder)[1])
+    model = condex.convert(booster, n_jobs=1)
+    race_forest("converted from LightGBM", model, STANDARD, {1: 4000, 100_000: 1}, folder)
 
 
 def frames(folder):
@@ -185,6 +196,7 @@ WORKLOADS = {
     "bulk": partial(trees, STANDARD, {100_000: 1}),
     "large": partial(trees, LARGE, {1: 1000, 1000: 3}),
     "categorical": partial(trees, CATEGORICAL, {1: 2000, 1000: 10}),
+    "converted": converted,
     "frames": frames,
     "kernel": kernel,
     "c": c_api,

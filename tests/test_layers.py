@@ -20,7 +20,7 @@ PYTHON_LAYERS = [
     {"_config"},
     {"_input"},
     {"_model"},
-    {"_fit", "_nystroem", "_diagnostics"},
+    {"_fit", "_nystroem", "_diagnostics", "_convert"},
     {"_estimators", "plot"},
     {"__init__", "dask", "reference"},
     {"bench"},

@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "base/resources.hpp"
 #include "bindings/bindings.hpp"
+#include "bindings/convert.hpp"
 #include "simd/loops.hpp"
 
 namespace condex::bindings {
@@ -63,5 +64,6 @@ PYBIND11_MODULE(_core, module) {
   bind_distribution(module);
   bind_nystroem(module);
   bind_explain(module);
+  bind_convert(module);
   guard_classes(module);
 }

@@ -12,6 +12,7 @@ from condex._core import ModelFileError
 from condex._model import Model, load
 
 if TYPE_CHECKING:
+    from condex._convert import convert
     from condex._diagnostics import diagnose
     from condex._estimators.blend import Classifier, Regressor
     from condex._estimators.boosting import BoostingClassifier, BoostingRegressor
@@ -35,6 +36,7 @@ _LAZY_MODULES = {
     "KernelRegressor": "_estimators.kernel",
     "Nystroem": "_estimators.nystroem",
     "Regressor": "_estimators.blend",
+    "convert": "_convert",
     "diagnose": "_diagnostics",
     "landmark_curve": "_estimators.landmark_curve",
 }
@@ -56,6 +58,7 @@ __all__ = [
     "Regressor",
     "__version__",
     "c_api_prefix",
+    "convert",
     "diagnose",
     "landmark_curve",
     "load",

@@ -1,0 +1,77 @@
+// Builds a model from the arrays of another library's forest.
+
+#include "bindings/convert.hpp"
+
+#include <string>
+
+#include "io/format.hpp"
+
+namespace condex::bindings {
+namespace {
+
+Schema schema_of(std::vector<std::string> names, std::vector<std::optional<Labels>> levels) {
+  std::vector<Column> columns(levels.size());
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    if (!names.empty()) columns[j].name = std::move(names.at(j));
+    if (!levels[j]) continue;
+    columns[j].kind = ColumnKind::category;
+    columns[j].levels = std::move(*levels[j]);
+  }
+  return {std::move(columns), !names.empty()};
+}
+
+// `nodes` holds a condex._convert.forest.Node for each node.
+Tree tree_of(Index output, const py::list& nodes) {
+  Tree tree;
+  tree.output = output;
+  for (const py::handle given : nodes) {
+    TreeNode& node = tree.nodes.emplace_back();
+    const auto field = [&]<class T>(const char* name, T& value) {
+      value = given.attr(name).cast<T>();
+    };
+    field("feature", node.feature);
+    field("left", node.left);
+    field("missing_left", node.missing_left);
+    field("threshold", node.threshold);
+    field("value", node.value);
+    field("cover", node.cover);
+    if (const auto levels = given.attr("levels").cast<std::optional<std::vector<std::size_t>>>()) {
+      node.level_set = static_cast<std::int32_t>(tree.level_sets.size());
+      LevelSet& set = tree.level_sets.emplace_back();
+      for (const std::size_t level : *levels) set.set(level);
+    }
+  }
+  return tree;
+}
+
+Model forest_model(std::vector<std::string> names, std::vector<std::optional<Labels>> levels,
+                   Link link, std::optional<Labels> classes, std::vector<double> intercept,
+                   const std::vector<std::pair<Index, Array<double>>>& tables,
+                   const std::vector<std::pair<Index, py::list>>& trees) {
+  Schema schema = schema_of(std::move(names), std::move(levels));
+  Head head{.link = link};
+  if (classes) {
+    head.task = Task::classification;
+    head.classes = std::move(*classes);
+  }
+  Forest forest;
+  forest.width = schema.width();
+  forest.outputs = std::ssize(intercept);
+  for (const auto& [column, values] : tables) {
+    forest.tables.push_back({column, {view(values).begin(), view(values).end()}});
+  }
+  for (const auto& [output, nodes] : trees) forest.trees.push_back(tree_of(output, nodes));
+  // The engines trust a model, and the file's reader is the one place that checks all of it.
+  return deserialize(
+      serialize({std::move(schema), std::move(head), std::move(intercept), std::move(forest)}));
+}
+
+}  // namespace
+
+void bind_convert(py::module_& module) {
+  module.attr("max_set_levels") = kMaxSetLevels;
+  module.def("forest_model", forest_model, "names"_a, "levels"_a, "link"_a, "classes"_a,
+             "intercept"_a, "tables"_a, "trees"_a);
+}
+
+}  // namespace condex::bindings
