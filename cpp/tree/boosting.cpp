@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <list>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -231,6 +231,14 @@ bool is_better_gathered(const Dataset& data) {
   return data.team().has_others() && data.loss.traits().blockwise && data.total() <= kSampleRows;
 }
 
+// Threads gain little within so small a tree, so they take a fold each. A team's exchanges and a
+// user's own loss need the calling thread.
+bool is_better_on_one_thread(const Dataset& data) {
+  constexpr Index kMaxValues = 500'000;
+  return !data.team().has_others() && data.loss.traits().blockwise &&
+         data.size() * data.rows.width() <= kMaxValues;
+}
+
 }  // namespace
 
 Forest forest_rounds(const Forest& forest, Index begin, std::span<const Index> ends) {
@@ -277,18 +285,23 @@ BoostedFolds boost_folds(std::vector<Split> splits, const Job& job, Index patien
   const bool gathers = !scorer && std::ranges::all_of(splits, [](const Split& split) {
     return is_better_gathered(split.train) && is_better_gathered(split.held_out);
   });
-  std::list<Booster> boosters;
   for (auto& [train, held_out] : splits) {
     if (gathers) train = train.sample(kSampleRows);
     if (gathers) held_out = held_out.sample(kSampleRows);
-    boosters.emplace_back(train, &held_out, job, executor);
   }
-  const Metric metric = held_out_metric(splits, boosters.back().loss(), scorer);
+  const bool side_by_side = splits.size() > 1 && is_better_on_one_thread(splits.back().train);
+  const Executor among = side_by_side ? executor : executor.sized_for(0);
+  const Executor within = side_by_side ? Executor() : executor;
+  std::vector<std::unique_ptr<Booster>> boosters(splits.size());
+  among.for_each_pinned(std::ssize(splits), [&](Index s, int) {
+    boosters[s] = std::make_unique<Booster>(splits[s].train, &splits[s].held_out, job, within);
+  });
+  const Metric metric = held_out_metric(splits, boosters.back()->loss(), scorer);
   BoostedFolds result;
   std::vector<double> scores;
   const auto judge = [&] {
     scores.clear();
-    for (const Booster& booster : boosters) booster.copy_held_out_scores(scores);
+    for (const auto& booster : boosters) booster->copy_held_out_scores(scores);
     BlockLosses losses = metric(scores, executor);
     const Index folds = std::min(losses.rows(), std::ssize(splits));
     const Eigen::ArrayXXd sums =
@@ -299,14 +312,14 @@ BoostedFolds boost_folds(std::vector<Split> splits, const Job& job, Index patien
   EarlyStopping stopping(patience, judge());
   std::vector<Index> limits = job.options.rounds;
   const auto add_round = [&] {
-    for (Booster& booster : boosters) booster.add_round(limits);
+    among.for_each_pinned(std::ssize(splits), [&](Index s, int) { boosters[s]->add_round(limits); });
     stopping.observe(judge());
     for (Index c = 0; c < std::ssize(limits); ++c) {
       if (stopping.has_stopped(c)) limits[c] = 0;
     }
   };
-  run_rounds(limits, add_round, boosters.back().result(), job.stage, executor);
-  for (Booster& booster : boosters) result.runs.push_back(std::move(booster.result()));
+  run_rounds(limits, add_round, boosters.back()->result(), job.stage, executor);
+  for (const auto& booster : boosters) result.runs.push_back(std::move(booster->result()));
   return result;
 }
 
