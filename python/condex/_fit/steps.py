@@ -78,7 +78,8 @@ def _is_step(x: Floats, y: Floats) -> bool:
     if len(np.unique(x)) < side or x[side - 1] == x[side]:
         return False
     left_by_step = 1 - _correlations(np.arange(len(x)) >= side, y[:, None])[0] ** 2
-    left_by_line = 1 - _correlations(np.arange(len(x)), y[:, None])[0] ** 2
+    # Across a gap in x, a line in x itself does what a step does.
+    left_by_line = 1 - np.nanmax(_correlations(y, np.c_[np.arange(len(x)), x]) ** 2, initial=0)
     return bool(_SHARPNESS * left_by_step < left_by_line)
 
 
