@@ -24,6 +24,7 @@ tree::Job job_of(const Head& head, py::handle trees, std::uint64_t seed, std::st
   option("l2", job.options.l2);
   option("subsample", job.options.subsample);
   option("max_features", job.options.max_features);
+  option("temperature", job.options.temperature);
   option("monotone", job.options.monotone);
   option("earlier", job.earlier);
   job.options.seed = seed;

@@ -312,7 +312,8 @@ BoostedFolds boost_folds(std::vector<Split> splits, const Job& job, Index patien
   EarlyStopping stopping(patience, judge());
   std::vector<Index> limits = job.options.rounds;
   const auto add_round = [&] {
-    among.for_each_pinned(std::ssize(splits), [&](Index s, int) { boosters[s]->add_round(limits); });
+    among.for_each_pinned(std::ssize(splits),
+                          [&](Index s, int) { boosters[s]->add_round(limits); });
     stopping.observe(judge());
     for (Index c = 0; c < std::ssize(limits); ++c) {
       if (stopping.has_stopped(c)) limits[c] = 0;

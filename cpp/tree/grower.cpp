@@ -117,13 +117,14 @@ void Grower::search(std::span<const Index> leaves, const FeatureList& listed, bo
       whole.merge(part.searches[i]);
       leaf.open.insert(leaf.open.end(), part.open[i].begin(), part.open[i].end());
     }
-    leaf.best = whole.result();
+    const Random random(random_bits(~seed_, leaf.node));
+    leaf.best = whole.result(options_.temperature, random);
     // An unlucky draw of features is no reason to end a branch.
     if (!leaf.best.found()) {
       for (const Index f : leaf.open) {
         if (!is_drawn(leaf, f)) whole.try_feature(f);
       }
-      leaf.best = whole.result();
+      leaf.best = whole.result(options_.temperature, random);
     }
     if (leaf.best.found()) {
       waiting_.emplace_back(leaf.best.gain, -leaves[i]);

@@ -20,6 +20,8 @@ struct Options {
   // The share of the rows that a round sees, and of the features that a leaf may be split on.
   double subsample;
   double max_features;
+  // How far a threshold may stray from the best one; at zero it does not. See SplitSearch.
+  double temperature;
   // For each column -1, 0 or 1, or empty for no constraints.
   std::vector<int> monotone;
   std::uint64_t seed;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <numbers>
 
 #include "simd/loops.hpp"
@@ -142,7 +143,24 @@ void SplitSearch::merge(const SplitSearch& later) {
   if (later.best_.gain > best_.gain) best_ = later.best_;
 }
 
-Candidate SplitSearch::result() const {
+// A split on the best feature with at least this gain, by slice sampling (Neal, 2003): each bin
+// that falls short narrows the range towards the best one.
+Candidate SplitSearch::draw_threshold(double min_gain, Random random) const {
+  const Feature& feature = (*features_)[best_.feature];
+  const Sums base = best_.missing_left ? in_bin(feature, feature.missing_bin) : Sums{};
+  Candidate drawn = best_;
+  for (Range bins{0, feature.missing_bin}; bins.size() > 1;) {
+    drawn.bin = bins.begin + random.below(bins.size());
+    if (drawn.bin == best_.bin) break;
+    drawn.left = base + through(feature, drawn.bin);
+    drawn.gain = gain(drawn.left, feature.monotone);
+    if (drawn.gain > min_gain) return drawn;
+    bins = drawn.bin < best_.bin ? Range{drawn.bin + 1, bins.end} : Range{bins.begin, drawn.bin};
+  }
+  return best_;
+}
+
+Candidate SplitSearch::result(double temperature, Random random) const {
   if (!best_.found()) return {};
   // Rounding the derivatives at random gives even a constant a gain of about a quarter for each
   // unit of count over curvature, and more where the curvatures are rounded too.
@@ -154,6 +172,12 @@ Candidate SplitSearch::result() const {
   if (gain(best_.left, feature.monotone) <= least + 1e-13 * own_saving_) return {};
 
   Candidate chosen = best_;
+  if (temperature > 0 && !feature.has_levels) {
+    // A threshold's likelihood is exp(gain / (2 noise)). So a real jump keeps its place, while the
+    // cuts of a slope, among which noise would choose, spread along it.
+    const double slack = -2 * rules_->noise * temperature * std::log1p(-random.uniform());
+    chosen = draw_threshold(std::max(best_.gain - slack, least), random);
+  }
   const bool most_go_left = 2 * Index{chosen.left.count} > total_.count;
   if (feature.has_levels) {
     for (Index bin = 0; bin < feature.cells(); ++bin) {

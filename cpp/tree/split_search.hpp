@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "base/random.hpp"
 #include "tree/features.hpp"
 #include "tree/sums.hpp"
 
@@ -62,8 +63,8 @@ class SplitSearch {
 
   // The best split, with what the leaf's rows leave undecided settled: a threshold lies in the
   // middle of a run of empty bins, and missing values and levels that the leaf lacks follow most of
-  // its rows.
-  Candidate result() const;
+  // its rows. At a positive temperature, a number's threshold is drawn at random.
+  Candidate result(double temperature, Random random) const;
 
  private:
   Sums through(const Feature& feature, Index bin) const {
@@ -77,6 +78,7 @@ class SplitSearch {
   void scan_fast(Index feature, bool missing_left);
   void scan_constrained(Index feature, bool missing_left);
   void scan_levels(Index feature);
+  Candidate draw_threshold(double min_gain, Random random) const;
 
   const Features* features_;
   const SplitRules* rules_;

@@ -50,6 +50,8 @@ class Trees(Learner):
     l2: float = 2.0
     subsample: float = 0.8
     max_features: float | None = None
+    # Above zero, thresholds are drawn from among the nearly best, which makes the sum smoother.
+    temperature: float = 0.0
     # A sign for each column, or none at all.
     monotone: tuple[int, ...] = ()
     early_stopping: bool = True
