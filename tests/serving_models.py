@@ -8,6 +8,11 @@ import pytest
 
 import condex
 from condex import _core
+from condex._core import Encoding, Feature, Method, Operation
+from condex._fit import features
+from condex._fit.kernel import Kernel
+from condex._fit.trees import Trees
+from derived_samples import problem_of, sample_of
 
 OFFSET = 0.25
 
@@ -54,15 +59,58 @@ NAMES = [
     for learner in ("forest", "kernel", "blend", "constant")
     for target in _TARGETS
     if target != "hinge" or learner == "kernel"
-] + ["uneven outputs", "uneven classes"]
+] + [
+    "uneven outputs",
+    "uneven classes",
+    "crossed mean",
+    "paired mean",
+    "linear mean",
+    "linear outputs",
+]
 # For two copies of a forest, so that the outputs get different numbers of trees, and one gets none.
 UNEVEN_WEIGHTS = {"outputs": [[0, 0.5], [0, 0.25]], "classes": [[1, 0, 0.5], [0, 0, 0.25]]}
 every_model = pytest.mark.parametrize("name", NAMES)
 
 
+def _crossed(sample):
+    """A forest on every operation that takes or gives a category."""
+    made = [features.cross(sample, 1, 3), features.counts(sample, 4), features.as_levels(sample, 2)]
+    sample = features.with_features(sample, made)
+    sample = features.with_features(sample, [features.cross(sample, 5, 4)])
+    return Trees(15, 0.3, early_stopping=False).fit(sample, problem_of(sample)).model
+
+
+def _paired(sample):
+    """A kernel term on arithmetic and a cross."""
+    made = [Feature(Operation.ratio, 0, 2), features.cross(sample, 3, 1)]
+    sample, design = features.with_features(sample, made), _core.DesignOptions()
+    design.n_landmarks = 20
+    learner = Kernel(design, _core.NewtonOptions(), penalty=1e-3)
+    return learner.fit(sample.select(np.arange(200)), problem_of(sample)).model
+
+
+def _linear(sample):
+    rng, outputs = np.random.default_rng(0), sample.loss.outputs
+    schema = sample.schema.with_features([Feature(Operation.product, 2, 0)])
+    encodings = [
+        Encoding(5, Method.number, [0.5], True),
+        Encoding(1, Method.one_hot, []),
+        Encoding(0, Method.circle, [3], lowest=-1),
+    ]
+    encoder = _core.Encoder(schema, encodings)
+    centre, coefficients = rng.random(encoder.features), rng.random((encoder.features, outputs))
+    slopes = [(5, 1, 0.5, rng.random((4, outputs)), -1, np.inf)]
+    head = problem_of(sample).head
+    return _core.Model.linear(schema, head, np.ones(outputs), encoder, centre, coefficients, slopes)
+
+
 @cache
 def fitted(name):
     learner, target = name.split()
+    if build := {"crossed": _crossed, "paired": _paired, "linear": _linear}.get(learner):
+        y = _TARGETS[target][0]
+        loss = _core.Objective.regression("squared_error", y.size // len(y))
+        return condex.Model(build(sample_of(TRAINING, y, loss)))
     if learner == "blend":
         cores = [fitted(f"{part} {target}")._core for part in ("forest", "kernel")]
         return condex.Model(_core.Model.combine(cores, [0.6, 0.4], cores[0].head))

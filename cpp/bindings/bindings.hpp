@@ -74,13 +74,16 @@ auto run_native(int jobs, py::handle progress, const Job& job) {
 
 void bind_objective(py::module_& module);
 void bind_data(py::module_& module);
+void bind_schema(py::module_& module);
 void bind_team(py::module_& module);
 void bind_model(py::module_& module);
 void bind_kernel(py::module_& module);
 void bind_tree(py::module_& module);
+void bind_linear(py::module_& module);
 void bind_blend(py::module_& module);
 void bind_distribution(py::module_& module);
 void bind_nystroem(py::module_& module);
 void bind_explain(py::module_& module);
+void bind_convert(py::module_& module);
 
 }  // namespace condex::bindings

@@ -8,17 +8,16 @@
 namespace condex::bindings {
 namespace {
 
-// Raw scores on a dataset's rows, its offsets included.
+// Raw scores on a dataset's rows, its offsets included. Those stand for any exposure.
 Array<double> scores_on(const Model& model, const Dataset& data, int jobs) {
-  if (model.schema() != data.rows.schema() || model.outputs() != data.loss.outputs()) {
-    fail("the model was not fitted on data like this");
-  }
+  if (model.outputs() != data.loss.outputs()) fail("the model was not fitted on data like this");
+  const Rows rows = data.rows.under(model.schema());
   Array<double> scores({data.size(), model.outputs()});
   double* out = scores.mutable_data();
   run_native(jobs, py::none(), [&](const Executor& executor) {
     Outcomes outcomes;
     data.read(data.rows.all(), outcomes);
-    predict(model, data.rows, outcomes.offsets.data(), Output::scores, out, executor);
+    predict(model, rows, outcomes.offsets.data(), Output::unit_scores, out, executor);
   });
   return scores;
 }

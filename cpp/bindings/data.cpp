@@ -6,7 +6,6 @@
 
 #include "bindings/bindings.hpp"
 #include "data/dataset.hpp"
-#include "data/infer_schema.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -123,12 +122,6 @@ Array<double> residuals_of(const Dataset& data) {
   return values;
 }
 
-Array<double> coded_rows(const Dataset& data) {
-  Array<double> rows({data.size(), data.rows.width()});
-  data.rows.read(data.rows.all(), rows.mutable_data());
-  return rows;
-}
-
 StatisticFolds make_folds(const Array<std::uint8_t>& folds, bool by_group) {
   if (folds.size() == 0 || std::ranges::max(view(folds)) >= StatisticFolds::kCount) {
     fail("folds are numbered from 0 to ", StatisticFolds::kCount - 1);
@@ -147,6 +140,8 @@ void bind_labels(py::module_& module) {
                                                                : LabelType::integer;
                     return Labels(std::move(numbers), type);
                   })
+      .def_static("ordered_texts", py::overload_cast<std::vector<std::string>>(Labels::in_order))
+      .def_static("ordered_numbers", py::overload_cast<std::vector<double>>(Labels::in_order))
       .def_property_readonly("is_text", &Labels::is_text)
       .def("__len__", &Labels::size)
       .def("tolist", [](const Labels& labels) {
@@ -166,7 +161,7 @@ void bind_labels(py::module_& module) {
       });
 }
 
-void bind_schema(py::module_& module) {
+void bind_table(py::module_& module) {
   py::class_<Table>(module, "Table")
       .def_static("dense", dense_table, "array"_a, py::keep_alive<0, 1>())
       .def_static("sparse", sparse_table, "values"_a, "columns"_a.noconvert(),
@@ -177,26 +172,6 @@ void bind_schema(py::module_& module) {
       .def_readonly("width", &Table::width)
       .def_property_readonly("total_rows", [](const Table& table) {
         return table.placement ? table.placement->total() : table.rows;
-      });
-
-  py::class_<Schema>(module, "Schema")
-      .def(py::init([](const Table& table, std::vector<std::string> names,
-                       const std::vector<Index>& categorical) {
-             return infer_schema(table, std::move(names), categorical);
-           }),
-           "table"_a, "names"_a, "categorical"_a)
-      .def_property_readonly("width", &Schema::width)
-      .def_property_readonly("names",
-                             [](const Schema& schema) -> py::object {
-                               if (!schema.named()) return py::none();
-                               py::list names;
-                               for (const Column& c : schema.columns()) names.append(c.name);
-                               return names;
-                             })
-      .def_property_readonly("levels", [](const Schema& schema) {
-        py::dict levels;
-        for (const Index j : schema.categories()) levels[py::int_(j)] = schema[j].levels;
-        return levels;
       });
 }
 
@@ -226,14 +201,13 @@ void bind_dataset(py::module_& module) {
             return data.select({view(indices).begin(), view(indices).end()});
           },
           "indices"_a, py::keep_alive<0, 1>());
-
-  module.def("coded_rows", coded_rows, "data"_a);
 }
 
 }  // namespace
 
 void bind_data(py::module_& module) {
   bind_labels(module);
+  bind_table(module);
   bind_schema(module);
   bind_dataset(module);
 }

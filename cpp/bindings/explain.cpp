@@ -10,7 +10,7 @@ Array<double> explain_table(const Model& model, const Table& table,
                             const std::optional<Array<double>>& offsets, int jobs) {
   const Rows rows(table, model.schema());
   if (offsets && offsets->size() != rows.size() * model.outputs()) fail("offset has a wrong size");
-  Array<double> result({rows.size(), rows.width() + 1, model.outputs()});
+  Array<double> result({rows.size(), table.width + 1, model.outputs()});
   double* out = result.mutable_data();
   run_native(jobs, py::none(), [&](const Executor& executor) {
     explain(model, rows, view(offsets).data(), out, executor);

@@ -50,12 +50,20 @@ Model load_prepared(const std::filesystem::path& path) {
   return model;
 }
 
-Head make_head(const Objective& loss, Labels classes, bool column_shaped, bool needs_offset) {
-  return {.task = loss.classifies() ? Task::classification : Task::regression,
+Head make_head(const Objective& loss, Labels classes, bool column_shaped, bool needs_offset,
+               bool several_labels) {
+  return {.task = loss.classifies() || several_labels ? Task::classification : Task::regression,
           .link = loss.link(),
           .classes = std::move(classes),
           .column_shaped = column_shaped,
-          .needs_offset = needs_offset};
+          .needs_offset = needs_offset,
+          .several_labels = several_labels};
+}
+
+Model with_threshold(const Model& model, std::optional<double> threshold) {
+  Head head = model.head();
+  head.threshold = threshold;
+  return model.with_head(std::move(head));
 }
 
 void raise_os_error(std::exception_ptr thrown) {
@@ -73,7 +81,8 @@ void bind_model(py::module_& module) {
   py::enum_<Output>(module, "Output")
       .value("scores", Output::scores)
       .value("prediction", Output::prediction)
-      .value("probabilities", Output::probabilities);
+      .value("probabilities", Output::probabilities)
+      .value("unit_scores", Output::unit_scores);
 
   py::enum_<Task>(module, "Task")
       .value("regression", Task::regression)
@@ -87,15 +96,19 @@ void bind_model(py::module_& module) {
       .value("softmax", Link::softmax);
 
   py::class_<Head>(module, "Head")
-      .def(py::init(&make_head), "loss"_a, "classes"_a, "column_shaped"_a, "needs_offset"_a)
+      .def(py::init(&make_head), "loss"_a, "classes"_a, "column_shaped"_a, "needs_offset"_a,
+           "several_labels"_a = false)
       .def_readonly("task", &Head::task)
       .def_readonly("link", &Head::link)
       .def_readonly("classes", &Head::classes)
       .def_readonly("column_shaped", &Head::column_shaped)
-      .def_readonly("needs_offset", &Head::needs_offset);
+      .def_readonly("needs_offset", &Head::needs_offset)
+      .def_readonly("several_labels", &Head::several_labels)
+      .def_readonly("threshold", &Head::threshold);
 
-  py::class_<Model>(module, "Model")
-      .def_static("from_bytes", [](const py::bytes& bytes) { return deserialize(bytes); })
+  py::class_<Model> models(module, "Model");
+  bind_terms(module, models);
+  models.def_static("from_bytes", [](const py::bytes& bytes) { return deserialize(bytes); })
       .def("to_bytes", [](const Model& model) { return py::bytes(serialize(model)); })
       .def_static("load", load_prepared, "path"_a, py::call_guard<ReleaseGil>())
       .def("save", save, "path"_a, py::call_guard<ReleaseGil>())
@@ -106,7 +119,10 @@ void bind_model(py::module_& module) {
       .def_property_readonly("outputs", &Model::outputs)
       .def_property_readonly("intercept",
                              [](const Model& model) { return to_array(model.intercept()); })
-      .def("describe_terms", describe_terms)
+      .def_property_readonly("term_count", [](const Model& model) { return model.terms().size(); })
+      .def("with_head", &Model::with_head, "head"_a)
+      .def("with_threshold", with_threshold, "threshold"_a)
+      .def("with_strict", &Model::with_strict)
       .def("predict", predict, "table"_a, "offsets"_a, "output"_a, "jobs"_a);
 
   py::register_local_exception_translator(raise_os_error);

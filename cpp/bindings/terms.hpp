@@ -1,4 +1,5 @@
-// A model's terms as plain Python data, for exporters. condex/_stubs/model.pyi names the fields.
+// A model's terms as plain Python data, and linear terms from such data.
+// condex/_stubs/model.pyi names the fields.
 #pragma once
 
 #include "bindings/bindings.hpp"
@@ -6,6 +7,6 @@
 
 namespace condex::bindings {
 
-py::list describe_terms(const Model& model);
+void bind_terms(py::module_& module, py::class_<Model>& model);
 
 }  // namespace condex::bindings

@@ -1,7 +1,8 @@
-// Turns a coded row into finite numbers, for terms that measure distances between rows.
+// Turns a coded row into finite numbers, for terms that measure distances or take weighted sums.
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -18,18 +19,38 @@ struct Compression {
   double undo(double feature) const;
 };
 
+// What a number is clamped to.
+struct Bounds {
+  double lowest = -std::numeric_limits<double>::infinity();
+  double highest = std::numeric_limits<double>::infinity();
+
+  // NaN stays NaN.
+  double operator()(double number) const {
+    const double raised = number < lowest ? lowest : number;
+    return raised > highest ? highest : raised;
+  }
+  // Whether they hold a finite number.
+  bool are_sound() const { return lowest <= highest && std::isfinite((*this)(0)); }
+  bool operator==(const Bounds&) const = default;
+};
+
 struct ColumnEncoding {
   enum class Method : std::uint8_t {
     number,      // The value, or values[0] in place of a missing one.
     one_hot,     // An indicator for each level.
     table,       // A row of `values` for each level, and a last row for missing.
     compressed,  // A number under the Compression in `values`, or zero for a missing one.
+    circle,      // The cosine and sine of a number whose period is values[0], or zeros if missing.
   };
 
+  Index column = 0;  // Of the coded row.
   Method method = Method::number;
   // Adds an indicator of missing after the column's other features.
   bool flags_missing = false;
-  std::vector<double> values;
+  std::vector<double> values{};
+  Bounds bounds{};
+  // A number, such as -999, that counts as missing.
+  std::optional<double> sentinel{};
 
   Compression compression() const { return {values[0], values[1]}; }
   bool operator==(const ColumnEncoding&) const = default;
@@ -37,30 +58,44 @@ struct ColumnEncoding {
 
 class Encoder {
  public:
-  Encoder(Schema schema, std::vector<ColumnEncoding> columns);
+  // What becomes of a number that is infinite even within its bounds.
+  enum class Infinity : std::uint8_t { refused, missing };
 
-  Index inputs() const { return std::ssize(columns_); }
+  // A learner's encodings are those of the schema's columns in order, but a term's need not be.
+  // Throws InputError if one does not suit its column.
+  Encoder(Schema schema, std::vector<ColumnEncoding> encodings);
+
+  const Schema& schema() const { return schema_; }
+  // The width of the coded rows that it takes.
+  Index width() const { return schema_.coded_width(); }
+  // The number of encodings.
+  Index inputs() const { return std::ssize(encodings_); }
   Index features() const { return starts_.back(); }
-  const ColumnEncoding& operator[](Index column) const { return columns_[column]; }
-  // The features that a column becomes.
-  Range features_of(Index column) const { return {starts_[column], starts_[column + 1]}; }
+  std::span<const ColumnEncoding> encodings() const { return encodings_; }
+  const ColumnEncoding& operator[](Index input) const { return encodings_[input]; }
+  // The features that an encoding gives.
+  Range features_of(Index input) const { return {starts_[input], starts_[input + 1]}; }
 
   // The features of `count` rows, one after another: the rows themselves if they need no change,
-  // or else `buffer`. Throws InputError for an infinite number, which is at no finite distance from
-  // anything.
-  [[nodiscard]] const double* encode(const double* rows, Index count, double* buffer) const;
+  // or else `buffer`. Throws InputError for an infinity that is refused.
+  [[nodiscard]] const double* encode(const double* rows, Index count, double* buffer,
+                                     Infinity infinity = Infinity::refused) const;
   // Returns the compressed numbers among one row's features to their columns' units.
   void decompress(double* features) const;
 
   bool operator==(const Encoder&) const = default;
 
  private:
-  void encode_row(const double* row, double* features) const;
+  void encode_row(const double* row, double* features, Infinity infinity) const;
 
   Schema schema_;
-  std::vector<ColumnEncoding> columns_;
+  std::vector<ColumnEncoding> encodings_;
   std::vector<Index> starts_;
-  bool numbers_only_ = true;
+  // Whether each feature is the column in the same place, apart from its bounds.
+  bool numbers_only_;
+  // The bounds in a layout for vector instructions, or empty if there are none.
+  std::vector<double> lowest_;
+  std::vector<double> highest_;
 };
 
 [[noreturn]] void refuse_infinity(const Schema& schema, Index column);

@@ -18,7 +18,7 @@ struct Rows::Gathered {
 
 Index Rows::identity(Index row) const {
   const Index at = position(row);
-  if (gathered_) return static_cast<Index>(gathered_->values[at * (width() + 1) + width()]);
+  if (gathered_) return static_cast<Index>(gathered_->values[(at + 1) * (table_->width + 1) - 1]);
   return table_->placement ? table_->placement->number(at) : at;
 }
 
@@ -66,19 +66,21 @@ std::vector<double> Rows::whole(std::span<const double> values) const {
 
 Rows Rows::gather(std::vector<Index> numbers) const {
   if (!placement_) return select(std::move(numbers));
-  std::vector<double> values = collect(numbers, width() + 1, [&](Index row, double* out) {
-    read({row, row + 1}, out);
+  const Index inputs = schema_->width();
+  std::vector<double> values = collect(numbers, inputs + 1, [&](Index row, double* out) {
+    read_inputs({row, row + 1}, out, inputs);
+    if (const auto exposure = schema_->exposure()) read_exposures({row, row + 1}, out + *exposure);
     // A table of numbers holds a text label as its code, but any other label as itself.
     for (const Index j : schema_->categories()) {
       const Labels& levels = (*schema_)[j].levels;
       if (levels.is_text() || std::isnan(out[j])) continue;
       out[j] = levels.numbers()[static_cast<Index>(out[j])];
     }
-    out[width()] = static_cast<double>(identity(row));
+    out[inputs] = static_cast<double>(identity(row));
   });
-  const DenseMatrix matrix{{values.data(), Precision::float64}, width() + 1, 1};
+  const DenseMatrix matrix{{values.data(), Precision::float64}, inputs + 1, 1};
   const auto copy = std::make_shared<const Gathered>(
-      Gathered{std::move(values), {std::ssize(numbers), width(), matrix}});
+      Gathered{std::move(values), {std::ssize(numbers), inputs, matrix}});
   Rows rows(copy->table, *schema_);
   rows.origin_ = origin_;
   rows.gathered_ = copy;

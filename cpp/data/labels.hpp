@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,14 +16,16 @@ namespace condex {
 // Integers and booleans are held as doubles. The type says how to hand them back.
 enum class LabelType : std::uint8_t { real, integer, boolean, text, last = text };
 
-// Distinct labels in increasing order, which for text is that of its UTF-8 bytes. A label's code is
-// its position.
+// Distinct labels. A label's code is its position.
 class Labels {
  public:
   Labels() = default;
-  // Both sort their argument and drop repeats. Numbers must not be NaN.
+  // Both drop repeats and sort their argument, text by its UTF-8 bytes. Numbers must not be NaN.
   explicit Labels(std::vector<double> numbers, LabelType type = LabelType::real);
   explicit Labels(std::vector<std::string> texts);
+  // The levels of an ordered category, which keep their order. Throws InputError for a repeat.
+  static Labels in_order(std::vector<double> numbers);
+  static Labels in_order(std::vector<std::string> texts);
 
   LabelType type() const { return type_; }
   bool is_text() const { return type_ == LabelType::text; }
@@ -34,16 +37,32 @@ class Labels {
   // the code itself, which is how arrays of numbers carry them.
   double code(double number) const;
   double code(std::string_view text) const;
+  // The same, but failing that, the code of the only label that differs in case or spaces alone.
+  double match(std::string_view text) const;
 
-  bool operator==(const Labels&) const = default;
+  bool operator==(const Labels& other) const {
+    return type_ == other.type_ && numbers_ == other.numbers_ && texts_ == other.texts_;
+  }
 
   void write(ByteWriter& out) const;
-  static Labels read(ByteReader& in);
+  // The labels must be in increasing order, unless `any_order`.
+  static Labels read(ByteReader& in, bool any_order = false);
 
  private:
+  struct Entry {
+    std::uint64_t key;
+    Index position;
+  };
+
+  // Returns whether the labels are distinct.
+  bool build_index();
+  std::span<const Entry> entries(std::uint64_t key) const;
+
   LabelType type_ = LabelType::real;
   std::vector<double> numbers_;
   std::vector<std::string> texts_;
+  // Sorted by key, which is a number's bits or the hash of folded text. Copies share it.
+  std::shared_ptr<const std::vector<Entry>> index_;
 };
 
 }  // namespace condex

@@ -3,6 +3,7 @@
 #include "data/rows.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <numeric>
 #include <utility>
@@ -46,6 +47,13 @@ Rows::Rows(const Table& table, const Schema& schema)
   if (!codes.empty()) dictionary_codes_ = std::make_shared<const decltype(codes)>(std::move(codes));
 }
 
+Rows Rows::under(const Schema& schema) const {
+  if (!schema.has_same_inputs(*schema_)) fail("the model was fitted on other columns");
+  Rows same = *this;
+  same.schema_ = &schema;
+  return same;
+}
+
 Rows Rows::select(std::vector<Index> indices) const {
   Rows selected = *this;
   if (placement_) selected.placement_ = std::make_shared<Placement>(placement_->select(indices));
@@ -82,38 +90,73 @@ Rows::Stretch Rows::first_stretch(Range rows) const {
 }
 
 void Rows::read(Range rows, double* out) const {
-  for_stretches(rows,
-                [&](Index done, const Stretch& stretch) { read(stretch, out + done * width()); });
+  read_inputs(rows, out, width());
+  if (schema_->derived().empty()) return;
+  for (Index i = 0; i < rows.size(); ++i) schema_->complete_row(out + i * width());
+}
+
+void Rows::read_inputs(Range rows, double* out, Index stride) const {
+  for_stretches(rows, [&](Index done, const Stretch& stretch) {
+    read_inputs(stretch, out + done * stride, stride);
+  });
+  if (const auto exposure = schema_->exposure()) {
+    for (Index i = 0; i < rows.size(); ++i) out[i * stride + *exposure] = 0;
+  }
+}
+
+void Rows::read_exposures(Range rows, double* out) const {
+  for_stretches(rows, [&](Index done, const Stretch& stretch) {
+    const Index column = schema_->exposure().value();
+    // A column of text with no labels at all is one of missing values.
+    if (stretch.table->text_column(column) != nullptr) schema_->checked_exposure(kMissing);
+    read_raw_column(column, stretch, out + done, 1);
+  });
+  for (Index i = 0; i < rows.size(); ++i) schema_->checked_exposure(out[i]);
 }
 
 const double* Rows::view(Range rows, double* buffer) const {
   const auto* dense = std::get_if<DenseMatrix>(&table_->storage);
   if (dense != nullptr && dense->values.precision == Precision::float64 && !selection_ &&
-      dense->column_stride == 1 && dense->row_stride == width() && schema_->categories().empty()) {
+      dense->column_stride == 1 && dense->row_stride == width() && schema_->is_plain()) {
     return static_cast<const double*>(dense->values.data) + rows.begin * width();
   }
   read(rows, buffer);
   return buffer;
 }
 
+void Rows::read_derived(Index column, Range rows, double* out, Index stride) const {
+  constexpr Index kTile = 128;
+  const DerivedFeature& feature = *schema_->derivation(column);
+  std::array<double, kTile> second{};
+  for (const Range tile : rows.split(kTile)) {
+    read_column(feature.first, tile, out, stride);
+    if (feature.second != DerivedFeature::kNone) read_column(feature.second, tile, second.data());
+    for (Index i = 0; i < tile.size(); ++i) {
+      out[i * stride] = schema_->derive(column, out[i * stride], second[i]);
+    }
+    if (tile.end < rows.end) out += kTile * stride;
+  }
+}
+
 void Rows::read_column(Index column, Range rows, double* out, Index stride) const {
+  if (column >= schema_->width()) return read_derived(column, rows, out, stride);
   for_stretches(rows, [&](Index done, const Stretch& stretch) {
     read_column(column, stretch, out + done * stride, stride);
   });
 }
 
-void Rows::read(const Stretch& stretch, double* out) const {
-  const Index columns = width();
+void Rows::read_inputs(const Stretch& stretch, double* out, Index stride) const {
+  const Index columns = schema_->width();
   const auto code_rows = [&] {
     if (schema_->categories().empty()) return;
-    for (Index i = 0; i < stretch.size; ++i) schema_->code_row(out + i * columns);
+    for (Index i = 0; i < stretch.size; ++i) schema_->code_row(out + i * stride);
   };
   const auto* dense = std::get_if<DenseMatrix>(&stretch.table->storage);
   if (dense != nullptr && std::abs(dense->column_stride) <= std::abs(dense->row_stride)) {
     dense->values.visit([&](const auto* values) {
       stretch.for_rows([&](Index i, Index at) {
         const auto* row = values + at * dense->row_stride;
-        for (Index j = 0; j < columns; ++j) out[i * columns + j] = row[j * dense->column_stride];
+        for (Index j = 0; j < columns; ++j) out[i * stride + j] = row[j * dense->column_stride];
       });
     });
     code_rows();
@@ -124,26 +167,26 @@ void Rows::read(const Stretch& stretch, double* out) const {
     for (Index first = 0; first < columns; first += kLanes) {
       const simd::Tile<const double> some{values + first * dense->column_stride, stretch.size,
                                           std::min(kLanes, columns - first), dense->column_stride};
-      simd::loops().matrix.transpose(some, out + first, columns);
+      simd::loops().matrix.transpose(some, out + first, stride);
       for (Index j = 0; j < some.cols; ++j) {
         prefetch_values(some.data + j * some.stride + some.rows, some.rows);
       }
     }
     code_rows();
   } else if (stretch.table->is_sparse()) {
-    std::fill_n(out, stretch.size * columns, 0.0);
+    for (Index i = 0; i < stretch.size; ++i) std::fill_n(out + i * stride, columns, 0.0);
     for (const Index j : schema_->categories()) {
-      for (Index i = 0; i < stretch.size; ++i) out[i * columns + j] = code(j, 0);
+      for (Index i = 0; i < stretch.size; ++i) out[i * stride + j] = code(j, 0);
     }
-    for_entries(stretch, [&](Index i, Index j, double value) { out[i * columns + j] = value; });
+    for_entries(stretch, [&](Index i, Index j, double value) { out[i * stride + j] = value; });
   } else {
-    for (Index j = 0; j < columns; ++j) read_column(j, stretch, out + j, columns);
+    for (Index j = 0; j < columns; ++j) read_column(j, stretch, out + j, stride);
   }
 }
 
 void Rows::read_column(Index column, const Stretch& stretch, double* out, Index stride) const {
   if (const TextColumn* text = stretch.table->text_column(column)) {
-    const std::vector<double>& codes = (*dictionary_codes_)[stretch.piece * width() + column];
+    const std::vector<double>& codes = (*dictionary_codes_)[stretch.piece * table_->width + column];
     stretch.for_rows([&](Index i, Index at) {
       const auto entry = static_cast<std::uint32_t>(text->positions[at]);
       out[i * stride] = entry < codes.size() ? codes[entry] : kMissing;
@@ -151,11 +194,9 @@ void Rows::read_column(Index column, const Stretch& stretch, double* out, Index 
     return;
   }
   read_raw_column(column, stretch, out, stride);
-  if (const Column& described = (*schema_)[column]; described.is_category()) {
-    for (Index i = 0; i < stretch.size; ++i) {
-      out[i * stride] = described.levels.code(out[i * stride]);
-    }
-  }
+  const Column& described = (*schema_)[column];
+  if (!described.has_labels() && described.role == ColumnRole::feature) return;
+  for (Index i = 0; i < stretch.size; ++i) out[i * stride] = described.code(out[i * stride]);
 }
 
 void Rows::read_raw_column(Index column, const Stretch& stretch, double* out, Index stride) {

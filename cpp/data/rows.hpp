@@ -25,8 +25,11 @@ class Rows {
   // The rows that can be read here. A loop goes by this, and a decision by `total`.
   Index size() const { return selection_ ? std::ssize(*selection_) : table_->rows; }
   Range all() const { return {0, size()}; }
-  Index width() const { return table_->width; }
+  // Of a coded row, derived features included.
+  Index width() const { return schema_->coded_width(); }
   const Schema& schema() const { return *schema_; }
+  // The same rows with another schema's derived features. Throws InputError if its inputs differ.
+  Rows under(const Schema& schema) const;
 
   const Team& team() const { return placement_ ? placement_->team() : Team::of_one(); }
   Placement placement() const { return placement_ ? *placement_ : Placement(size()); }
@@ -63,12 +66,18 @@ class Rows {
 
   // Coded rows, one after another.
   void read(Range rows, double* out) const;
-  // The same, from the table itself if it holds them so, or else by way of `buffer`.
+  // Their input columns alone, with `stride` values from the start of one row to the next.
+  void read_inputs(Range rows, double* out, Index stride) const;
+  // The same as `read`, from the table itself if it holds them so, or else by way of `buffer`.
   [[nodiscard]] const double* view(Range rows, double* buffer) const;
   // One column's coded values, `stride` apart.
   void read_column(Index column, Range rows, double* out, Index stride = 1) const;
 
-  bool is_sparse() const { return table_->is_sparse(); }
+  // The exposures, of which the schema must have a column. Throws InputError for an invalid one.
+  void read_exposures(Range rows, double* out) const;
+
+  // Whether `for_entries` can be used. A derived feature is not zero where its operands are.
+  bool is_sparse() const { return table_->is_sparse() && schema_->derived().empty(); }
   // Calls `visit(i, column, coded value)` for what a sparse table stores in the range's ith row.
   template <class Visitor>
   void for_entries(Range rows, const Visitor& visit) const {
@@ -77,10 +86,7 @@ class Rows {
     });
   }
   // A raw number of this column as it is coded.
-  double code(Index column, double number) const {
-    const Column& described = (*schema_)[column];
-    return described.is_category() ? described.levels.code(number) : number;
-  }
+  double code(Index column, double number) const { return (*schema_)[column].code(number); }
 
  private:
   struct Gathered;
@@ -121,7 +127,7 @@ class Rows {
   template <class Visitor>
   void for_entries(const Stretch& stretch, const Visitor& visit) const {
     const auto& sparse = std::get<SparseMatrix>(stretch.table->storage);
-    const bool coded = !schema_->categories().empty();
+    const bool coded = !schema_->is_plain();
     sparse.values.visit([&](const auto* values) {
       stretch.for_rows([&](Index i, Index at) {
         for (Index entry = sparse.row_starts[at]; entry < sparse.row_starts[at + 1]; ++entry) {
@@ -132,7 +138,8 @@ class Rows {
     });
   }
 
-  void read(const Stretch& stretch, double* out) const;
+  void read_inputs(const Stretch& stretch, double* out, Index stride) const;
+  void read_derived(Index column, Range rows, double* out, Index stride) const;
   void read_column(Index column, const Stretch& stretch, double* out, Index stride) const;
   static void read_raw_column(Index column, const Stretch& stretch, double* out, Index stride);
 

@@ -1,26 +1,115 @@
 #include "data/schema.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace condex {
-Schema::Schema(std::vector<Column> columns, bool named)
-    : columns_(std::move(columns)), named_(named) {
-  for (Index j = 0; j < width(); ++j) {
-    if (columns_[j].is_category()) categories_.push_back(j);
+namespace {
+
+// Reading a derived column reads its operands, and theirs in turn. This bounds that work.
+constexpr Index kMaxOperandReads = 64;
+
+// Calls `visit` for a column and for everything that is read to derive it, repeats included.
+void for_each_read(const Schema& schema, Index column, const auto& visit) {
+  if (column == DerivedFeature::kNone) return;
+  visit(column);
+  if (const DerivedFeature* feature = schema.derivation(column)) {
+    for_each_read(schema, feature->first, visit);
+    for_each_read(schema, feature->second, visit);
   }
+}
+
+}  // namespace
+
+Schema::Schema(std::vector<Column> columns, bool named, bool typed)
+    : columns_(std::move(columns)), width_(std::ssize(columns_)), named_(named), typed_(typed) {
+  for (Index j = 0; j < width_; ++j) {
+    const Column& column = columns_[j];
+    if (column.has_labels()) categories_.push_back(j);
+    if (!column.zone.is_sound()) fail("the time zone of ", describe(j), " is not valid");
+    if (column.role != ColumnRole::exposure) continue;
+    if (exposure_) fail("only one column can be the exposure");
+    if (column.kind != ColumnKind::number && column.kind != ColumnKind::duration) {
+      fail(describe(j), " is the exposure, so it must hold numbers, not labels or dates");
+    }
+    exposure_ = j;
+  }
+}
+
+std::vector<Index> Schema::sources(Index column) const {
+  std::vector<Index> inputs;
+  for_each_read(*this, column, [&](Index read) {
+    if (read < width_) inputs.push_back(read);
+  });
+  std::ranges::sort(inputs);
+  inputs.erase(std::ranges::unique(inputs).begin(), inputs.end());
+  return inputs;
+}
+
+void Schema::credit_inputs(double* amounts, Index count) const {
+  for (Index j = width_; j < coded_width(); ++j) {
+    const std::vector<Index> inputs = sources(j);
+    for (const Index input : inputs) {
+      for (Index c = 0; c < count; ++c) {
+        amounts[input * count + c] += amounts[j * count + c] / static_cast<double>(inputs.size());
+      }
+    }
+  }
+}
+
+Index Schema::add(const DerivedFeature& feature) {
+  const Index position = width_ + (std::ranges::find(derived_, feature) - derived_.begin());
+  if (position < coded_width()) return position;
+  Column column = feature.column(columns_);
+  Index reads = 0;
+  for (const Index operand : {feature.first, feature.second}) {
+    for_each_read(*this, operand, [&](Index) { ++reads; });
+  }
+  if (reads > kMaxOperandReads) fail("a derived feature is nested too deeply");
+  columns_.push_back(std::move(column));
+  derived_.push_back(feature);
+  return position;
+}
+
+Schema Schema::without_derived() const {
+  Schema inputs({columns().begin(), columns().end()}, named_, typed_);
+  inputs.strict_ = strict_;
+  return inputs;
+}
+
+Schema Schema::with_strict() const {
+  Schema strict = *this;
+  strict.strict_ = true;
+  return strict;
+}
+
+bool Schema::has_same_inputs(const Schema& other) const {
+  return named_ == other.named_ && typed_ == other.typed_ &&
+         std::ranges::equal(columns(), other.columns());
 }
 
 std::string Schema::describe(Index column) const {
-  return named_ ? concat("column '", columns_[column].name, "'") : concat("column ", column);
+  const std::string& name = columns_[column].name;
+  const DerivedFeature* feature = derivation(column);
+  if (feature == nullptr) return named_ ? concat("column '", name, "'") : concat("column ", column);
+  const std::string text = concat("the ", name, " of ", describe(feature->first));
+  return feature->second == DerivedFeature::kNone
+             ? text
+             : concat(text, " and ", describe(feature->second));
 }
 
-double Schema::code_text(Index column, std::string_view label) const {
-  const Labels& levels = columns_[column].levels;
-  if (!levels.is_text()) {
-    fail(describe(column), " held numbers or dates at fit, but now holds text such as '", label,
-         "'; convert it, for example with float or datetime.fromisoformat");
+void Schema::complete_row(double* row) const {
+  if (exposure_) row[*exposure_] = 0;
+  for (Index j = width_; const DerivedFeature& feature : derived_) {
+    const double second = feature.second == DerivedFeature::kNone ? 0 : row[feature.second];
+    row[j++] = feature(row[feature.first], second, columns_);
   }
-  return levels.code(label);
+}
+
+double Schema::checked_exposure(double exposure) const {
+  if (std::isfinite(exposure) && exposure >= 0) return exposure;
+  fail(describe(exposure_.value()), " is the exposure, so it must be finite and not negative, but ",
+       "it holds ", exposure, "; correct or drop such rows");
 }
 
 }  // namespace condex

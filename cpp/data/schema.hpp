@@ -1,64 +1,94 @@
-// What a model knows about its input columns.
+// What a model knows about its input columns, and the features that it derives from them.
 //
-// The schema turns a raw row into a coded row, one double for each column: a number stays itself, a
-// category becomes its level's code, and both a missing value and an unseen level become NaN.
+// The schema turns a raw row into a coded row. That has one double for each input column: a number
+// stays itself, a category becomes its level's code, and both a missing value and an unseen level
+// become NaN. The derived features follow, and terms read them like any other column.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "data/labels.hpp"
+#include "data/column.hpp"
+#include "data/derived.hpp"
 
 namespace condex {
-
-// Booleans, dates (UTC seconds) and durations (seconds) are numbers.
-enum class ColumnKind : std::uint8_t { number, category };
-
-struct Column {
-  std::string name;
-  ColumnKind kind = ColumnKind::number;
-  Labels levels;
-
-  bool is_category() const { return kind == ColumnKind::category; }
-  bool operator==(const Column&) const = default;
-};
 
 class Schema {
  public:
   // `named` says that the names came with the data, so that later inputs are aligned by them.
-  Schema(std::vector<Column> columns, bool named);
+  // Throws InputError if a column's fields do not suit its kind.
+  Schema(std::vector<Column> columns, bool named, bool typed = true);
 
-  Index width() const { return std::ssize(columns_); }
+  // The number of input columns.
+  Index width() const { return width_; }
+  Index coded_width() const { return std::ssize(columns_); }
   bool named() const { return named_; }
-  const Column& operator[](Index column) const { return columns_[column]; }
-  std::span<const Column> columns() const { return columns_; }
-  // The positions of the categorical columns.
-  std::span<const Index> categories() const { return categories_; }
+  // False for a model of format version 1, whose numbers may have been dates or durations.
+  bool typed() const { return typed_; }
+  // Whether an unseen label, or a missing value that training never had, is an error. Not saved.
+  bool strict() const { return strict_; }
 
-  // "column 'price'" or "column 3", for messages.
+  // Any column of the coded row.
+  const Column& operator[](Index column) const { return columns_[column]; }
+  // The input columns.
+  std::span<const Column> columns() const { return std::span(columns_).first(width_); }
+  // The positions of the input columns that hold labels, ordered or not.
+  std::span<const Index> categories() const { return categories_; }
+  std::optional<Index> exposure() const { return exposure_; }
+  // Whether a raw row of numbers is its own coded row.
+  bool is_plain() const { return categories_.empty() && !exposure_ && derived_.empty(); }
+
+  std::span<const DerivedFeature> derived() const { return derived_; }
+  // How a column of the coded row is derived, or null if it is an input.
+  const DerivedFeature* derivation(Index column) const {
+    return column < width_ ? nullptr : &derived_[column - width_];
+  }
+  // The length of a calendar part's cycle, or zero for any other column.
+  double period(Index column) const { return column < width_ ? 0 : derivation(column)->period(); }
+  // The input columns on which a column of the coded row depends, in increasing order.
+  std::vector<Index> sources(Index column) const;
+  // Adds to each input's amount an equal share of each derived feature that depends on it.
+  // `amounts` has `count` values for each column of the coded row.
+  void credit_inputs(double* amounts, Index count) const;
+
+  // The feature's position in the coded row, to which it is added unless it is there. Throws
+  // InputError if it does not suit its operands.
+  Index add(const DerivedFeature& feature);
+  Schema without_derived() const;
+  Schema with_strict() const;
+  bool has_same_inputs(const Schema& other) const;
+
+  // "column 'price'", "column 3" or "the ratio of column 1 and column 2", for messages.
   std::string describe(Index column) const;
 
   // A label's code, or NaN if it is unseen. Throws InputError if the column held numbers at fit.
   double code_text(Index column, std::string_view label) const;
-  // Codes a row of raw numbers in place.
+  // Codes the labels in a row of raw numbers, in place.
   void code_row(double* row) const {
     for (const Index j : categories_) row[j] = columns_[j].levels.code(row[j]);
   }
+  // Makes that a whole coded row: hides the exposure, and appends the derived features.
+  void complete_row(double* row) const;
+  // A derived column's value from those of its operands.
+  double derive(Index column, double first, double second) const {
+    return derived_[column - width_](first, second, columns_);
+  }
+  // Returns its argument, or throws InputError if that is negative or not finite.
+  double checked_exposure(double exposure) const;
 
   bool operator==(const Schema&) const = default;
 
  private:
-  std::vector<Column> columns_;
+  std::vector<Column> columns_;  // Of the coded row.
+  std::vector<DerivedFeature> derived_;
   std::vector<Index> categories_;
+  std::optional<Index> exposure_;
+  Index width_;
   bool named_;
+  bool typed_;
+  bool strict_ = false;
 };
-
-// A coded category's place in a table that has one entry for each level and a last for missing.
-inline Index level_slot(double code, Index levels) {
-  return std::isnan(code) ? levels : static_cast<Index>(code);
-}
 
 }  // namespace condex

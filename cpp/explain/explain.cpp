@@ -1,6 +1,7 @@
 #include "explain/explain.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <vector>
 
@@ -18,6 +19,33 @@ Index block_size(Index rows, Index values_per_row, double nanoseconds_per_row, i
   const auto responsive = static_cast<Index>(kLongestNanoseconds / nanoseconds_per_row);
   return std::max<Index>(
       1, std::min({kLargest, kMaxValues / values_per_row, responsive, ceil_div(rows, threads)}));
+}
+
+// From the contributions of the coded row's columns to those of the inputs. It spoils the former.
+void credit_inputs(const Schema& schema, Contributions coded, Index rows, Contributions inputs) {
+  for (Index i = 0; i < rows; ++i) {
+    schema.credit_inputs(&coded(i, 0, 0), coded.outputs);
+    std::copy_n(&coded(i, 0, 0), inputs.width * inputs.outputs, &inputs(i, 0, 0));
+    std::copy_n(&coded.baseline(i, 0), inputs.outputs, &inputs.baseline(i, 0));
+  }
+}
+
+// Under the identity link the exposure scales each other column's part, and is credited with what
+// it adds to the baseline.
+void credit_exposure(const Model& model, const Rows& rows, Range block, Contributions out) {
+  const Index column = model.schema().exposure().value();
+  std::vector<double> exposures(block.size());
+  rows.read_exposures(block, exposures.data());
+  for (Index i = 0; i < block.size(); ++i) {
+    for (Index c = 0; c < out.outputs; ++c) {
+      if (model.head().link == Link::log) {
+        out(i, column, c) += std::log(exposures[i]);
+        continue;
+      }
+      for (Index j = 0; j < out.width; ++j) out(i, j, c) *= exposures[i];
+      out(i, column, c) += (exposures[i] - 1) * out.baseline(i, c);
+    }
+  }
 }
 
 }  // namespace
@@ -39,13 +67,20 @@ void explain(const Model& model, const Rows& rows, const double* offsets, double
   const Executor sized = executor.sized_for(cost * static_cast<double>(rows.size()));
   const Index size = block_size(rows.size(), per_row, cost, sized.threads());
   sized.for_blocks(rows.all(), size, [&](Range block, int) {
-    const Contributions contributions{out + block.begin * per_row, rows.width(), outputs};
+    const Schema& schema = model.schema();
+    const Contributions result{out + block.begin * (schema.width() + 1) * outputs, schema.width(),
+                               outputs};
+    std::vector<double> buffer(schema.derived().empty() ? 0 : block.size() * per_row);
+    const Contributions contributions{buffer.empty() ? result.values : buffer.data(), rows.width(),
+                                      outputs};
     std::fill_n(contributions.values, block.size() * per_row, 0.0);
     for (Index i = 0; i < block.size(); ++i) {
       const double* offset = offsets != nullptr ? offsets + (block.begin + i) * outputs : nullptr;
       start_scores(model, offset, 1, &contributions.baseline(i, 0));
     }
     for (const auto& explainer : explainers) explainer->add_block(rows, block, contributions);
+    if (!buffer.empty()) credit_inputs(schema, contributions, block.size(), result);
+    if (schema.exposure()) credit_exposure(model, rows, block, result);
   });
 }
 

@@ -35,11 +35,15 @@ std::vector<double> column_spreads(const KernelExpansion& expansion, Vector vari
     const auto mixing = Matrix::Map(metric.mixing.data(), metric.dims(), metric.features());
     variances.array() *= mixing.colwise().squaredNorm().transpose().array();
   }
-  std::vector<double> spreads(expansion.encoder.inputs());
-  for (Index j = 0; j < std::ssize(spreads); ++j) {
-    const Range own = expansion.encoder.features_of(j);
-    spreads[j] = std::sqrt(std::max(0.0, variances.segment(own.begin, own.size()).sum()));
+  const Encoder& encoder = expansion.encoder;
+  std::vector<double> spreads(encoder.width());
+  for (Index j = 0; j < encoder.inputs(); ++j) {
+    const Range own = encoder.features_of(j);
+    spreads[encoder[j].column] += variances.segment(own.begin, own.size()).sum();
   }
+  encoder.schema().credit_inputs(spreads.data(), 1);
+  spreads.resize(encoder.schema().width());
+  for (double& spread : spreads) spread = std::sqrt(std::max(0.0, spread));
   return spreads;
 }
 

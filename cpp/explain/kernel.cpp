@@ -79,7 +79,7 @@ class IntegratedGradients final : public TermExplainer {
 
   void add_block(const Rows& rows, Range block, Contributions out) const override {
     const Encoder& encoder = expansion_.encoder;
-    std::vector<double> row(encoder.inputs());
+    std::vector<double> row(encoder.width());
     Vector buffer(encoder.features());
     Vector features(encoder.features());
     Vector point(dims_);
@@ -94,9 +94,10 @@ class IntegratedGradients final : public TermExplainer {
       point -= centre_.point;
       const Matrix gradient = unmixed(mean_gradient(point, value_at(narrow_point) - at_centre_));
       for (Index c = 0; c < out.outputs; ++c) {
-        for (Index j = 0; j < out.width; ++j) {
+        for (Index j = 0; j < encoder.inputs(); ++j) {
           const Range own = encoder.features_of(j);
-          for (Index f = own.begin; f < own.end; ++f) out(i, j, c) += features[f] * gradient(f, c);
+          for (Index f = own.begin; f < own.end; ++f)
+            out(i, encoder[j].column, c) += features[f] * gradient(f, c);
         }
         out.baseline(i, c) += at_centre_[c];
       }

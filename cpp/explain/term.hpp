@@ -1,4 +1,4 @@
-// Shares one term's scores among the input columns.
+// Shares one term's scores among the columns of the coded row.
 #pragma once
 
 #include <memory>
@@ -6,6 +6,7 @@
 #include "data/rows.hpp"
 #include "model/forest.hpp"
 #include "model/kernel_expansion.hpp"
+#include "model/linear.hpp"
 
 namespace condex {
 
@@ -37,5 +38,6 @@ class TermExplainer {
 std::unique_ptr<const TermExplainer> explainer_of(const Forest& forest);
 // By integrated gradients. Throws InputError for a kernel that is no function of distance.
 std::unique_ptr<const TermExplainer> explainer_of(const KernelExpansion& expansion);
+std::unique_ptr<const TermExplainer> explainer_of(const Linear& linear);
 
 }  // namespace condex

@@ -1,5 +1,5 @@
-// What follows a model file's header. Only the current version is written, and each version has a
-// reader that stays as it is.
+// What follows a model file's header. Only the current version is written, and every version is
+// read.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +9,23 @@
 
 namespace condex {
 
-enum class TermTag : std::uint8_t { kernel, forest };
+enum class TermTag : std::uint8_t { kernel, forest, linear };
 
 // Each term takes memory in proportion to the schema, so their number bounds what a small file
 // costs. A blend needs one for its forests, and at most one for each kernel model of each fold.
 inline constexpr Index kMaxTerms = 1024;
 
-void write_body(const Model& model, ByteWriter& out);
+// Each is compared with those before it.
+inline constexpr Index kMaxDerivedFeatures = 4096;
 
-// A reader checks everything that serving and explaining rely on, and throws FormatError.
-Model read_version1(ByteReader& in);
+// A stage is a model without its distribution.
+void write_stage(const Model& model, ByteWriter& out);
+void write_distribution(const Model& model, ByteWriter& out);
+
+// These check everything that serving and explaining rely on. They throw FormatError, or the
+// InputError of a part's constructor.
+Model read_stage(ByteReader& in, std::uint32_t version);
+// `mean` with the distribution that follows it, if one does.
+Model read_distribution(const Model& mean, ByteReader& in, std::uint32_t version);
 
 }  // namespace condex

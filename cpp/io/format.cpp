@@ -12,9 +12,6 @@ namespace {
 constexpr std::string_view kMagic =
     "\x89"
     "CONDEX\n";
-// By version, from 1 on. The last is the version that is written.
-constexpr std::array kReaders{read_version1};
-constexpr std::uint32_t kVersion = kReaders.size();
 
 struct Header {
   std::uint32_t version;
@@ -62,9 +59,9 @@ Header read_header(std::string_view bytes) {
   const auto version = header.value<std::uint32_t>();
   const auto checksum = header.value<std::uint32_t>();
   const auto size = header.value<std::uint64_t>();
-  if (version > kVersion) {
+  if (version > kFormatVersion) {
     fail<FormatError>("the model file has format version ", version, ", newer than version ",
-                      kVersion, " that this release reads; upgrade condex");
+                      kFormatVersion, " that this release reads; upgrade condex");
   }
   expect_in_file(version > 0, "its format version is zero");
   expect_in_file(size < std::numeric_limits<Index>::max(), "its header gives an impossible size");
@@ -75,13 +72,14 @@ Header read_header(std::string_view bytes) {
 
 std::string serialize(const Model& model) {
   ByteWriter body;
-  write_body(model, body);
+  write_stage(model, body);
+  write_distribution(model, body);
   return with_header(body.bytes());
 }
 
-std::string with_header(std::string_view body) {
+std::string with_header(std::string_view body, std::uint32_t version) {
   ByteWriter header;
-  header.value(kVersion);
+  header.value(version);
   header.value(crc32(body));
   header.count(std::ssize(body));
   return std::string(kMagic).append(header.bytes()).append(body);
@@ -100,9 +98,13 @@ Model deserialize(std::string_view bytes) {
   expect_in_file(body.size() == size, "it is longer than its header says");
   expect_in_file(crc32(body) == checksum, "its checksum does not match");
   ByteReader in(body);
-  Model model = kReaders[version - 1](in);
-  expect_in_file(in.finished(), "bytes follow its last part");
-  return model;
+  try {
+    Model model = read_distribution(read_stage(in, version), in, version);
+    expect_in_file(in.finished(), "bytes follow its last part");
+    return model;
+  } catch (const InputError& error) {
+    fail<FormatError>("the model file is damaged: ", error.what());
+  }
 }
 
 }  // namespace condex

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,8 @@
 namespace condex {
 
 inline constexpr std::size_t kHeaderBytes = 24;
+// The version that is written.
+inline constexpr std::uint32_t kFormatVersion = 2;
 
 std::string serialize(const Model& model);
 
@@ -22,6 +25,6 @@ Model deserialize(std::string_view bytes);
 std::size_t announced_size(std::string_view header);
 
 // A file with this body, which need not be a model.
-std::string with_header(std::string_view body);
+std::string with_header(std::string_view body, std::uint32_t version = kFormatVersion);
 
 }  // namespace condex

@@ -1,16 +1,48 @@
 #include "io/body.hpp"
-#include "model/distribution.hpp"
 
 namespace condex {
 namespace {
 
+void write_position(Index column, ByteWriter& out) { out.value(static_cast<std::int32_t>(column)); }
+
+void write(std::optional<double> number, ByteWriter& out) {
+  out.flag(number.has_value());
+  if (number) out.value(*number);
+}
+
+void write(const Bounds& bounds, ByteWriter& out) {
+  out.value(bounds.lowest);
+  out.value(bounds.highest);
+}
+
+void write(const Column& column, ByteWriter& out) {
+  out.array(column.name);
+  out.value(column.kind);
+  if (column.has_labels()) column.levels.write(out);
+  out.value(column.role);
+  out.flag(column.had_missing);
+  if (column.kind != ColumnKind::date) return;
+  out.flag(column.trusts_numbers);
+  out.array(column.zone.name);
+  out.array(column.zone.transitions);
+  out.array(column.zone.offsets);
+}
+
 void write(const Schema& schema, ByteWriter& out) {
+  if (std::ssize(schema.derived()) > kMaxDerivedFeatures) {
+    fail("a file holds at most ", kMaxDerivedFeatures, " derived features");
+  }
   out.flag(schema.named());
   out.count(schema.width());
-  for (const Column& column : schema.columns()) {
-    out.array(column.name);
-    out.value(column.kind);
-    if (column.is_category()) column.levels.write(out);
+  for (const Column& column : schema.columns()) write(column, out);
+  out.flag(schema.typed());
+  out.count(std::ssize(schema.derived()));
+  for (const DerivedFeature& feature : schema.derived()) {
+    out.value(feature.operation);
+    write_position(feature.first, out);
+    write_position(feature.second, out);
+    out.array(feature.values);
+    out.flag(feature.as_levels);
   }
 }
 
@@ -19,16 +51,27 @@ void write(const Head& head, ByteWriter& out) {
   out.value(head.link);
   out.flag(head.column_shaped);
   out.flag(head.needs_offset);
-  if (head.task == Task::classification) head.classes.write(out);
+  if (head.task != Task::classification) return;
+  head.classes.write(out);
+  out.flag(head.several_labels);
+  write(head.threshold, out);
+}
+
+void write(const Encoder& encoder, ByteWriter& out) {
+  out.count(encoder.inputs());
+  for (const ColumnEncoding& encoding : encoder.encodings()) {
+    out.value(encoding.method);
+    out.flag(encoding.flags_missing);
+    out.array(encoding.values);
+    write_position(encoding.column, out);
+    write(encoding.bounds, out);
+    write(encoding.sentinel, out);
+  }
 }
 
 void write(const KernelExpansion& kernel, ByteWriter& out) {
   out.value(TermTag::kernel);
-  for (Index j = 0; j < kernel.encoder.inputs(); ++j) {
-    out.value(kernel.encoder[j].method);
-    out.flag(kernel.encoder[j].flags_missing);
-    out.array(kernel.encoder[j].values);
-  }
+  write(kernel.encoder, out);
   out.array(kernel.metric.centre);
   out.array(kernel.metric.scales);
   out.array(kernel.metric.mixing);
@@ -72,6 +115,23 @@ void write(const Forest& forest, ByteWriter& out) {
   for (const Tree& tree : forest.trees) write(tree, out);
 }
 
+void write(const Linear& linear, ByteWriter& out) {
+  out.value(TermTag::linear);
+  write(linear.encoder, out);
+  out.array(linear.centre);
+  out.array(linear.coefficients);
+  out.count(std::ssize(linear.slopes));
+  for (const Slopes& slopes : linear.slopes) {
+    write_position(slopes.number, out);
+    write_position(slopes.category, out);
+    out.value(slopes.centre);
+    out.array(slopes.table);
+    write(slopes.bounds, out);
+  }
+}
+
+}  // namespace
+
 void write_stage(const Model& model, ByteWriter& out) {
   if (std::ssize(model.terms()) > kMaxTerms) fail("a file holds at most ", kMaxTerms, " terms");
   write(model.schema(), out);
@@ -81,25 +141,6 @@ void write_stage(const Model& model, ByteWriter& out) {
   for (const Term& term : model.terms()) {
     std::visit([&](const auto& kind) { write(kind, out); }, term);
   }
-}
-
-void write(const Distribution& distribution, ByteWriter& out) {
-  const ResidualShape& shape = distribution.shape();
-  write_stage(distribution.scale(), out);
-  write_stage(distribution.cdf(), out);
-  out.array(shape.knots);
-  for (const double value : {shape.lower_tail, shape.upper_tail, shape.lowest, shape.highest}) {
-    out.value(value);
-  }
-  out.array(distribution.calibration());
-}
-
-}  // namespace
-
-void write_body(const Model& model, ByteWriter& out) {
-  write_stage(model, out);
-  out.flag(model.distribution() != nullptr);
-  if (model.distribution() != nullptr) write(*model.distribution(), out);
 }
 
 }  // namespace condex

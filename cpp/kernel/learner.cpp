@@ -132,9 +132,12 @@ KernelFit fit_kernel(const Dataset& data, KernelSplits splits, const Head& head,
   }
   const WorkingResponse response(rows, executor);
   FeatureSpace features(rows, response, executor);
-  if (options.design.scale_rule == ScaleRule::learnt && options.design.standardize) {
+  if (options.design.scale_rule == ScaleRule::learnt) {
     constexpr Index kSample = 2048;
-    features.compress_heavy_tails(rows.rows.sample(kSample));
+    const Rows sample = rows.rows.sample(kSample);
+    if (options.design.standardize) features.compress_heavy_tails(sample);
+    // Later batches may lie beyond the first one's range.
+    if (!options.newton.classic && !options.keeps_equations) features.clamp_to_range(sample);
   }
   const Design design = design_kernel(features, rows, response, splits, options.design,
                                       options.newton.seed, executor);

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <iterator>
 #include <utility>
+
+#include "model/renumber.hpp"
 
 namespace condex {
 namespace {
@@ -36,6 +40,24 @@ void add(Forest forest, std::span<const double> weights, std::vector<Term>& sum)
   sum.emplace_back(std::move(forest));
 }
 
+void add(Linear linear, std::span<const double> weights, std::vector<Term>& sum) {
+  const auto scale = [&](std::vector<double>& values) {
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= weights[i % weights.size()];
+  };
+  scale(linear.coefficients);
+  for (Slopes& slopes : linear.slopes) scale(slopes.table);
+  for (Term& term : sum) {
+    auto* same = std::get_if<Linear>(&term);
+    if (same == nullptr || same->centre != linear.centre || same->encoder != linear.encoder)
+      continue;
+    std::ranges::transform(same->coefficients, linear.coefficients, same->coefficients.begin(),
+                           std::plus<>{});
+    std::ranges::move(linear.slopes, std::back_inserter(same->slopes));
+    return;
+  }
+  sum.emplace_back(std::move(linear));
+}
+
 }  // namespace
 
 Model combine(std::span<const Model> models, std::span<const double> weights, Head head) {
@@ -44,12 +66,15 @@ Model combine(std::span<const Model> models, std::span<const double> weights, He
   }
   const Model& first = models.front();
   const Index outputs = first.outputs();
+  const auto weights_of = [&](Index m) { return weights.subspan(m * outputs, outputs); };
   std::vector<double> intercept(outputs);
-  std::vector<Term> terms;
+  Schema schema = first.schema().without_derived();
+  // For each model that counts, where its columns are in the sum's coded row.
+  std::vector<std::pair<Index, std::vector<Index>>> counted;
   for (Index m = 0; m < std::ssize(models); ++m) {
     const Model& model = models[m];
-    const std::span<const double> own = weights.subspan(m * outputs, outputs);
-    if (model.schema() != first.schema() || model.outputs() != outputs) {
+    const std::span<const double> own = weights_of(m);
+    if (!model.schema().has_same_inputs(schema) || model.outputs() != outputs) {
       fail("models can be combined only if they have the same columns and outputs");
     }
     if (std::ranges::count(own, 0.0) == outputs) continue;
@@ -57,11 +82,17 @@ Model combine(std::span<const Model> models, std::span<const double> weights, He
       if (!std::isfinite(own[c])) fail("a model's weight is NaN or infinite");
       intercept[c] += own[c] * model.intercept()[c];
     }
-    for (const Term& term : model.terms()) {
-      std::visit([&](const auto& kind) { add(kind, own, terms); }, term);
+    counted.emplace_back(m, add_used_features(model, schema));
+  }
+  std::vector<Term> terms;
+  for (const auto& [m, positions] : counted) {
+    const std::span<const double> own = weights_of(m);
+    for (const Term& term : models[m].terms()) {
+      std::visit([&](auto kind) { add(std::move(kind), own, terms); },
+                 renumbered(term, positions, schema));
     }
   }
-  return {first.schema(), std::move(head), std::move(intercept), std::move(terms)};
+  return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
 }
 
 }  // namespace condex

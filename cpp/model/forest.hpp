@@ -1,6 +1,6 @@
 // A sum of decision trees.
 //
-// Trees split on *features*. Feature j below the schema's width is column j of the coded row, and
+// Trees split on *features*. Feature j below `width` is column j of the coded row, and
 // feature width + k is the number that `tables[k]` gives to a category's level. Each tree adds the
 // value of the leaf that a row reaches to one output, in the order of the trees.
 #pragma once
@@ -74,7 +74,7 @@ struct LevelTable {
 };
 
 struct Forest {
-  Index width = 0;  // The schema's.
+  Index width = 0;  // Of the coded row.
   Index outputs = 1;
   std::vector<LevelTable> tables;
   std::vector<Tree> trees;
@@ -83,7 +83,7 @@ struct Forest {
   const LevelTable* table_of(Index feature) const {
     return feature < width ? nullptr : &tables[feature - width];
   }
-  // The input column on which a feature depends.
+  // The column on which a feature depends.
   Index column_of(Index feature) const {
     return feature < width ? feature : tables[feature - width].column;
   }

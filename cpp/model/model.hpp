@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <variant>
@@ -12,6 +13,7 @@
 #include "base/memo.hpp"
 #include "model/forest.hpp"
 #include "model/kernel_expansion.hpp"
+#include "model/linear.hpp"
 #include "objective/link.hpp"
 
 namespace condex {
@@ -27,23 +29,30 @@ struct Head {
   bool column_shaped = false;
   // The model was fitted with an offset, so a prediction without one is a mistake.
   bool needs_offset = false;
+  // Each output is a choice of its own between the two classes.
+  bool several_labels = false;
+  // The second of two classes is chosen from this probability on, or from this score if there are
+  // no probabilities. Without one, it is chosen if the score is positive.
+  std::optional<double> threshold{};
 };
 
 enum class Output : std::uint8_t {
   scores,         // outputs() raw scores
-  prediction,     // outputs() means for regression, or one class code
-  probabilities,  // One for each class.
+  prediction,     // outputs() means for regression, or a class code, or one for each label
+  probabilities,  // One for each class or label.
+  unit_scores,    // The scores at an exposure of one, which is what learners fit.
 };
 
 // One summand of a model's scores. Whatever takes any term visits it with an overload for each
 // kind, so a new kind does not compile until it is combined, written, served and explained.
-using Term = std::variant<KernelExpansion, Forest>;
+using Term = std::variant<KernelExpansion, Forest, Linear>;
 
 class Distribution;
 
 // Immutable and safe to share among threads. Copies share their terms.
 class Model {
  public:
+  // Throws InputError if the parts disagree.
   Model(Schema schema, Head head, std::vector<double> intercept, std::vector<Term> terms);
   Model(Schema schema, Head head, std::vector<double> intercept, Term term);
 
@@ -57,6 +66,10 @@ class Model {
   const Distribution* distribution() const { return distribution_.get(); }
   // Throws InputError unless this is a regression with one output, on the distribution's columns.
   Model with_distribution(std::shared_ptr<const Distribution> distribution) const;
+
+  // These share the terms.
+  Model with_head(Head head) const;
+  Model with_strict() const;
 
   // Values for each row. Throws InputError if the model cannot give that output.
   Index width(Output output) const;

@@ -40,6 +40,8 @@ class Objective {
   // These throw InputError for an unknown name.
   static Objective regression(std::string_view name, Index outputs, LossParameters parameters = {});
   static Objective classification(std::string_view name, Index classes);
+  // The log loss of each of several 0/1 labels. Like a regression, it has a target for each output.
+  static Objective several_labels(Index labels);
   // The loss of that name with default parameters and one output, if there is one.
   static std::optional<Objective> named(std::string_view name);
 

@@ -32,5 +32,6 @@ using Engines = std::vector<std::unique_ptr<const Engine>>;
 // Adds one KernelEngine.
 void add_engines(const KernelExpansion& expansion, Engines& engines);
 void add_engines(const Forest& forest, Engines& engines);
+void add_engines(const Linear& linear, Engines& engines);
 
 }  // namespace condex

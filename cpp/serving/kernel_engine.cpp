@@ -68,7 +68,7 @@ class PackedEngine final : public KernelEngine {
     const Encoder& encoder = expansion_.encoder;
     const Profile kernel = Profile::kernel(expansion_.function());
     const Index size = std::min(block.size(), tile_rows_);
-    auto* buffer = scratch.take<double>(size * encoder.inputs());
+    auto* buffer = scratch.take<double>(size * encoder.width());
     auto* features = scratch.take<double>(size * encoder.features());
     auto* points = scratch.take<T>(size * landmarks_.dims());
     auto* values = scratch.take<T>(size * landmarks_.padded());

@@ -9,11 +9,18 @@
 namespace condex {
 namespace {
 
-void choose_classes(const double* scores, Index rows, Index outputs, double* codes) {
-  for (Index i = 0; i < rows; ++i) {
-    const double* row = scores + i * outputs;
-    const Index best = outputs == 1 ? Index{*row > 0} : std::max_element(row, row + outputs) - row;
-    codes[i] = static_cast<double>(best);
+// Overwrites the scores.
+void choose_classes(const Head& head, double* scores, Index rows, Index outputs, double* codes) {
+  if (outputs > 1 && !head.several_labels) {
+    for (Index i = 0; i < rows; ++i) {
+      const double* row = scores + i * outputs;
+      codes[i] = static_cast<double>(std::max_element(row, row + outputs) - row);
+    }
+    return;
+  }
+  if (head.threshold) apply_inverse_link(head.link, scores, rows, outputs);
+  for (Index i = 0; i < rows * outputs; ++i) {
+    codes[i] = (head.threshold ? scores[i] >= *head.threshold : scores[i] > 0) ? 1 : 0;
   }
 }
 
@@ -30,7 +37,7 @@ Index block_size(Index rows, double nanoseconds_per_row, int threads) {
 void apply_head(const Model& model, double* scores, Index rows, Output output, double* out) {
   const Index outputs = model.outputs();
   if (output == Output::prediction && model.head().task == Task::classification) {
-    return choose_classes(scores, rows, outputs, out);
+    return choose_classes(model.head(), scores, rows, outputs, out);
   }
   if (model.width(output) > outputs) {
     // Two classes share one score. Each probability is its own sigmoid, so neither rounds to 0.
@@ -41,7 +48,17 @@ void apply_head(const Model& model, double* scores, Index rows, Output output, d
     return apply_inverse_link(Link::logit, out, rows, 2);
   }
   std::copy_n(scores, rows * outputs, out);
-  if (output != Output::scores) apply_inverse_link(model.head().link, out, rows, outputs);
+  if (output == Output::scores || output == Output::unit_scores) return;
+  apply_inverse_link(model.head().link, out, rows, outputs);
+}
+
+// Changes one row's values from those at an exposure of one.
+void apply_exposure(const Model& model, double exposure, Output output, double* values) {
+  if (output == Output::unit_scores) return;
+  const bool is_logarithm = output == Output::scores && model.head().link == Link::log;
+  for (double& value : std::span(values, model.outputs())) {
+    value = is_logarithm ? value + std::log(exposure) : value * exposure;
+  }
 }
 
 }  // namespace
@@ -80,6 +97,12 @@ void predict(const Model& model, const Rows& rows, const double* offsets, Output
                      block.size(), scores);
         for (const auto& engine : engines) engine->add_block(rows, block, scores);
         apply_head(model, scores, block.size(), output, out + block.begin * columns);
+        if (!model.schema().exposure()) return;
+        auto* exposures = scratch.take<double>(block.size());
+        rows.read_exposures(block, exposures);
+        for (Index i = 0; i < block.size(); ++i) {
+          apply_exposure(model, exposures[i], output, out + (block.begin + i) * columns);
+        }
       });
 }
 
@@ -88,8 +111,19 @@ void predict_row(const Model& model, const double* row, const double* offset, Ou
   const Index outputs = model.outputs();
   auto* scores = scratch.take<double>(outputs);
   start_scores(model, offset, 1, scores);
-  for (const auto& engine : compile(model)) engine->add_row(row, scores, scratch);
+  const Schema& schema = model.schema();
+  const double* coded = row;
+  if (schema.exposure() || !schema.derived().empty()) {
+    auto* whole = scratch.take<double>(schema.coded_width());
+    std::copy_n(row, schema.width(), whole);
+    schema.complete_row(whole);
+    coded = whole;
+  }
+  for (const auto& engine : compile(model)) engine->add_row(coded, scores, scratch);
   apply_head(model, scores, 1, output, out);
+  if (const auto column = schema.exposure()) {
+    apply_exposure(model, schema.checked_exposure(row[*column]), output, out);
+  }
 }
 
 void start_scores(const Model& model, const double* offsets, Index rows, double* scores) {

@@ -15,7 +15,8 @@ void prepare(const Model& model);
 // `offsets` has outputs() values a row, or is null. `out` gets width(output) values a row.
 void predict(const Model& model, const Rows& rows, const double* offsets, Output output,
              double* out, const Executor& executor);
-// The same for one coded row, on the calling thread and with no memory but `scratch`.
+// The same for one row's input columns, with their labels coded. It runs on the calling thread,
+// with no memory but `scratch`.
 void predict_row(const Model& model, const double* row, const double* offset, Output output,
                  double* out, Scratch& scratch);
 

@@ -73,8 +73,8 @@ void for_each_row(const Distribution& distribution, const Rows& rows, const doub
   executor.sized_for(kNanosecondsPerRow * static_cast<double>(rows.size()))
       .for_blocks(rows.all(), kBlock, [&](Range block, int) {
         std::vector<double> inputs(block.size() * width);
+        rows.read_inputs(block, inputs.data(), width);
         for (Index i = 0; i < block.size(); ++i) {
-          rows.read({block.begin + i, block.begin + i + 1}, &inputs[i * width]);
           inputs[(i + 1) * width - 1] = means[block.begin + i];
         }
         const Table table{block.size(), width,

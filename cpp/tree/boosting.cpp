@@ -37,8 +37,9 @@ void check(const Dataset& data, const Job& job) {
     fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.total());
   }
   const std::vector<int>& monotone = job.options.monotone;
-  if (!monotone.empty() && std::ssize(monotone) != data.rows.width()) {
-    fail("monotonic_cst has ", monotone.size(), " signs for ", data.rows.width(), " columns");
+  const Index inputs = data.rows.schema().width();
+  if (!monotone.empty() && std::ssize(monotone) != inputs) {
+    fail("monotonic_cst has ", monotone.size(), " signs for ", inputs, " columns");
   }
   const Head& before = job.earlier ? job.earlier->head() : job.head;
   if ((job.earlier && (job.earlier->schema() != data.rows.schema() ||
@@ -267,6 +268,8 @@ std::vector<double> Boosted::gains(std::span<const Index> kept) const {
   for (const Gain& split : splits) {
     if (split.round < kept[split.output]) sums[split.column] += split.gain;
   }
+  start.schema().credit_inputs(sums.data(), 1);
+  sums.resize(start.schema().width());
   return sums;
 }
 

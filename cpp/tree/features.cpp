@@ -109,10 +109,15 @@ void Features::add_candidates(const Dataset& data, const Options& options,
   const Schema& schema = data.rows.schema();
   const Index outputs = data.loss.outputs();
   std::optional<WorkingResponse> response;
-  features_.reserve(schema.width());
-  for (Index j = 0; j < schema.width(); ++j) {
-    const int monotone = options.monotone.empty() ? 0 : options.monotone[j];
-    const Index levels = schema[j].levels.size();
+  const auto sign = [&](Index input) {
+    return options.monotone.empty() ? 0 : options.monotone[input];
+  };
+  features_.reserve(schema.coded_width());
+  for (Index j = 0; j < schema.coded_width(); ++j) {
+    // What is derived from a constrained column need not rise with it.
+    if (j >= schema.width() && std::ranges::any_of(schema.sources(j), sign)) continue;
+    const int monotone = j < schema.width() ? sign(j) : 0;
+    const Index levels = schema[j].unordered_levels();
     if (monotone != 0 && schema[j].is_category()) {
       fail("monotonic_cst constrains ", schema.describe(j), ", whose categories have no order");
     }
@@ -130,7 +135,7 @@ void Features::add_candidates(const Dataset& data, const Options& options,
     const std::span<const double> values = statistics->table(TargetStatistics::kAllFolds);
     for (Index c = 0; c < outputs; ++c) {
       features_.push_back({.column = j,
-                           .described_as = schema.width() + std::ssize(tables_),
+                           .described_as = schema.coded_width() + std::ssize(tables_),
                            .statistics = statistics,
                            .output = c});
       LevelTable& table = tables_.emplace_back(LevelTable{j, std::vector<double>(levels + 1)});

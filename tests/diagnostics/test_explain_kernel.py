@@ -71,8 +71,8 @@ def test_a_levels_contribution_is_measured_from_the_average_level():
     np.testing.assert_allclose(by_city, [-5, 0, 5], atol=1)
 
 
-def test_infinity_is_refused_by_column():
+def test_an_unclamped_infinity_is_refused_by_column():
     X, y, _ = smooth()
-    model = condex.KernelRegressor(n_landmarks=20).fit(X, y).model_
+    model = condex.KernelRegressor(n_landmarks=20, length_scale=1).fit(X, y).model_
     with pytest.raises(ValueError, match="column 1 contains infinity"):
         model.explain([[0, np.inf, 0]])

@@ -34,5 +34,3 @@ def test_a_missing_value_first_met_at_predict_is_the_median():
     X = TAILS["one-sided"][:301]
     model = condex.KernelRegressor(n_landmarks=30).fit(X, Y[:301]).model_
     assert model.predict_one([np.nan, 1.0]) == model.predict_one([np.median(X[:, 0]), 1.0])
-    with pytest.raises(ValueError, match="column 0 contains infinity"):
-        model.predict_one([np.inf, 1.0])

@@ -54,6 +54,31 @@ def test_a_file_written_from_the_specification():
     leaves, squared_distances = np.array([1, 2, 3, 1]), np.array([1, 0, 2, 5])
     expected = np.exp(-1 + leaves + 0.5 * np.exp(-squared_distances / 2))
     assert_allclose(model.predict(rows), expected, rtol=1e-13)
+    assert_array_equal(condex.Model.from_bytes(model.to_bytes()).predict(rows), model.predict(rows))
+
+
+def specified_body2(operand=0, period=7.0, offsets=(0, 3600)):
+    """The same for version 2: a date and an exposure, the weekday, and a linear term."""
+    schema = struct.pack("<BQ", 1, 2) + text("at") + bytes([3, 0, 1, 0]) + text("Somewhere")
+    schema += reals(1e5) + reals(*offsets) + text("years") + bytes([0, 1, 0])
+    schema += struct.pack("<BQ", 1, 2)
+    for as_levels in (0, 1):
+        schema += struct.pack("<Bii", 1, operand, -1) + reals() + bytes([as_levels])
+    linear = struct.pack("<BQ", 2, 1) + bytes([4, 0]) + reals(period)
+    linear += struct.pack("<iddB", 2, -np.inf, np.inf, 0) + reals(0.5, 0) + reals(2, 3)
+    linear += struct.pack("<Qiid", 1, 0, 3, 1e5) + reals(*np.arange(8) / 1e6)
+    linear += struct.pack("<dd", 0, 2e5)
+    return schema + reals(-1.0) + bytes([0, 1, 0, 0]) + struct.pack("<Q", 1) + linear + b"\0"
+
+
+def test_a_version_2_file_written_from_the_specification():
+    data = with_header(specified_body2(), version=2)
+    model = condex.Model.from_bytes(data)
+    # 23:30 in UTC is still Thursday, but a day later it is already Saturday in the zone.
+    at, weekday = np.array([84_600.0, 171_000.0, 300_000.0]), np.array([3, 5, 6])
+    angle, slope = 2 * np.pi * weekday / 7, weekday / 1e6
+    scores = -1 + 2 * (np.cos(angle) - 0.5) + 3 * np.sin(angle) + slope * (at.clip(0, 2e5) - 1e5)
+    assert_allclose(model.predict(np.c_[at, [1, 2, 3]]), [1, 2, 3] * np.exp(scores), rtol=1e-13)
     assert model.to_bytes() == data
 
 
@@ -61,7 +86,7 @@ def test_a_file_holds_1024_terms():
     data = with_header(specified_body(more_terms=1022))
     model = condex.Model.from_bytes(data)
     assert_allclose(model.decision_function([[1.0, "Oslo"]]), -1 + 2 + 1023 * 0.5)
-    assert model.to_bytes() == data
+    assert condex.Model.from_bytes(model.to_bytes())._core.term_count == 1024
 
 
 def test_a_transformer_gives_vectors_and_is_not_exported():
@@ -101,7 +126,7 @@ def test_two_thousand_landmarks_take_under_a_megabyte():
     assert len(estimator.model_.to_bytes()) < 1e6
 
 
-GOOD = with_header(specified_body())
+GOOD = with_header(specified_body2(), version=2)
 DAMAGE = {
     "is empty": b"",
     "not a condex model file": pickle.dumps([1, 2]),
@@ -110,7 +135,10 @@ DAMAGE = {
     "checksum does not match": GOOD[:-1] + b"\1",
     "longer than its header says": GOOD + b"\0",
     "version 99, newer": with_header(specified_body(), version=99),
-    "version 2, newer than version 1": with_header(b"any body", version=2),
+    "version 3, newer than version 2": with_header(b"any body", version=3),
+    "'weekday' cannot take these columns": with_header(specified_body2(operand=1), version=2),
+    "encoding does not suit its column": with_header(specified_body2(period=0), version=2),
+    "time zone of column 'at'": with_header(specified_body2(offsets=[0]), version=2),
     "version is zero": with_header(specified_body(), version=0),
     "an unknown kind": with_header(specified_body(task=3)),
     "too many terms": with_header(specified_body(more_terms=1023)),

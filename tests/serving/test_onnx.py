@@ -1,12 +1,4 @@
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
 import numpy as np
-import onnx
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +6,7 @@ from sklearn.datasets import load_iris
 
 import condex
 from condex import _core
+from onnx_outputs import run
 from serving_models import (
     ROWS,
     SIGNAL,
@@ -26,38 +19,13 @@ from serving_models import (
     rows_around_thresholds,
 )
 
-# `./run oldest` names an interpreter that has only NumPy and an old ONNX Runtime.
-RUNTIME = [
-    os.environ.get("ONNX_PYTHON", sys.executable),
-    "-I",
-    Path(__file__).with_name("onnx_runner.py"),
-]
-
-
-def run(model, X, offset=None):
-    """ONNX Runtime's outputs by name. The graph's own metadata says how to feed it."""
-    with tempfile.TemporaryDirectory() as folder:
-        exported = model.to_onnx(f"{folder}/model.onnx")
-        onnx.checker.check_model(exported, full_check=True)
-        feed = {} if offset is None else {"offset": np.full((len(X), 1), offset)}
-        for entry in exported.metadata_props:
-            columns = pd.DataFrame(X)[json.loads(entry.value)]
-            is_text = entry.key == "X_text"
-            feed[entry.key] = (
-                columns.fillna("").to_numpy(str) if is_text else columns.to_numpy(float)
-            )
-        np.savez(f"{folder}/inputs.npz", **feed)
-        subprocess.run(RUNTIME, cwd=folder, check=True)
-        with np.load(f"{folder}/outputs.npz") as outputs:
-            return dict(outputs)
-
 
 @every_model
 def test_every_model_and_link_with_categories_and_missing_values(name):
     model, offset = fitted(name), offset_of(name)
     outputs, expected = run(model, ROWS, offset), model.predict(ROWS, offset=offset)
     # The core may evaluate a kernel in float32.
-    tolerance = 1e-4 if name.startswith(("kernel", "blend")) else 1e-12
+    tolerance = 1e-4 if name.startswith(("kernel", "blend", "paired")) else 1e-12
     close = {"rtol": tolerance, "atol": tolerance, "strict": True}
     if model.classes is None:
         assert_allclose(outputs["prediction"], expected, **close)
@@ -84,9 +52,7 @@ def test_heavy_tailed_columns():
     X = np.exp(2 * logs)
     model = condex.KernelRegressor(n_landmarks=30).fit(X, logs.sum(axis=1)).model_
     X[:3, 0] = np.nan, -1e300, np.inf
-    predictions = run(model, X)["prediction"]
-    assert np.isnan(predictions[2])
-    assert_allclose(np.delete(predictions, 2), model.predict(np.delete(X, 2, axis=0)), atol=1e-6)
+    assert_allclose(run(model, X)["prediction"], model.predict(X), atol=1e-6)
 
 
 def test_a_row_that_a_kernel_refuses_gives_nan():

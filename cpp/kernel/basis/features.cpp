@@ -133,6 +133,7 @@ struct FeatureSpace::Fitted {
   const StatisticFolds* folds;
   std::vector<double> centre;
   std::vector<double> spread;
+  std::vector<Bounds> ranges;
 
   void add_features(Index count, double mean, double deviation) {
     centre.insert(centre.end(), count, mean);
@@ -146,10 +147,15 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
   const std::vector<Moments> moments = column_moments(data, executor);
   Fitted fitted{};
   fitted.folds = data.folds;
-  for (Index j = 0; j < schema.width(); ++j) {
+  for (Index j = 0; j < schema.coded_width(); ++j) {
     const Index levels = schema[j].levels.size();
-    ColumnEncoding encoding{.flags_missing = moments[j].has_missing, .values = {}};
-    if (!schema[j].is_category()) {
+    ColumnEncoding encoding{.column = j, .flags_missing = moments[j].has_missing};
+    fitted.ranges.push_back({moments[j].lowest, moments[j].highest});
+    if (!schema[j].is_category() && schema.period(j) > 0) {
+      encoding.method = Method::circle;
+      encoding.values = {schema.period(j)};
+      fitted.add_features(2, 0, std::isinf(moments[j].spread()) ? kIgnored : 1);
+    } else if (!schema[j].is_category()) {
       check_range(moments[j], schema, j);
       encoding.values = {moments[j].mean};
       fitted.add_features(1, moments[j].mean, moments[j].spread());
@@ -162,7 +168,7 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
       fitted.statistics.emplace_back(j, TargetStatistics(data, j, *response, executor));
       const TargetStatistics& statistics = fitted.statistics.back().second;
       const auto table = statistics.table(TargetStatistics::kAllFolds);
-      encoding = {.method = Method::table, .values = {table.begin(), table.end()}};
+      encoding = {.column = j, .method = Method::table, .values = {table.begin(), table.end()}};
       fitted.add_features(
           data.loss.outputs(), 0,
           crosses_folds(data, j) ? statistics_spread(table, data.loss.outputs()) : kIgnored);
@@ -187,7 +193,8 @@ FeatureSpace::FeatureSpace(const Rows& rows, Fitted fitted)
       statistics_(std::move(fitted.statistics)),
       folds_(fitted.folds),
       centre_(std::move(fitted.centre)),
-      spread_(std::move(fitted.spread)) {}
+      spread_(std::move(fitted.spread)),
+      ranges_(std::move(fitted.ranges)) {}
 
 Mahalanobis FeatureSpace::metric(bool standardize) const {
   double widest = 0;

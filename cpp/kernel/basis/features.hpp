@@ -1,7 +1,8 @@
 // How the kernel learner sees a table.
 //
 // A missing number becomes the mean plus an indicator. A category with few levels becomes one-hot,
-// and one with many becomes target statistics, which training rows see out of fold.
+// and one with many becomes target statistics, which training rows see out of fold. A calendar
+// part lies on a circle, so that midnight is as near to 23:00 as to 01:00.
 #pragma once
 
 #include <utility>
@@ -34,8 +35,11 @@ class FeatureSpace {
   const Encoder& encoder() const { return encoder_; }
   Index size() const { return encoder_.features(); }
 
-  // Changes the encoding of the numbers that have heavy tails in this sample of the rows.
+  // Changes the encoding of the numbers that have heavy tails, or a far code for missing, in this
+  // sample of the rows.
   void compress_heavy_tails(const Rows& sample);
+  // After that, bounds each number just beyond its range in training.
+  void clamp_to_range(const Rows& sample);
 
   // Centres the features. If `standardize`, it also gives numbers and target statistics unit
   // variance; indicators stay as they are, so that a rare level is not far from everything.
@@ -59,6 +63,7 @@ class FeatureSpace {
   const StatisticFolds* folds_ = nullptr;
   std::vector<double> centre_;
   std::vector<double> spread_;
+  std::vector<Bounds> ranges_;  // Of each column's values.
 };
 
 }  // namespace condex

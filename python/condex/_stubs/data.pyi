@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, Final
 
 from condex._typing import Array, Floats, Indices
@@ -8,6 +8,10 @@ class Labels:
     def of_texts(texts: Sequence[str], /) -> Labels: ...
     @staticmethod
     def of_numbers(numbers: Sequence[float], dtype_kind: str, /) -> Labels: ...
+    @staticmethod
+    def ordered_texts(texts: Sequence[str], /) -> Labels: ...
+    @staticmethod
+    def ordered_numbers(numbers: Sequence[float], /) -> Labels: ...
     is_text: Final[bool]
     def __len__(self) -> int: ...
     def tolist(self) -> list[str | float | int | bool]: ...
@@ -23,11 +27,97 @@ class Table:
     width: Final[int]
     total_rows: Final[int]
 
+farthest_date: float
+
+class ColumnKind:
+    number: ClassVar[ColumnKind]
+    category: ClassVar[ColumnKind]
+    ordered: ClassVar[ColumnKind]
+    date: ClassVar[ColumnKind]
+    duration: ClassVar[ColumnKind]
+    name: str
+
+class Zone:
+    def __init__(
+        self,
+        name: str = "",
+        transitions: Sequence[float] | Floats = ...,
+        offsets: Sequence[float] | Floats = ...,
+    ) -> None: ...
+    name: Final[str]
+    transitions: Final[list[float]]
+    offsets: Final[list[float]]
+
+class Column:
+    def __init__(
+        self,
+        name: str,
+        kind: ColumnKind,
+        levels: Labels = ...,
+        zone: Zone = ...,
+        had_missing: bool = True,
+    ) -> None: ...
+    name: str
+    kind: ColumnKind
+    levels: Labels
+    zone: Zone
+    had_missing: bool
+    trusts_numbers: bool
+
+# cpp/data/derived.hpp explains these two.
+class Operation:
+    time_of_day: ClassVar[Operation]
+    weekday: ClassVar[Operation]
+    day_of_month: ClassVar[Operation]
+    month: ClassVar[Operation]
+    day_of_year: ClassVar[Operation]
+    sum: ClassVar[Operation]
+    difference: ClassVar[Operation]
+    ratio: ClassVar[Operation]
+    product: ClassVar[Operation]
+    lookup: ClassVar[Operation]
+    cross: ClassVar[Operation]
+    levels: ClassVar[Operation]
+    name: str
+
+class Feature:
+    def __init__(
+        self,
+        operation: Operation,
+        first: int,
+        second: int = -1,
+        values: Sequence[float] | Floats = ...,
+        as_levels: bool = False,
+    ) -> None: ...
+    operation: Final[Operation]
+    first: Final[int]
+    second: Final[int]
+    values: Final[Floats]
+    as_levels: Final[bool]
+    period: Final[float]
+
 class Schema:
     def __init__(self, table: Table, names: Sequence[str], categorical: Sequence[int]) -> None: ...
+    # Of the input columns.
     width: Final[int]
     names: Final[list[str] | None]
     levels: Final[dict[int, Labels]]
+    typed: Final[bool]
+    strict: Final[bool]
+    exposure: Final[int | None]
+    def with_columns(self, changes: Mapping[int, Column]) -> Schema: ...
+    def with_exposure(self, column: int) -> Schema: ...
+    # Of the coded row, in which the derived features follow the inputs.
+    coded_width: Final[int]
+    kinds: Final[list[ColumnKind]]
+    features: Final[list[Feature]]
+    def column(self, column: int, /) -> Column: ...
+    def describe(self, column: int, /) -> str: ...
+    def sources(self, column: int, /) -> list[int]: ...
+    def period(self, column: int, /) -> float: ...
+    def position(self, feature: Feature) -> int: ...
+    def with_features(self, features: Sequence[Feature]) -> Schema: ...
+    def without_features(self) -> Schema: ...
 
 class Link:
     identity: ClassVar[Link]
@@ -86,3 +176,7 @@ class Dataset:
     def residuals(self) -> Floats: ...
     def positions(self) -> Indices: ...
     def select(self, indices: Indices) -> Dataset: ...
+
+def coded_rows(data: Dataset, derived: bool = False) -> Floats: ...
+def coded_column(data: Dataset, column: int) -> Floats: ...
+def exposures(table: Table, schema: Schema) -> Floats: ...

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from condex._stubs.data import Dataset, Table
+from condex._stubs.data import Table
 from condex._stubs.model import Model
 from condex._typing import Floats
 
@@ -20,7 +20,6 @@ class ResidualShape:
 def with_distribution(
     mean: Model, scale: Model, cdf: Model, shape: ResidualShape, calibration: Sequence[float]
 ) -> Model: ...
-def coded_rows(data: Dataset) -> Floats: ...
 def row_quantiles(
     model: Model, table: Table, first: int, means: Floats, levels: Floats, jobs: int, /
 ) -> Floats: ...

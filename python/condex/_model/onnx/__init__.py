@@ -15,6 +15,7 @@ from condex._model.onnx.forest import forest_scores
 from condex._model.onnx.graph import Graph
 from condex._model.onnx.inputs import Inputs
 from condex._model.onnx.kernel import kernel_scores
+from condex._model.onnx.linear import linear_scores
 from condex._typing import PathLike
 
 # Where the core's exponential saturates.
@@ -29,6 +30,10 @@ def export(core: _core.Model, path: PathLike | None) -> onnx.ModelProto:
     scores = _scores(graph, inputs, core)
     if core.head.task == _core.Task.regression:
         means = _inverse_link(graph, scores, core.head.link)
+        if exposure := inputs.exposure():
+            means = graph.op("Mul", means, exposure)
+            is_logarithm = core.head.link == _core.Link.log
+            scores = graph.op("Add", scores, graph.op("Log", exposure)) if is_logarithm else means
         if core.outputs == 1 and not core.head.column_shaped:
             graph.output("prediction", graph.op("Squeeze", means, [1]), np.float64, [])
         else:
@@ -51,6 +56,8 @@ def _scores(graph: Graph, inputs: Inputs, core: _core.Model) -> str:
     for term in core.describe_terms():
         if term["kind"] == "kernel":
             scores = graph.op("Add", scores, kernel_scores(graph, inputs, term))
+        elif term["kind"] == "linear":
+            scores = graph.op("Add", scores, linear_scores(graph, inputs, term, core.outputs))
         else:
             scores = graph.op("Add", scores, forest_scores(graph, inputs, term, core.outputs))
     return scores
@@ -70,11 +77,20 @@ def _inverse_link(graph: Graph, scores: str, link: _core.Link) -> str:
 
 
 def _add_class_outputs(graph: Graph, scores: str, core: _core.Model) -> None:
-    classes = np.array(core.head.classes.tolist())
-    if core.outputs == 1:
-        scores = graph.op("Concat", graph.op("Neg", scores), scores, axis=1)
-    best = graph.op("ArgMax", scores, axis=1, keepdims=0)
-    graph.output("prediction", graph.op("Gather", classes, best), classes.dtype, [])
-    if core.head.link != _core.Link.identity:
-        probabilities = _inverse_link(graph, scores, core.head.link)
-        graph.output("probabilities", probabilities, np.float64, [len(classes)])
+    head, classes = core.head, np.array(core.head.classes.tolist())
+    if core.outputs > 1 and not head.several_labels:
+        codes = graph.op("ArgMax", scores, axis=1, keepdims=0)
+    else:
+        second = graph.op("Greater", scores, 0.0)
+        if head.threshold is not None:
+            chances = _inverse_link(graph, scores, head.link)
+            second = graph.op("GreaterOrEqual", chances, head.threshold)
+        codes = graph.op("Cast", second, to=onnx.TensorProto.INT64)
+        if not head.several_labels:
+            codes = graph.op("Squeeze", codes, [1])
+            scores = graph.op("Concat", graph.op("Neg", scores), scores, axis=1)
+    labels = [core.outputs] if head.several_labels else []
+    graph.output("prediction", graph.op("Gather", classes, codes), classes.dtype, labels)
+    if head.link != _core.Link.identity:
+        probabilities = _inverse_link(graph, scores, head.link)
+        graph.output("probabilities", probabilities, np.float64, labels or [len(classes)])

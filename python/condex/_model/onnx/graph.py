@@ -41,6 +41,9 @@ class Graph:
         self._nodes.append(node)
         return result
 
+    def is_finite(self, values: str) -> str:
+        return self.op("Less", self.op("Abs", values), np.inf)
+
     def finish(self, **fields: Any) -> onnx.ModelProto:
         graph = helper.make_graph(
             self._nodes, "condex", self._inputs, self._outputs, self._constants

@@ -1,66 +1,93 @@
-// Each enumerator is checked against the last one that version 1 had, whatever follows it today.
+// Reads a stage of any version. Later versions add fields after those of version 1, and each
+// enumerator is checked against the last one that the file's version had.
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "io/body.hpp"
-#include "model/distribution.hpp"
 
 namespace condex {
 namespace {
 
 using Method = ColumnEncoding::Method;
+using Version = std::uint32_t;
 
 constexpr std::size_t kWordBits = 64;
 constexpr std::size_t kSmallestNodeBytes = 20;
+constexpr std::size_t kSmallestEncodingBytes = 31;
+constexpr std::size_t kSmallestSlopesBytes = 48;
 
-Schema read_schema(ByteReader& in) {
+Index read_position(ByteReader& in) { return in.value<std::int32_t>(); }
+
+std::optional<double> read_optional(ByteReader& in) {
+  return in.flag() ? std::optional(in.value<double>()) : std::nullopt;
+}
+
+Bounds read_bounds(ByteReader& in) { return {in.value<double>(), in.value<double>()}; }
+
+Column read_column(ByteReader& in, Version version) {
+  Column column{.name = in.text(),
+                .kind = in.choice(version == 1 ? ColumnKind::category : ColumnKind::duration)};
+  if (column.has_labels()) column.levels = Labels::read(in, column.kind == ColumnKind::ordered);
+  if (version == 1) return column;
+  column.role = in.choice(ColumnRole::exposure);
+  column.had_missing = in.flag();
+  if (column.kind != ColumnKind::date) return column;
+  column.trusts_numbers = in.flag();
+  column.zone = {in.text(), in.finite_array(), in.finite_array()};
+  return column;
+}
+
+Schema read_schema(ByteReader& in, Version version) {
   const bool named = in.flag();
   std::vector<Column> columns(in.count(sizeof(std::uint64_t)));
   expect_in_file(!columns.empty(), "it has no columns");
-  for (Column& column : columns) {
-    column.name = in.text();
-    column.kind = in.choice(ColumnKind::category);
-    if (column.is_category()) column.levels = Labels::read(in);
+  for (Column& column : columns) column = read_column(in, version);
+  if (version == 1) return {std::move(columns), named, /*typed=*/false};
+  Schema schema(std::move(columns), named, in.flag());
+  const Index count = in.count();
+  expect_in_file(count <= kMaxDerivedFeatures, "it has too many derived features");
+  for (Index k = 0; k < count; ++k) {
+    const Index position = schema.add({in.choice(Operation::levels), read_position(in),
+                                       read_position(in), in.finite_array(), in.flag()});
+    expect_in_file(position == schema.width() + k, "it derives a feature twice");
   }
-  return {std::move(columns), named};
+  return schema;
 }
 
-Head read_head(ByteReader& in, Index outputs) {
+Head read_head(ByteReader& in, Version version, Index outputs) {
   Head head;
   head.task = in.choice(Task::transform);
   head.link = in.choice(Link::softmax);
   head.column_shaped = in.flag();
   head.needs_offset = in.flag();
-  if (head.task == Task::classification) {
-    head.classes = Labels::read(in);
-    const Index classes = head.classes.size();
-    expect_in_file(classes >= 2 && outputs == (classes == 2 ? 1 : classes),
-                   "its classes do not match its outputs");
+  if (head.task != Task::classification) return head;
+  head.classes = Labels::read(in);
+  if (version > 1) {
+    head.several_labels = in.flag();
+    head.threshold = read_optional(in);
   }
+  const Index classes = head.classes.size();
+  expect_in_file(classes >= 2 && (head.several_labels || outputs == (classes == 2 ? 1 : classes)),
+                 "its classes do not match its outputs");
   return head;
 }
 
-bool suits(const ColumnEncoding& encoding, const Column& column) {
-  const Index size = std::ssize(encoding.values);
-  if (encoding.method == Method::compressed) {
-    return !column.is_category() && size == 2 && encoding.compression().width > 0;
+// Version 1 encodes each column in turn, without bounds.
+Encoder read_encoder(ByteReader& in, Version version, const Schema& schema) {
+  std::vector<ColumnEncoding> encodings(version == 1 ? schema.width()
+                                                     : in.count(kSmallestEncodingBytes));
+  for (Index j = 0; ColumnEncoding& encoding : encodings) {
+    encoding.method = in.choice(version == 1 ? Method::compressed : Method::circle);
+    encoding.flags_missing = in.flag();
+    encoding.values = in.finite_array();
+    encoding.column = version == 1 ? j++ : read_position(in);
+    if (version == 1) continue;
+    encoding.bounds = read_bounds(in);
+    encoding.sentinel = read_optional(in);
   }
-  if (!column.is_category()) return encoding.method == Method::number && size == 1;
-  if (encoding.method == Method::one_hot) return size == 0;
-  return encoding.method == Method::table && size % (column.levels.size() + 1) == 0;
-}
-
-Encoder read_encoder(ByteReader& in, const Schema& schema) {
-  std::vector<ColumnEncoding> columns(schema.width());
-  for (Index j = 0; j < schema.width(); ++j) {
-    columns[j].method = in.choice(Method::compressed);
-    columns[j].flags_missing = in.flag();
-    columns[j].values = in.finite_array();
-    expect_in_file(suits(columns[j], schema[j]), "an encoding does not suit its column");
-  }
-  return {schema, std::move(columns)};
+  return {schema, std::move(encodings)};
 }
 
 Mahalanobis read_metric(ByteReader& in, Index features) {
@@ -81,8 +108,7 @@ Polynomial read_polynomial(ByteReader& in) {
   return polynomial;
 }
 
-KernelExpansion read_kernel(ByteReader& in, const Schema& schema, Index outputs) {
-  Encoder encoder = read_encoder(in, schema);
+KernelExpansion read_kernel(ByteReader& in, Encoder encoder, Index outputs) {
   Mahalanobis metric = read_metric(in, encoder.features());
   KernelExpansion expansion{.encoder = std::move(encoder),
                             .metric = std::move(metric),
@@ -122,7 +148,7 @@ TreeNode read_node(ByteReader& in, const Schema& schema, Index features,
   expect_in_file(node.feature >= 0 && node.feature < features, "a tree has an unknown feature");
   node.left = in.value<std::int32_t>();
   node.missing_left = in.flag();
-  if (node.feature < schema.width() && schema[node.feature].is_category()) {
+  if (node.feature < schema.coded_width() && schema[node.feature].is_category()) {
     node.level_set = static_cast<std::int32_t>(level_sets.size());
     level_sets.push_back(read_set(in, schema[node.feature].levels.size()));
   } else {
@@ -149,7 +175,7 @@ bool is_tree(const std::vector<TreeNode>& nodes) {
 
 LevelTable read_table(ByteReader& in, const Schema& schema) {
   LevelTable table{.column = in.value<std::uint32_t>(), .values = in.finite_array()};
-  expect_in_file(table.column < schema.width() && schema[table.column].is_category() &&
+  expect_in_file(table.column < schema.coded_width() && schema[table.column].is_category() &&
                      std::ssize(table.values) == schema[table.column].levels.size() + 1,
                  "a table of levels does not suit its column");
   return table;
@@ -157,7 +183,7 @@ LevelTable read_table(ByteReader& in, const Schema& schema) {
 
 Forest read_forest(ByteReader& in, const Schema& schema, Index outputs) {
   Forest forest;
-  forest.width = schema.width();
+  forest.width = schema.coded_width();
   forest.outputs = outputs;
   forest.tables.resize(in.count(kSmallestNodeBytes));
   for (LevelTable& table : forest.tables) table = read_table(in, schema);
@@ -173,44 +199,39 @@ Forest read_forest(ByteReader& in, const Schema& schema, Index outputs) {
   return forest;
 }
 
-Term read_term(ByteReader& in, const Schema& schema, Index outputs) {
-  if (in.choice(TermTag::forest) == TermTag::kernel) return read_kernel(in, schema, outputs);
-  return read_forest(in, schema, outputs);
-}
-
-Model read_stage(ByteReader& in) {
-  Schema schema = read_schema(in);
-  std::vector<double> intercept = in.finite_array();
-  const Index outputs = std::ssize(intercept);
-  expect_in_file(outputs > 0, "it has no outputs");
-  Head head = read_head(in, outputs);
-  const Index count = in.count();
-  expect_in_file(count <= kMaxTerms, "it has too many terms");
-  std::vector<Term> terms;
-  terms.reserve(count);
-  for (Index t = 0; t < count; ++t) terms.push_back(read_term(in, schema, outputs));
-  return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
-}
-
-Model read_distribution(const Model& mean, ByteReader& in) {
-  Model scale = read_stage(in);
-  Model cdf = read_stage(in);
-  ResidualShape shape{in.finite_array(), in.value<double>(), in.value<double>(), in.value<double>(),
-                      in.value<double>()};
-  try {
-    return mean.with_distribution(std::make_shared<Distribution>(
-        std::move(scale), std::move(cdf), std::move(shape), in.finite_array()));
-  } catch (const InputError& error) {
-    fail<FormatError>("the model file is damaged: ", error.what());
+Linear read_linear(ByteReader& in, Encoder encoder, Index outputs) {
+  Linear linear{std::move(encoder), outputs, in.finite_array(), in.finite_array(), {}};
+  linear.slopes.resize(in.count(kSmallestSlopesBytes));
+  for (Slopes& slopes : linear.slopes) {
+    slopes = {read_position(in), read_position(in), in.value<double>(), in.finite_array(),
+              read_bounds(in)};
   }
+  linear.check();
+  return linear;
+}
+
+Term read_term(ByteReader& in, Version version, const Schema& schema, Index outputs) {
+  const TermTag tag = in.choice(version == 1 ? TermTag::forest : TermTag::linear);
+  if (tag == TermTag::forest) return read_forest(in, schema, outputs);
+  Encoder encoder = read_encoder(in, version, schema);
+  if (tag == TermTag::kernel) return read_kernel(in, std::move(encoder), outputs);
+  return read_linear(in, std::move(encoder), outputs);
 }
 
 }  // namespace
 
-Model read_version1(ByteReader& in) {
-  Model model = read_stage(in);
-  if (in.flag()) model = read_distribution(model, in);
-  return model;
+Model read_stage(ByteReader& in, std::uint32_t version) {
+  Schema schema = read_schema(in, version);
+  std::vector<double> intercept = in.finite_array();
+  const Index outputs = std::ssize(intercept);
+  expect_in_file(outputs > 0, "it has no outputs");
+  Head head = read_head(in, version, outputs);
+  const Index count = in.count();
+  expect_in_file(count <= kMaxTerms, "it has too many terms");
+  std::vector<Term> terms;
+  terms.reserve(count);
+  for (Index t = 0; t < count; ++t) terms.push_back(read_term(in, version, schema, outputs));
+  return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
 }
 
 }  // namespace condex
