@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 #include <span>
 #include <utility>
@@ -102,6 +103,9 @@ Features::Features(const Dataset& data, const Options& options, const Executor& 
   choose_bins(data, options, executor, features_);
   std::erase_if(features_, [](const Feature& feature) { return feature.missing_bin == 0; });
   lay_out();
+  const auto categories = std::ranges::count_if(
+      features_, [](const Feature& feature) { return feature.has_levels && feature.cells() > 3; });
+  highest_chance_ = std::sqrt(2 * std::log(static_cast<double>(std::max<Index>(1, categories))));
 }
 
 void Features::add_candidates(const Dataset& data, const Options& options,

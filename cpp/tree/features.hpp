@@ -64,6 +64,8 @@ class Features {
   // The cells in a histogram, and the cells to which a typical row adds.
   Index cells() const { return cells_; }
   double cells_per_row() const { return cells_per_row_; }
+  // How many standard deviations the highest of the categories' chance gains exceeds their mean by.
+  double highest_chance() const { return highest_chance_; }
   // The feature that is a column itself, or -1.
   Index of_column(Index column) const { return of_column_[column]; }
   const std::vector<LevelTable>& tables() const { return tables_; }
@@ -79,6 +81,7 @@ class Features {
   Index first_sparse_ = 0;
   Index cells_ = 0;
   double cells_per_row_ = 0;
+  double highest_chance_ = 0;
 };
 
 }  // namespace condex::tree

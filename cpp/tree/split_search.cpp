@@ -103,8 +103,9 @@ void SplitSearch::scan_constrained(Index feature, bool missing_left) {
 }
 
 // The best division of levels is a cut of their order by mean gradient (Fisher, 1958). Choosing
-// among so many divisions finds a gain even in noise, in proportion to the number of levels. That
-// much is deducted, and the means of rare levels are shrunk towards the leaf's.
+// among so many divisions finds a gain even in noise, in proportion to the number of levels, and
+// with about that variance. What the luckiest category would gain is deducted, and the means of
+// rare levels are shrunk towards the leaf's.
 void SplitSearch::scan_levels(Index feature) {
   constexpr double kPriorRows = 20;
   // Dividing normal values by their sign explains this share of their variance.
@@ -126,7 +127,9 @@ void SplitSearch::scan_levels(Index feature) {
   std::array<std::int32_t, kMaxBins> order;
   simd::loops().tree.sort_distinct(keys.data(), present, order.data());
 
-  const double chance = kChanceGainPerLevel * static_cast<double>(present - 2) * rules_->noise;
+  const auto extra = static_cast<double>(std::max<Index>(0, present - 2));
+  const double chance = rules_->noise * (kChanceGainPerLevel * extra +
+                                         features_->highest_chance() * std::sqrt(extra));
   Index taken = 0;
   Sums left;
   for (Index i = 0; i + 1 < present; ++i) {
