@@ -53,6 +53,7 @@ def built_parameters(function):
         text = text.replace("$", "")[1:-1]
     else:
         text = re.match(r"\w+\((.*)\) -> ", function.__doc__)[1]
+        text = re.sub(r"= \[.*?\]", "= ...", text)  # A list as a default.
         while re.search(r"\[[^][]*\]", text):
             text = re.sub(r"\[[^][]*\]", "", text)
         text = re.sub(r"= <.*?>", "= ...", text)  # A default that is no literal.
