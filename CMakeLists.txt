@@ -41,7 +41,7 @@ set(condex_common_headers <Eigen/Core> <algorithm> <memory> <optional> <span> <s
 
 # The layers that serve a model, those that fit one, and the hot loops.
 condex_sources(serving_sources base simd linalg objective data model io serving explain)
-condex_sources(learner_sources kernel kernel/* nystroem tree)
+condex_sources(learner_sources kernel kernel/* linear nystroem tree)
 condex_sources(loop_sources simd/loops)
 condex_sources(c_sources bindings/c)
 

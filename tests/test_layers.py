@@ -32,7 +32,7 @@ CPP_LAYERS = [
     {"data"},
     {"model"},
     {"io", "serving"},
-    {"explain", "kernel", "tree"},
+    {"explain", "kernel", "linear", "tree"},
     {"nystroem"},
     {"bindings"},
 ]

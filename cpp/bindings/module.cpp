@@ -60,6 +60,7 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_kernel(module);
   bind_tree(module);
+  bind_linear(module);
   bind_blend(module);
   bind_distribution(module);
   bind_nystroem(module);

@@ -6,6 +6,7 @@ from condex._stubs.data import *
 from condex._stubs.distribution import *
 from condex._stubs.explain import *
 from condex._stubs.kernel import *
+from condex._stubs.linear import *
 from condex._stubs.model import *
 from condex._stubs.nystroem import *
 from condex._stubs.team import *

@@ -1,0 +1,81 @@
+// The design matrix of a linear model, which is never held: it is made a tile of rows at a time.
+//
+// Its features come in groups. The first group is shared by all rows. Each other one has separate
+// coefficients for each level of a category, and costs a row the same however many levels there
+// are. Coefficients are a matrix of size() × outputs: group after group, and level after level in
+// each.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "data/rows.hpp"
+#include "linalg/matrix.hpp"
+
+namespace condex::linear {
+
+// (x - centre) / scale, for a number x that is clamped to its bounds; and zero if it is missing.
+struct Ramp {
+  Index column;
+  double lowest;
+  double highest;
+  double centre;
+  double scale;
+};
+
+// A ramp or else the constant one. With `by`, it is a feature for each level of that category.
+struct Effect {
+  std::optional<Ramp> ramp;
+  std::optional<Index> by;
+  // Effects with one number share a penalty.
+  Index prior;
+};
+
+struct Group {
+  std::optional<Index> within;
+  std::vector<Effect> effects;
+};
+
+// A symmetric matrix for each level of each group, side by side: the blocks on the diagonal of a
+// matrix of size() × size().
+using Blocks = std::vector<Matrix>;
+
+class Design {
+ public:
+  // Throws InputError if the groups do not suit the rows' schema.
+  Design(Rows rows, std::vector<Group> groups, const Executor& executor);
+
+  Index size() const { return std::ssize(priors_); }
+  // Each coefficient's prior.
+  std::span<const Index> priors() const { return priors_; }
+
+  // X · coefficients, as outputs × the rows that are here.
+  Matrix times(const Matrix& coefficients) const;
+  // Xᵀ · valuesᵀ, over the whole team.
+  Matrix transposed_times(const Matrix& values) const;
+  // The lower triangles of the diagonal blocks of Xᵀ · diag(weights) · X, over the whole team.
+  Blocks gram(const Vector& weights) const;
+
+ private:
+  struct Layout {
+    Index first;  // Its first coefficient.
+    Index width;  // The features of one level.
+    Index levels;
+
+    Index start(Index level) const { return first + level * width; }
+  };
+  struct Tile;
+
+  Index levels_of(std::optional<Index> category) const;
+  void read(Range rows, Tile& tile) const;
+
+  Rows rows_;
+  std::vector<Group> groups_;
+  std::vector<Layout> layouts_;
+  std::vector<Index> priors_;
+  std::set<Index> columns_;  // Those that are read.
+  Executor executor_;
+};
+
+}  // namespace condex::linear

@@ -1,0 +1,278 @@
+#include "linear/learner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "data/best_constant.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/conjugate_gradients.hpp"
+
+namespace condex::linear {
+namespace {
+
+constexpr int kMaxSteps = 25;
+constexpr int kMaxHalvings = 30;
+constexpr int kMaxProducts = 20;
+// Conjugate gradients stop when this share of the decrease so far is all that remains.
+constexpr double kProductTolerance = 0.01;
+// A fit ends when a step gains less log likelihood than this, plus so much for each row.
+constexpr double kMinGain = 0.02;
+constexpr double kMinGainPerRow = 1e-4;
+// Rows without noise would take a variance to infinity.
+constexpr double kMaxVariance = 1e8;
+constexpr Index kWidthRows = 4096;
+
+using PerOutput = Eigen::ArrayXd;
+
+// The inverse of each diagonal block of Gram + diag(penalties).
+class BlockInverse {
+ public:
+  BlockInverse(Blocks gram, const Vector& penalties, const Executor& executor)
+      : blocks_(std::move(gram)) {
+    for_blocks(blocks_, [&](auto block, Index first) {
+      block.diagonal() += penalties.segment(first, block.rows());
+      if (block.size() == 1) {
+        block(0, 0) = 1 / block(0, 0);
+      } else {
+        block = factor_penalized(block, 0, executor).inverse(executor);
+      }
+    });
+  }
+
+  Matrix times(const Matrix& values) const {
+    Matrix result = Matrix::Zero(values.rows(), values.cols());
+    for_blocks(blocks_, [&](auto block, Index first) {
+      for (Index c = 0; c < values.cols(); ++c) {
+        for (Index j = 0; j < block.cols(); ++j) {
+          result.col(c).segment(first, block.rows()) += values(first + j, c) * block.col(j);
+        }
+      }
+    });
+    return result;
+  }
+
+  Vector diagonal(Index size) const {
+    Vector result(size);
+    for_blocks(blocks_, [&](auto block, Index first) {
+      result.segment(first, block.rows()) = block.diagonal();
+    });
+    return result;
+  }
+
+ private:
+  // Calls `visit(block, its first coefficient)`.
+  template <class Groups, class Visitor>
+  static void for_blocks(Groups& groups, const Visitor& visit) {
+    Index first = 0;
+    for (auto& group : groups) {
+      for (Index at = 0; at < group.cols(); at += group.rows(), first += group.rows()) {
+        visit(group.middleCols(at, group.rows()), first);
+      }
+    }
+  }
+
+  Blocks blocks_;
+};
+
+// Minimizes Σᵢ wᵢ · lossᵢ + ½ Σ_c unit_c Σⱼ βⱼ_c² / varianceⱼ. An output's unit is its loss's mean
+// curvature, which frees the variances of the targets' units and lets the outputs share a Gram.
+class Solver {
+ public:
+  Solver(const Dataset& data, std::vector<Group> groups, const std::vector<Prior>& priors,
+         const Executor& executor)
+      : data_(data),
+        priors_(priors),
+        executor_(executor),
+        loss_(data.loss),
+        is_exact_(groups.size() == 1 && (loss_.outputs() == 1 || loss_.traits().quadratic)),
+        design_(data.rows, std::move(groups), executor),
+        total_weight_(data.total_weight()),
+        solution_{best_constant(data, executor), Matrix::Zero(design_.size(), loss_.outputs())} {
+    for (const Prior& prior : priors) variances_.push_back(prior.variance);
+    for (const Index prior : design_.priors()) {
+      if (prior < 0 || prior >= std::ssize(priors) || !(priors[prior].variance > 0)) {
+        fail("each effect needs a prior with a positive variance");
+      }
+    }
+    data.read(data.rows.all(), outcomes_);
+    scores_ = Matrix::Map(outcomes_.offsets.data(), loss_.outputs(), data.size());
+    scores_.colwise() += Vector::Map(solution_.intercept.data(), loss_.outputs());
+  }
+
+  Solution run() && {
+    const LossTraits traits = data_.loss.traits();
+    Blocks gram;
+    for (int step = 0; step < kMaxSteps; ++step) {
+      executor_.poll();
+      if (traits.robust && traits.width == 0) loss_ = data_.loss.with_width(width());
+      differentiate();
+      if (step == 0 || traits.robust) units_ = mean_curvatures();
+      if (step == 0 || !traits.quadratic) gram = design_.gram(row_curvatures());
+      penalties_ = Vector::NullaryExpr(
+          design_.size(), [&](Index j) { return 1 / variances_[design_.priors()[j]]; });
+      const BlockInverse inverse(gram, penalties_, executor_);
+      const PerOutput decrease = newton_step(inverse);
+      const Vector determined =
+          1 - (penalties_.cwiseProduct(inverse.diagonal(design_.size()))).array();
+      const PerOutput noise = dispersion(determined);
+      const double gain = (decrease / noise).mean();
+      if (step > 0 && !(gain > kMinGain + kMinGainPerRow * total_weight_)) break;
+      if (step + 1 < kMaxSteps) update_variances(determined, noise);
+    }
+    return std::move(solution_);
+  }
+
+ private:
+  Eigen::Map<const Vector> weights() const { return {outcomes_.weights.data(), data_.size()}; }
+
+  // For each output, the weighted sum of these values over the team's rows.
+  PerOutput total(const Matrix& values) const {
+    Matrix sums = (values * weights().asDiagonal()).rowwise().sum();
+    sum_over(data_.team(), sums);
+    return sums;
+  }
+
+  // Few rows need a kink smoothed more widely (He, Pan, Tan and Zhou, 2023).
+  double width() const {
+    const Index outputs = loss_.outputs();
+    const std::vector<double> some = data_.rows.collect(
+        Random(0).sample(data_.total(), kWidthRows), outputs, [&](Index i, double* out) {
+          for (Index c = 0; c < outputs; ++c) {
+            out[c] = outcomes_.targets[i * outputs + c] - scores_(c, i);
+          }
+        });
+    std::vector<WeightedValue> residuals;
+    residuals.reserve(some.size());
+    for (const double value : some) residuals.push_back({value, 1});
+    const double scale = robust_scale(std::move(residuals));
+    return std::max(data_.loss.width_for(scale), scale / std::cbrt(total_weight_));
+  }
+
+  void differentiate() {
+    gradients_.resizeLike(scores_);
+    curvatures_.resizeLike(scores_);
+    loss_.derivatives(outcomes_.targets.data(), scores_.data(), data_.size(), gradients_.data(),
+                      curvatures_.data());
+  }
+
+  // A robust loss may be straight at every row, so one row's worth of curvature is assumed.
+  PerOutput mean_curvatures() const {
+    const PerOutput sums = total(curvatures_);
+    return (sums > 0).select(sums, 1) / total_weight_;
+  }
+
+  Vector row_curvatures() const {
+    const Matrix relative = units_.inverse().matrix().asDiagonal() * curvatures_;
+    return relative.colwise().mean().transpose().cwiseProduct(weights());
+  }
+
+  Matrix penalty_gradient(const Matrix& coefficients) const {
+    return penalties_.asDiagonal() * coefficients * units_.matrix().asDiagonal();
+  }
+
+  double objective(const Matrix& coefficients, const Matrix& scores) const {
+    Matrix losses(1, data_.size());
+    loss_.values(outcomes_.targets.data(), scores.data(), data_.size(), losses.data());
+    return total(losses)[0] + inner(coefficients, penalty_gradient(coefficients)) / 2;
+  }
+
+  Matrix solve(const BlockInverse& inverse, const Matrix& right_side) const {
+    const auto precondition = [&](const Matrix& values) -> Matrix {
+      return inverse.times(values) * units_.inverse().matrix().asDiagonal();
+    };
+    if (is_exact_) return precondition(right_side);
+    const auto hessian_times = [&](const Matrix& direction) -> Matrix {
+      Matrix change = design_.times(direction);
+      loss_.hessian_times(outcomes_.targets.data(), scores_.data(), data_.size(), change.data());
+      return design_.transposed_times(change * weights().asDiagonal()) +
+             penalty_gradient(direction);
+    };
+    const auto finished = [](const CgState& state) {
+      return state.products >= kMaxProducts || state.remaining < kProductTolerance * state.decrease;
+    };
+    return conjugate_gradients(hessian_times, precondition, right_side, finished).solution;
+  }
+
+  // Returns the decrease of the objective that the step promised.
+  PerOutput newton_step(const BlockInverse& inverse) {
+    Matrix& coefficients = solution_.coefficients;
+    const Matrix descent = -design_.transposed_times(gradients_ * weights().asDiagonal()) -
+                           penalty_gradient(coefficients);
+    Matrix step = solve(inverse, descent);
+    Matrix change = design_.times(step);
+    const PerOutput promised = descent.cwiseProduct(step).colwise().sum().transpose() / 2;
+    const double before = objective(coefficients, scores_);
+    for (int halving = 0; halving < kMaxHalvings; ++halving, step /= 2, change /= 2) {
+      if (objective(coefficients + step, scores_ + change) <= before) {
+        coefficients += step;
+        scores_ += change;
+        return promised;
+      }
+    }
+    return 0 * promised;
+  }
+
+  // The loss that stands for one unit of log likelihood: under squared error, the noise's variance.
+  // `determined` is each coefficient's share of a degree of freedom.
+  PerOutput dispersion(const Vector& determined) {
+    if (loss_.classifies()) return PerOutput::Ones(loss_.outputs());
+    double degrees_of_freedom = total_weight_;
+    for (Index j = 0; j < design_.size(); ++j) {
+      if (!priors_[design_.priors()[j]].learnt) degrees_of_freedom -= determined[j];
+    }
+    differentiate();
+    const Matrix& coefficients = solution_.coefficients;
+    const PerOutput penalty =
+        coefficients.cwiseProduct(penalty_gradient(coefficients)).colwise().sum().transpose();
+    const PerOutput squares = total(gradients_.cwiseAbs2()) / units_ + penalty;
+    return (squares > 0).select(squares, 1) / std::max(degrees_of_freedom, 1.0);
+  }
+
+  // The geometric mean of the guess and of Schall's estimate, weighted by degrees of freedom.
+  void update_variances(const Vector& determined, const PerOutput& noise) {
+    std::vector<double> squares(priors_.size());
+    std::vector<double> counts(priors_.size());
+    const PerOutput precisions = units_ / noise;
+    for (Index j = 0; j < design_.size(); ++j) {
+      const auto coefficients = solution_.coefficients.row(j).transpose().array();
+      squares[design_.priors()[j]] += (coefficients.square() * precisions).mean();
+      counts[design_.priors()[j]] += determined[j];
+    }
+    for (std::size_t p = 0; p < priors_.size(); ++p) {
+      if (!priors_[p].learnt || !(counts[p] > 0)) continue;
+      const double guess = priors_[p].variance;
+      const double estimate = std::clamp(squares[p] / counts[p], 1 / kMaxVariance, kMaxVariance);
+      variances_[p] = guess * std::pow(estimate / guess, counts[p] / (counts[p] + 1));
+    }
+  }
+
+  const Dataset& data_;
+  const std::vector<Prior>& priors_;
+  const Executor& executor_;
+  Objective loss_;
+  // The Gram's one block is the Hessian, so a step needs no conjugate gradients.
+  bool is_exact_;
+  Design design_;
+  double total_weight_;
+  Solution solution_;
+  Outcomes outcomes_;
+  // These three are outputs × the rows that are here.
+  Matrix scores_;
+  Matrix gradients_;
+  Matrix curvatures_;
+  PerOutput units_;
+  std::vector<double> variances_;
+  Vector penalties_;
+};
+
+}  // namespace
+
+Solution fit(const Dataset& data, std::vector<Group> groups, const std::vector<Prior>& priors,
+             const Executor& executor) {
+  if (!data.loss.traits().has_value) fail("a linear model needs a built-in loss");
+  return Solver(data, std::move(groups), priors, executor).run();
+}
+
+}  // namespace condex::linear
