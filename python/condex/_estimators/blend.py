@@ -132,6 +132,8 @@ class Regressor(SupervisedRegressor, _Blend):
         "gamma" or "tweedie".
     quantile, huber_delta, tweedie_power
         The parameters of those losses.
+    exposure : str or int, optional
+        The column of X that multiplies the mean, such as years insured. It is not a feature.
     {shared}
 
     Examples
@@ -150,6 +152,7 @@ class Regressor(SupervisedRegressor, _Blend):
         quantile: float = 0.5,
         huber_delta: float | str = "auto",
         tweedie_power: float = 1.5,
+        exposure: str | int | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         max_trees: int | None = None,

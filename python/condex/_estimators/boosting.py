@@ -262,6 +262,8 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         a function from (y, raw scores) to (gradients, Hessians), which is called once a round.
     quantile, huber_delta, tweedie_power
         The parameters of those losses.
+    exposure : str or int, optional
+        The column of X that multiplies the mean, such as years insured. It is not a feature.
     {shared}
 
     Examples
@@ -279,6 +281,7 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         quantile: float = 0.5,
         huber_delta: float | str = "auto",
         tweedie_power: float = 1.5,
+        exposure: str | int | None = None,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | None = Trees.max_leaves,

@@ -36,7 +36,7 @@ class ConditionalDistribution(NumericTargets):
     ----------
     estimator : a condex regressor, optional
         The model of the mean; by default `Regressor()`. It is cloned.
-    categorical_features, time, cv : optional
+    categorical_features, exposure, time, cv : optional
         As in `Regressor`, and by default those of `estimator`. Residuals come from the rows that
         `cv` holds out. Intervals are calibrated on them, or on `X_val`, which serves nothing else.
     n_jobs : int, optional
@@ -67,6 +67,7 @@ class ConditionalDistribution(NumericTargets):
         estimator: Any = None,
         *,
         categorical_features: Any = None,
+        exposure: str | int | None = None,
         time: str | int | None = None,
         cv: Any = None,
         n_jobs: int | None = None,
@@ -118,6 +119,9 @@ class ConditionalDistribution(NumericTargets):
     def _setting(self, name: str) -> Any:
         own = getattr(self, name)
         return getattr(self._mean_estimator(), name) if own is None else own
+
+    def _takes_calendar(self) -> bool:
+        return self._mean_estimator()._takes_calendar()
 
     def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
         if targets.size != len(targets):

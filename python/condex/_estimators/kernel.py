@@ -138,6 +138,11 @@ class _KernelLearner(Supervised):
     def _tunes(self) -> bool:
         return any(map(checks.is_auto, (self.kernel, self.length_scale, self.penalty)))
 
+    def _takes_calendar(self) -> bool:
+        """Only a learnt metric can weigh a date's parts against the other columns."""
+        learnt = checks.is_auto(self.length_scale) and isinstance(self.landmarks, str)
+        return learnt and bool(self.standardize) and checks.is_auto(self.damping)
+
     def _learner(self, sample: Sample, problem: Problem) -> Kernel:
         newton = self._newton_options(problem.resampling.seed)
         return Kernel(self._design_options(sample.schema), newton, self._fixed_penalty())
@@ -220,6 +225,8 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         Where Huber's loss turns linear. "auto" is 1.345 times the residuals' robust spread.
     tweedie_power : float
         From 1 (Poisson) to 2 (gamma).
+    exposure : str or int, optional
+        The column of X that multiplies the mean, such as years insured. It is not a feature.
     {shared}
 
     Examples
@@ -237,6 +244,7 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         quantile: float = 0.5,
         huber_delta: float | str = "auto",
         tweedie_power: float = 1.5,
+        exposure: str | int | None = None,
         kernel: str = "matern32",
         n_landmarks: int | str = "auto",
         landmarks: Any = "kmeans",

@@ -16,13 +16,15 @@ from condex._estimators.base import ModelEstimator
 from condex._estimators.scoring import read_scoring
 from condex._estimators.tasks import Tasks
 from condex._fit.callbacks import joined
+from condex._fit.exposure import per_unit_exposure
+from condex._fit.features import with_calendar
 from condex._fit.learner import Learner, Problem
 from condex._fit.repeats import independent_rows
 from condex._fit.resampling import Resampling
 from condex._fit.sample import Sample
-from condex._fit.timeline import in_time_order, time_column, times_of
+from condex._fit.timeline import in_time_order
 from condex._input.columns import to_array
-from condex._input.source import InPieces, Source
+from condex._input.source import InPieces, Source, column_positions
 from condex._input.tables import TableReader, open_table, read_for_fit, take_columns
 from condex._input.vectors import read_groups, read_offsets, read_weights
 from condex._team import Team
@@ -54,6 +56,7 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
     cv: Any
     random_state: Any
     verbose: bool
+    exposure: Any = None
     scoring: Any = None
     _max_rows: int | None = None
     # The stage whose iterations are tasks for scikit-learn's callbacks.
@@ -104,7 +107,10 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
         validation = None if X_val is None else Given(X_val, y_val, sample_weight_val, offset_val)
         training = Given(X, y, sample_weight, offset, groups).with_values()
         source = open_table(training.X)
-        sample, problem, classes = self._read(source, training, validation, self._fixed_schema())
+        schema = self._fixed_schema()
+        sample, problem, classes = self._read(source, training, validation, schema)
+        if schema is None and self._takes_calendar():
+            sample = with_calendar(sample)
 
         def fitted(estimator: Self, model: _core.Model) -> Self:
             estimator._set_model(model, source.has_text_names)
@@ -143,6 +149,10 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
         is_first = schema is None
         if schema is None:
             table, schema = read_for_fit(source, self._setting("categorical_features"))
+            if (exposure := self._column("exposure", schema)) is not None:
+                schema = schema.with_exposure(exposure)
+        elif self._column("exposure", schema) != schema.exposure:
+            raise ValueError("exposure must stay the column that it was when the model was begun")
         else:
             table = TableReader(schema).read(source, owner)
         targets, classes = self._read_targets(training.y, "y", None, team)
@@ -160,7 +170,10 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
             name = f"sample_weight{tag}"
             weights = None if given.weight is None else read_weights(given.weight, rows.rows, name)
             offsets = read_offsets(given.offset, rows.rows, loss.outputs, f"offset{tag}")
-            return Sample(rows, schema, loss, values, None, offsets, team), weights
+            whole = Sample(rows, schema, loss, values, None, offsets, team)
+            return (
+                (whole, weights) if schema.exposure is None else per_unit_exposure(whole, weights)
+            )
 
         sample, counts = read(table, targets, training, "")
         factors = self._class_factors(
@@ -180,24 +193,21 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
             groups = sample.whole(to_array(training.groups, "groups").ravel())
             codes = sample.own(read_groups(groups, len(groups)))
         cv = self._setting("cv")
-        if (time := self._setting("time")) is None:
+        if (time := self._column("time", schema)) is None:
             resampling = Resampling.of(cv, groups, training.X, sample, seed)
-        else:
-            if groups is not None:
-                raise ValueError(
-                    "time holds out later rows, and groups would hold out whole groups; for a "
-                    "panel give only time, and keep the series' names as a column of X"
-                )
-            time = time_column(time, source, schema)
+        elif groups is None:
             sample, counts = in_time_order(sample, counts, time, source, jobs)
-            times = times_of(sample, time)
-            if is_first and times[0] == times[-1]:
+            resampling = Resampling.forward(cv, time, sample, counts, seed)
+            if is_first and not resampling.splits:
                 raise ValueError(
-                    f"time names {source.describe(time)}, which has one value, "
+                    f"time names {schema.describe(time)}, which has one value, "
                     "so no later rows can be held out"
                 )
-            counted = times if counts is None else times[sample.whole(counts) > 0]
-            resampling = Resampling.forward(cv, time, sample.own(times), np.unique(counted), seed)
+        else:
+            raise ValueError(
+                "time holds out later rows, and groups would hold out whole groups; for a "
+                "panel give only time, and keep the series' names as a column of X"
+            )
         sample = replace(sample, statistic_folds=resampling.statistic_folds(sample, groups))
         sample = weighted(sample, counts, "")
         # A splitter's rows are left as it found them, and copies of a row have one time.
@@ -216,6 +226,21 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
             scoring = read_scoring(scoring, self, head, classes)
             resampling = replace(resampling, every_class=classes is not None)
         return sample, Problem(head, resampling, jobs, scoring=scoring), classes
+
+    def _column(self, parameter: str, schema: _core.Schema) -> int | None:
+        """The position of the one column that a parameter names, if it is set."""
+        if (value := self._setting(parameter)) is None:
+            return None
+        if isinstance(value, bool) or not isinstance(value, str | int | np.integer):
+            raise TypeError(
+                f"{parameter} must be the name or position of a column of X, "
+                f"not a {type(value).__name__}"
+            )
+        return column_positions([value], schema, parameter)[0]
+
+    def _takes_calendar(self) -> bool:
+        """Whether dates bring their calendar parts as features."""
+        return True
 
     def _tunes(self) -> bool:
         """Whether the fit chooses anything by how well it predicts."""

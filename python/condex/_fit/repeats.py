@@ -132,6 +132,8 @@ def _spread(sample: Sample, counts: Floats) -> Sample:
         return sample.whole(values[sample.rows])[rows]
 
     columns = list(_core.coded_rows(sample.data.sample(len(sample))).T[:, rows])
+    if (exposure := sample.schema.exposure) is not None:
+        columns[exposure] = spread(_core.exposures(sample.table, sample.schema))
     for j, levels in sample.schema.levels.items():
         codes, labels = np.nan_to_num(columns[j], nan=-1).astype(np.int32), levels.tolist()
         columns[j] = (codes, labels) if levels.is_text else np.array([*labels, np.nan])[codes]

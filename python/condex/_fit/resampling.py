@@ -80,8 +80,12 @@ class Resampling:
         return cls(seed, None, tuple((mask(train), mask(held_out)) for train, held_out in pairs))
 
     @classmethod
-    def forward(cls, cv: Any, time: int, times: Floats, distinct: Floats, seed: int) -> Resampling:
-        """Splits the team's `distinct` times, so that the rows of one time stay together."""
+    def forward(
+        cls, cv: Any, time: int, sample: Sample, weights: Floats | None, seed: int
+    ) -> Resampling:
+        """Splits the whole table's distinct times, so that the rows of one time stay together."""
+        times = _core.coded_column(sample.data, time)
+        distinct = sample.distinct(times if weights is None else times[weights > 0])
         count = len(distinct)
         if not isinstance(cv, TimeSeriesSplit | Integral | None):
             raise ValueError(f"with time, cv must be a number or a TimeSeriesSplit, not {cv!r:.60}")

@@ -90,6 +90,10 @@ class Sample:
         own: Array = values[np.searchsorted(self.whole(numbers), numbers)]
         return own
 
+    def distinct(self, values: Array) -> Array:
+        """Those that any member of the team has, in increasing order."""
+        return np.unique(np.concatenate(self.team.share(np.unique(values))))
+
     def can_be_fitted(self) -> bool:
         """Whether there are rows and, under a log link, a positive target in each output."""
         if self.loss.link != _core.Link.log:

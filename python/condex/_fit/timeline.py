@@ -6,28 +6,8 @@ import numpy as np
 
 from condex import _core
 from condex._fit.sample import Sample
-from condex._input.source import Source, column_positions
+from condex._input.source import Source
 from condex._typing import Array, Floats, Indices
-
-
-def time_column(time: object, source: Source, schema: _core.Schema) -> int:
-    """The position of the column that `time` names."""
-    if isinstance(time, bool) or not isinstance(time, str | int | np.integer):
-        raise TypeError(
-            f"time must be the name or position of a column of X, not a {type(time).__name__}"
-        )
-    (column,) = column_positions([time], schema, "time")
-    if column in schema.levels:
-        raise ValueError(
-            f"time names {source.describe(column)}, which holds labels; "
-            "convert it to dates or numbers"
-        )
-    return column
-
-
-def times_of(sample: Sample, column: int) -> Floats:
-    """The time of each of the team's rows, in their order."""
-    return sample.whole(_core.coded_rows(sample.data)[:, column].copy())
 
 
 def in_time_order(
@@ -37,10 +17,15 @@ def in_time_order(
 
     Rows of one time are ordered by a hash of their values.
     """
-    times = times_of(sample, column)
+    schema, what = sample.schema, sample.schema.describe(column)
+    if schema.kinds[column] == _core.ColumnKind.category:
+        raise ValueError(f"time names {what}, which holds labels; convert it to dates or numbers")
+    if column == schema.exposure:
+        raise ValueError(f"time and exposure both name {what}")
+    times = sample.whole(_core.coded_column(sample.data, column))
     if unknown := np.count_nonzero(~np.isfinite(times)):
         raise ValueError(
-            f"time names {source.describe(column)}, which is missing or infinite in {unknown} "
+            f"time names {what}, which is missing or infinite in {unknown} "
             "row(s); drop them or fill it in"
         )
     if (np.diff(times) > 0).all():
@@ -48,14 +33,19 @@ def in_time_order(
     cells, outcomes = _core.row_hashes(sample.data, jobs)
     ties = [outcomes, cells] if weights is None else [weights, outcomes, cells]
     order = np.lexsort([*map(sample.whole, ties), times])
-    needed = 16.0 * sample.table.rows * sample.schema.width
+    if (np.diff(order) > 0).all():
+        return sample, weights
+    needed = 16.0 * sample.table.rows * schema.width
     _core.require_memory(needed, "putting the rows in time order", "use fewer columns")
     moves = _Moves(sample, order)
     rows = _core.coded_rows(sample.data)
+    if schema.exposure is not None:
+        rows[:, schema.exposure] = _core.exposures(sample.table, schema)
+    labelled = schema.levels
     for j, values in enumerate(rows.T):
         values[:] = moves(values)
         # A table of numbers holds a text label as its code, but any other label as itself.
-        if (levels := sample.schema.levels.get(j)) is not None and not levels.is_text:
+        if (levels := labelled.get(j)) is not None and not levels.is_text:
             values[:] = np.array([*levels.tolist(), np.nan])[
                 np.nan_to_num(values, nan=-1).astype(int)
             ]
