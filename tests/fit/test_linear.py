@@ -47,7 +47,7 @@ def test_a_fixed_prior_is_a_ridge_penalty_in_units_of_curvature():
     assert_allclose(found, expected, atol=1e-3)
 
     y = (scores > rng.logistic(size=600)).astype(float)
-    expected = LogisticRegression(alpha=100 * y.var() / 600, tol=1e-9).fit(X, y).coef_[0]
+    expected = LogisticRegression(alpha=100 * y.var(), tol=1e-9).fit(X, y).coef_[0]
     found = ridge(sample_of(X, y, _core.Objective.classification("log_loss", 2)), 0.01)
     assert_allclose(found, expected, atol=1e-3)
 
