@@ -1,9 +1,8 @@
 // Builds a model from the arrays of another library's forest.
 
-#include "bindings/convert.hpp"
-
 #include <string>
 
+#include "bindings/bindings.hpp"
 #include "io/format.hpp"
 
 namespace condex::bindings {
@@ -53,6 +52,7 @@ Model forest_model(std::vector<std::string> names, std::vector<std::optional<Lab
   if (classes) {
     head.task = Task::classification;
     head.classes = std::move(*classes);
+    head.several_labels = link != Link::softmax && intercept.size() > 1;
   }
   Forest forest;
   forest.width = schema.width();

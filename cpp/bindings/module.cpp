@@ -3,7 +3,6 @@
 #include "base/errors.hpp"
 #include "base/resources.hpp"
 #include "bindings/bindings.hpp"
-#include "bindings/convert.hpp"
 #include "simd/loops.hpp"
 
 namespace condex::bindings {

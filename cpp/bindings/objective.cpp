@@ -73,6 +73,7 @@ void bind_objective(py::module_& module) {
           "name"_a, "outputs"_a = 1, "quantile"_a = 0.5, "tweedie_power"_a = 1.5,
           "huber_delta"_a = 0.0)
       .def_static("classification", Objective::classification, "name"_a, "classes"_a)
+      .def_static("several_labels", Objective::several_labels, "labels"_a)
       .def_static("named", Objective::named, "name"_a)
       .def_property_readonly("outputs", &Objective::outputs)
       .def_property_readonly("link", &Objective::link)

@@ -26,6 +26,7 @@ tree::Job job_of(const Head& head, py::handle trees, std::uint64_t seed, std::st
   option("max_features", job.options.max_features);
   option("temperature", job.options.temperature);
   option("monotone", job.options.monotone);
+  option("interactions", job.options.interactions);
   option("earlier", job.earlier);
   job.options.seed = seed;
   return job;

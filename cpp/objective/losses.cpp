@@ -111,6 +111,11 @@ class Softmax final : public Elementwise<Logistic> {
   }
 };
 
+// Its targets are the labels' indicators themselves, rather than a class number.
+struct LabelLogistic : Logistic {
+  static LossTraits traits() { return {.link = Link::logit}; }
+};
+
 Function tweedie(double power) {
   if (power == 1) return function_of(Poisson{});
   return power == 2 ? function_of(Gamma{}) : function_of(Tweedie{power});
@@ -160,6 +165,8 @@ Objective Objective::regression(std::string_view name, Index outputs, LossParame
 Objective Objective::classification(std::string_view name, Index classes) {
   return find(name, /*classifies=*/true, {{}, classes == 2 ? 1 : classes});
 }
+
+Objective Objective::several_labels(Index labels) { return {function_of(LabelLogistic{}), labels}; }
 
 std::optional<Objective> Objective::named(std::string_view name) {
   const auto* found = std::ranges::find(kLosses, name, &NamedLoss::name);

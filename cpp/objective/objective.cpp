@@ -88,7 +88,8 @@ double Objective::score_for_mean(double mean) const {
   if (link() == Link::log && !(mean > 0)) {
     fail("y is zero in every training row; this loss needs a positive mean");
   }
-  return traits_.has_margin() ? 2 * share - 1 : apply_link(link(), classifies() ? share : mean);
+  if (traits_.has_margin()) return 2 * share - 1;
+  return apply_link(link(), link() == Link::logit || classifies() ? share : mean);
 }
 
 void Objective::output_values(const double* targets, const double* scores, Index rows,

@@ -116,7 +116,7 @@ Booster::Booster(const Dataset& data, const Dataset* held_out, const Job& job,
       curvature_units_(curvature_units(data, executor_)),
       training_(features_, data, Role::training, executor_),
       training_weight_(data.total_weight()),
-      grower_(features_, options_, training_, executor_),
+      grower_(data.rows.schema(), features_, options_, training_, executor_),
       scales_(loss_.outputs()),
       round_(std::ssize(result_.start.only_term<Forest>().trees) / loss_.outputs()) {
   const Model* earlier = job.earlier ? &*job.earlier : nullptr;

@@ -29,14 +29,24 @@ Division division_of(Index part, Index left, const Candidate& split, const Featu
 
 }  // namespace
 
-Grower::Grower(const Features& features, const Options& options, Shard& shard,
+Grower::Grower(const Schema& schema, const Features& features, const Options& options, Shard& shard,
                const Executor& executor)
     : features_(features),
       options_(options),
       shard_(shard),
       executor_(executor),
+      interactions_(options.interactions, schema),
       all_features_(features.size()) {
   std::iota(all_features_.begin(), all_features_.end(), 0);
+  root_features_ = allowed(all_features_, interactions_.root());
+}
+
+FeatureList Grower::allowed(FeatureList listed, const Interactions::Branch& branch) const {
+  if (interactions_.constrains()) {
+    std::erase_if(listed,
+                  [&](Index f) { return !interactions_.allows(branch, features_[f].column); });
+  }
+  return listed;
 }
 
 // In a tree of this many `leaves`.
@@ -158,6 +168,7 @@ void Grower::record_split(Index leaf) {
   }
 
   Leaf right{node.left + 1, left.part + 1, ++left.depth, left.sums - best.left, left.bounds};
+  right.branch = left.branch = interactions_.after_split(left.branch, feature.column);
   left.node = node.left;
   left.sums = best.left;
   if (feature.monotone != 0) {
@@ -226,7 +237,7 @@ void Grower::split(Index leaf) {
   const bool subtract = filled[1].empty();
   leaves_[children[0]].histogram = std::move(filled[0]);
   leaves_[children[1]].histogram = std::move(subtract ? parent : filled[1]);
-  search(children, std::exchange(leaves_[leaf].open, {}), subtract);
+  search(children, allowed(std::exchange(leaves_[leaf].open, {}), leaves_[leaf].branch), subtract);
 }
 
 GrownTree Grower::grow(const SplitRules& rules, std::uint64_t seed) {
@@ -238,9 +249,10 @@ GrownTree Grower::grow(const SplitRules& rules, std::uint64_t seed) {
   orders_ = {{0, &all_features_, acquire(leaves_[0].histogram)}};
   shard_.fill(orders_);
   leaves_[0].sums = orders_[0].sums;
+  leaves_[0].branch = interactions_.root();
   grown_ = {};
   grown_.tree.nodes.push_back({.cover = std::max<double>(1, leaves_[0].sums.count)});
-  search(std::array<Index, 1>{0}, all_features_, false);
+  search(std::array<Index, 1>{0}, root_features_, false);
   while (!waiting_.empty() && std::ssize(leaves_) < options_.max_leaves) {
     std::ranges::pop_heap(waiting_);
     const Index leaf = -waiting_.back().second;

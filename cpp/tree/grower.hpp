@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "tree/interactions.hpp"
 #include "tree/shard.hpp"
 #include "tree/split_search.hpp"
 
@@ -29,8 +30,9 @@ struct GrownTree {
 
 class Grower {
  public:
-  // All but the executor must outlive it.
-  Grower(const Features& features, const Options& options, Shard& shard, const Executor& executor);
+  // All but the schema and the executor must outlive it.
+  Grower(const Schema& schema, const Features& features, const Options& options, Shard& shard,
+         const Executor& executor);
 
   // From the rows that the shard has in part 0.
   GrownTree grow(const SplitRules& rules, std::uint64_t seed);
@@ -42,6 +44,7 @@ class Grower {
     Index depth = 0;
     Sums sums{};
     Bounds bounds{};
+    Interactions::Branch branch{};
     Candidate best{};
     // The features on which it might be split, and the only ones that its histogram holds.
     FeatureList open{};
@@ -63,13 +66,16 @@ class Grower {
   void record_split(Index leaf);
   void split(Index leaf);
   void search(std::span<const Index> leaves, const FeatureList& listed, bool subtract);
+  FeatureList allowed(FeatureList listed, const Interactions::Branch& branch) const;
   bool is_drawn(const Leaf& leaf, Index feature) const;
 
   const Features& features_;
   const Options& options_;
   Shard& shard_;
   Executor executor_;
+  Interactions interactions_;
   FeatureList all_features_;
+  FeatureList root_features_;
   std::vector<Histogram> unused_;
   Index histograms_in_use_ = 0;
 

@@ -24,6 +24,8 @@ struct Options {
   double temperature;
   // For each column -1, 0 or 1, or empty for no constraints.
   std::vector<int> monotone;
+  // Sets of input columns, of which each branch keeps to one; or empty for no constraints.
+  std::vector<std::vector<Index>> interactions;
   std::uint64_t seed;
 };
 

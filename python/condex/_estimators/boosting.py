@@ -9,6 +9,7 @@ import numpy as np
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
+from condex._estimators.constraints import read_interactions
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
@@ -45,6 +46,9 @@ _SHARED_DOC = """n_estimators : int or "auto"
     monotonic_cst : sequence or dict, optional
         For each column, or by name: 1 if the prediction may only rise with it, -1 if it may only
         fall, and 0 otherwise.
+    interaction_cst : sequence of sets of columns, "pairwise" or "no_interactions", optional
+        Only columns that share a set may interact. They are given by name or position, and those
+        in no set form one more.
     categorical_features : sequence, optional
         Columns of numbers to treat as categories, by name, position or mask. Text and categorical
         columns always are.
@@ -90,6 +94,7 @@ class _Boosting(Supervised):
     subsample: float
     max_features: float | str
     monotonic_cst: Any
+    interaction_cst: Any
     early_stopping: bool | str
     warm_start: bool
     _max_rows = _core.most_boosted_rows
@@ -143,6 +148,7 @@ class _Boosting(Supervised):
             subsample=checks.real("subsample", self.subsample, 0, 1, bounds="(]"),
             max_features=auto_or(checks.real, "max_features", 0, 1, bounds="(]"),
             monotone=read_monotone(self.monotonic_cst, sample, problem),
+            interactions=read_interactions(self.interaction_cst, sample.schema),
             early_stopping=self._tunes(sample.validation is not None),
         )
 
@@ -292,6 +298,7 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         subsample: float = Trees.subsample,
         max_features: float | str = "auto",
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         categorical_features: Any = None,
         early_stopping: bool | str = "auto",
         time: str | int | None = None,
@@ -348,6 +355,7 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
         subsample: float = Trees.subsample,
         max_features: float | str = "auto",
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         categorical_features: Any = None,
         early_stopping: bool | str = "auto",
         time: str | int | None = None,

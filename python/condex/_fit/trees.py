@@ -54,6 +54,8 @@ class Trees(Learner):
     temperature: float = 0.0
     # A sign for each column, or none at all.
     monotone: tuple[int, ...] = ()
+    # Sets of input columns, of which each branch keeps to one; or none at all.
+    interactions: tuple[tuple[int, ...], ...] = ()
     early_stopping: bool = True
     # A forest to add the rounds to.
     earlier: _core.Model | None = None
