@@ -4,11 +4,13 @@
 
 Each line gives the fastest peer's time, and condex's speed-up over it through each interface. The
 peers get the layout that they take fastest. interface_features.py has the work, peers and errors.
+The feature `dates` has no peer: it times one row with each type of date, over one with its seconds.
 """
 
 import argparse
 import ctypes
 import gc
+import timeit
 from functools import cache, partial
 from pathlib import Path
 
@@ -91,6 +93,27 @@ def one_row_line(title, race, X, repeats):
     line(f"{title}, row by row", race, ours, theirs, 1, repeats)
 
 
+def dates_line(repeats):
+    """What `predict_one` takes to read a date, beyond what it takes for a number."""
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 7)))
+    naive = pd.date_range("2024-03-01", periods=len(X), freq="61min")
+    for title, dates in ("naive", naive), ("zoned", naive.tz_localize("UTC").tz_convert("CET")):
+        model = condex.BoostingRegressor(n_estimators=30).fit(X.assign(at=dates), X[0]).model_
+        date = dates[500]
+        values = {"seconds": date.timestamp(), "datetime": date.to_pydatetime()}
+        values |= {"Timestamp": date, "ISO text": date.isoformat()}
+        if date.tz is None:
+            values |= {"date": date.date(), "datetime64": date.to_datetime64()}
+        micros = {}
+        for name, value in values.items():
+            call = partial(model.predict_one, [*X.iloc[500], value])
+            runs = timeit.repeat(call, number=ONE_ROW_CALLS, repeat=20 * repeats)
+            micros[name] = 1e6 * min(runs) / ONE_ROW_CALLS
+        plain = micros.pop("seconds")
+        extra = "  ".join(f"{name} {time - plain:+.2f}" for name, time in micros.items())
+        print(f"dates, {title}, one row: seconds {plain:.2f} µs | {extra}", flush=True)
+
+
 def run_shape(problem, arguments):
     X = problem.X
     in_layout = cache(lambda name: LAYOUTS[name](X))
@@ -115,7 +138,8 @@ def run_shape(problem, arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("features", nargs="*", default=FEATURES, help=", ".join(FEATURES))
+    features = [*FEATURES, "dates"]
+    parser.add_argument("features", nargs="*", default=features, help=", ".join(features))
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
     parser.add_argument("--widths", type=int, nargs="+", default=[8, 100])
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
@@ -123,7 +147,10 @@ def main():
     parser.add_argument("--cache", type=Path, default="build/interfaces", help="for peers' models")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    for rows in arguments.rows:
+    if "dates" in arguments.features:
+        arguments.features.remove("dates")
+        dates_line(arguments.repeats)
+    for rows in arguments.rows if arguments.features else ():
         for width in arguments.widths:
             run_shape(Problem(rows, width, arguments.cache.resolve()), arguments)
 

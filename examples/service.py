@@ -15,7 +15,7 @@ from fastapi.responses import JSONResponse
 
 import condex
 
-# By column name, with null for a missing value and UTC seconds for a date.
+# By column name, with null for a missing value and ISO 8601 text for a date.
 Row = dict[str, float | str | None]
 
 model = condex.load(os.environ["CONDEX_MODEL"], n_jobs=1)

@@ -3,6 +3,8 @@
 #include "base/errors.hpp"
 #include "base/resources.hpp"
 #include "bindings/bindings.hpp"
+#include "bindings/checks.hpp"
+#include "bindings/times.hpp"
 #include "simd/loops.hpp"
 
 namespace condex::bindings {
@@ -55,6 +57,8 @@ PYBIND11_MODULE(_core, module) {
 
   bind_objective(module);
   bind_data(module);
+  bind_checks(module);
+  bind_times(module);
   bind_team(module);
   bind_model(module);
   bind_kernel(module);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "bindings/times.hpp"
+
 namespace condex::bindings {
 namespace {
 
@@ -32,12 +34,16 @@ void copy_values(const py::array& row, double* out) {
 }  // namespace
 
 RowReader::RowReader(const Schema& schema, py::object fallback)
-    : schema_(&schema), fallback_(std::move(fallback)) {
+    : schema_(&schema), fallback_(std::move(fallback)), is_special_(schema.width()) {
+  for (const Index j : checked_columns(schema)) is_special_[j] = 1;
+  for (Index j = 0; j < schema.width(); ++j) {
+    if (schema[j].has_labels()) is_special_[j] = 1;
+    if (is_special_[j] != 0) special_.push_back(j);
+  }
   const py::module_ numpy = py::module_::import("numpy");
   ndarray_ = numpy.attr("ndarray");
   numpy_number_ = numpy.attr("number");
   numpy_complex_ = numpy.attr("complexfloating");
-  numpy_duration_ = numpy.attr("timedelta64");
   if (!schema.named()) return;
   for (const Column& column : schema.columns()) names_.emplace_back(column.name);
 }
@@ -60,7 +66,7 @@ bool RowReader::read_array(const py::array& row, double* coded) const {
   if (!wide && type.num() != py::dtype::num_of<float>()) return false;
   require_width(*row.shape());
   wide ? copy_values<double>(row, coded) : copy_values<float>(row, coded);
-  for (const Index j : schema_->categories()) coded[j] = code_number(j, coded[j]);
+  for (const Index j : special_) coded[j] = code_special(j, coded[j]);
   return true;
 }
 
@@ -106,36 +112,46 @@ inline double RowReader::code(Index column, py::handle value) const {
 }
 
 inline double RowReader::code_number(Index column, double number) const {
+  return is_special_[column] != 0 ? code_special(column, number) : number;
+}
+
+double RowReader::code_special(Index column, double number) const {
   const Column& described = (*schema_)[column];
-  if (!described.is_category() || std::isnan(number)) return number;
-  if (described.levels.is_text()) {
+  if (described.levels.is_text() && !std::isnan(number)) {
     fail(schema_->describe(column), " held text at fit, but now holds numbers");
   }
-  return described.levels.code(number);
+  check_number(*schema_, column, number);
+  return described.has_labels() ? described.levels.code(number) : number;
+}
+
+double RowReader::code_time(Index column, double seconds, Form form) const {
+  if (std::isnan(seconds) || form == Form::number) return code_number(column, seconds);
+  check_form(*schema_, column, form);
+  return (*schema_)[column].has_labels() ? code_special(column, seconds) : seconds;
 }
 
 double RowReader::code_text(Index column, py::handle text) const {
   Py_ssize_t size = 0;
   const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
   if (bytes == nullptr) throw py::error_already_set();
-  return schema_->code_text(column, std::string_view(bytes, size));
+  return code_checked_text(*schema_, column, std::string_view(bytes, size));
 }
 
 double RowReader::code_other(Index column, py::handle value) const {
-  if (value.is_none()) return kMissing;
+  if (value.is_none()) return code_number(column, kMissing);
   if (PyLong_Check(value.ptr())) return code_number(column, checked(PyLong_AsDouble(value.ptr())));
-  auto kept = py::reinterpret_borrow<py::object>(value);
-  // NumPy counts durations and complex numbers among its numbers.
-  const bool is_number = PyFloat_Check(value.ptr()) ||
-                         (has_type(value, numpy_number_) && !has_type(value, numpy_duration_) &&
-                          !has_type(value, numpy_complex_));
-  if (!is_number) {
-    const Column& described = (*schema_)[column];
-    const bool is_text = described.is_category() && described.levels.is_text();
-    kept = fallback_.attr("value")(kept, column, is_text, schema_->describe(column));
-    if (PyUnicode_Check(kept.ptr())) return code_text(column, kept);
+  const auto kept = py::reinterpret_borrow<py::object>(value);
+  if (const auto time = read_time(kept)) return code_time(column, time->seconds, time->form);
+  // NumPy counts complex numbers among its numbers.
+  if (PyFloat_Check(kept.ptr()) ||
+      (has_type(kept, numpy_number_) && !has_type(kept, numpy_complex_))) {
+    return code_number(column, checked(PyFloat_AsDouble(kept.ptr())));
   }
-  return code_number(column, checked(PyFloat_AsDouble(kept.ptr())));
+  const bool is_text = (*schema_)[column].levels.is_text();
+  const py::object read = fallback_.attr("value")(kept, column, is_text, schema_->describe(column));
+  if (PyUnicode_Check(read.ptr())) return code_text(column, read);
+  const auto [number, form] = read.cast<std::pair<double, Form>>();
+  return code_time(column, number, form);
 }
 
 }  // namespace condex::bindings

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "data/raw_values.hpp"
 #include "data/rows.hpp"
 
 namespace condex {
@@ -16,10 +17,7 @@ struct Occurring {
   std::unordered_set<double> numbers;
 
   void add(const TextColumn& column, Index rows) {
-    std::vector<char> occurs(column.dictionary.size());
-    for (const std::int32_t position : std::span(column.positions, rows)) {
-      if (position >= 0 && position < std::ssize(occurs)) occurs[position] = 1;
-    }
+    const std::vector<char> occurs = used_entries(column, rows);
     for (Index i = 0; i < std::ssize(occurs); ++i) {
       if (occurs[i] != 0) texts.insert(column.dictionary[i]);
     }
@@ -81,14 +79,14 @@ std::vector<double> column_contents(const Table& table, std::span<const Index> c
   return contents;
 }
 
-// The schema under which a piece's numbers read as they are.
-Schema raw_schema(const Table& piece) {
-  std::vector<Column> columns(piece.width);
-  for (Index j = 0; j < piece.width; ++j) {
-    if (piece.text_column(j) == nullptr) continue;
-    columns[j] = {{}, ColumnKind::category, Labels(std::vector<std::string>())};
+// One for each column in which any piece has a missing value, and else zero.
+std::vector<double> find_missing(const Table& table) {
+  std::vector<double> missing(table.width);
+  for (Index p = 0; p < table.pieces(); ++p) {
+    const std::vector<char> own = has_missing(table.piece(p));
+    for (Index j = 0; j < table.width; ++j) missing[j] = own[j] != 0 ? 1 : missing[j];
   }
-  return {std::move(columns), false};
+  return missing;
 }
 
 std::vector<Occurring> find_labels(const Table& table, std::span<const Index> categories) {
@@ -121,10 +119,13 @@ Schema infer_schema(const Table& table, std::vector<std::string> names,
   }
   std::vector<Occurring> found = find_labels(table, categories);
   merge_over_team(found, team);
+  std::vector<double> missing = find_missing(table);
+  team.maximize(missing);
 
   const bool named = !names.empty();
   std::vector<Column> columns(table.width);
   for (Index j = 0; named && j < table.width; ++j) columns[j].name = std::move(names.at(j));
+  for (Index j = 0; j < table.width; ++j) columns[j].had_missing = missing[j] != 0;
   for (std::size_t c = 0; c < categories.size(); ++c) {
     const Index j = categories[c];
     const bool is_text = contents[j] == kText;

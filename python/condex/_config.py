@@ -7,6 +7,9 @@ from condex import _core
 
 __version__ = "0.1.0"
 
+# For `skip_file_prefixes`, so that a warning points at the user's line.
+PACKAGE_FILES = (os.path.dirname(__file__) + os.sep,)
+
 
 def show_config() -> None:
     """Print the version, the instruction set in use and the default number of threads."""

@@ -1,6 +1,7 @@
 """The C++ core."""
 
 from condex._stubs.blend import *
+from condex._stubs.checks import *
 from condex._stubs.convert import *
 from condex._stubs.data import *
 from condex._stubs.distribution import *

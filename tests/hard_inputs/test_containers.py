@@ -78,6 +78,7 @@ TYPES = {
     "period category": (pd.Categorical(MONTHS), list(map(str, MONTHS))),
     "cut": (pd.cut(np.arange(6) + 0.5, range(7)), list(map(str, BINS))),
 }
+TIMES = {"date", "datetime", "zoned", "extreme times", "duration", "time", "period"}
 
 
 @cache
@@ -167,8 +168,9 @@ def kernel(**settings):
 
 @cache
 def expected_model(kind):
-    declared = ["c"] if "category" in kind else None
-    return kernel(categorical_features=declared).fit(frames(kind)[1], Y)
+    """Fitted on the plain frame, but for dates and durations, which numbers would not take."""
+    declared = ["c"] if "category" in kind or kind == "cut" else None
+    return kernel(categorical_features=declared).fit(frames(kind)[kind not in TIMES], Y)
 
 
 @product(TYPES)
@@ -181,7 +183,9 @@ def test_as_features(kind, container, fit_any, tmp_path):
         else:
             found = expected.predict(X)
         assert_array_equal(found, expected.predict(plain[:rows]))
-    declared = None if container in KEEP_CATEGORIES else expected.categorical_features
+    # Listing a column also takes its order away.
+    is_declared = container in KEEP_CATEGORIES and kind != "cut"
+    declared = None if is_declared else expected.categorical_features
     fitted = fit_any(kernel(categorical_features=declared), X, Y)
     assert_array_equal(fitted.predict(plain), expected.predict(plain))
 
@@ -280,7 +284,7 @@ def test_types_of_one_library(kind, convert):
         X = {"polars": pl.DataFrame, "pyarrow": pa.table, "pandas": pd.DataFrame}[library](
             {"c": column}
         )
-    model = kernel().fit(plain[["c"]], Y)
+    model = kernel().fit((typed if kind in TIMES else plain)[["c"]], Y)
     assert_array_equal(model.predict(X), model.predict(plain))
     with pytest.raises(ValueError, match="y contains NaN"):
         trees(condex.BoostingClassifier).fit(plain, column)

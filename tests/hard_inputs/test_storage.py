@@ -75,7 +75,8 @@ def test_booleans_dates_and_nulls_equal_their_numbers(fit):
     frame = pd.DataFrame(
         {"day": days, "flag": pd.array(flags, "boolean"), "count": pd.array(counts, "Int64")}
     ).mask(np.isnan(X))
-    in_tokyo = frame.assign(day=frame.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
+    in_utc = frame.assign(day=frame.day.dt.tz_localize("UTC"))
+    in_tokyo = frame.assign(day=in_utc.day.dt.tz_convert("Asia/Tokyo"))
     forms = [
         frame,
         frame.astype({"day": "M8[ns]"}),
@@ -84,15 +85,22 @@ def test_booleans_dates_and_nulls_equal_their_numbers(fit):
             day=[None if pd.isna(d) else datetime.date(d.year, d.month, d.day) for d in frame.day]
         ),
         frame.convert_dtypes(dtype_backend="pyarrow"),
-        in_tokyo,
-        pl.from_pandas(in_tokyo.astype({"day": "datetime64[ms, Asia/Tokyo]"})),
+        frame.assign(day=frame.day.dt.strftime("%Y-%m-%d")),
+        in_utc,
         pl.from_pandas(frame.astype({"day": "M8[ms]"})).cast({"day": pl.Date}),
-        pa.Table.from_pandas(in_tokyo),
-        np.ma.masked_array(np.nan_to_num(X), np.isnan(X)),
     ]
-    expected = answers(fit(X, y), X)
+    model = fit(frame, y)
+    expected = answers(model, X)
     for form in forms:
         assert_array_equal(answers(fit(form, y), form), expected)
+    # A fit on these would have another calendar, or none.
+    for form in [
+        in_tokyo,
+        pl.from_pandas(in_tokyo.astype({"day": "datetime64[ms, Asia/Tokyo]"})),
+        pa.Table.from_pandas(in_tokyo),
+        np.ma.masked_array(np.nan_to_num(X), np.isnan(X)),
+    ]:
+        assert_array_equal(answers(model, form), expected)
 
 
 @every_estimator
@@ -199,7 +207,7 @@ def test_dicts_are_read_by_name_and_never_by_order(fit):
 @pytest.mark.parametrize("text", ["1.5", "1,5", " 2"])
 def test_numbers_as_text_are_refused_by_column(fit, text):
     frame, y = shop(60)
-    with pytest.raises(ValueError, match="column 'size' held numbers or dates at fit"):
+    with pytest.raises(ValueError, match="column 'size' held numbers at fit"):
         answers(fit(frame, y), frame.assign(size=text))
     with pytest.raises(ValueError, match="column 'size' mixes text"):
         fit(frame.assign(size=[text, *frame["size"][1:]]), y)
@@ -208,17 +216,18 @@ def test_numbers_as_text_are_refused_by_column(fit, text):
 
 
 @every_estimator
-def test_dates_as_text_are_refused_by_column(fit):
+def test_dates_as_text_are_refused_by_column_unless_in_iso_8601(fit):
     frame, y = shop(50)
     dated = frame.assign(day=pd.date_range("2024-03-01", periods=50))
-    with pytest.raises(
-        ValueError, match=r"'day' held numbers or dates.*'2024-03-01'.*fromisoformat"
-    ):
-        answers(fit(dated, y), dated[:1].astype({"day": str}))
-    for style in ("%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y"):
+    model = fit(dated, y)
+    for style in ("%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ"):
         text = dated.assign(day=dated.day.dt.strftime(style))
-        with pytest.raises(ValueError, match="column 'day' holds dates as text"):
-            fit(text, y)
+        assert_array_equal(answers(model, text), answers(model, dated))
+    text = dated.assign(day=dated.day.dt.strftime("%d/%m/%Y"))
+    with pytest.raises(ValueError, match=r"'day' held dates.*'01/03/2024'.*ISO 8601"):
+        answers(model, text)
+    with pytest.raises(ValueError, match="column 'day' holds dates as text"):
+        fit(text, y)
     assert fit(text.astype({"day": "category"}), y).n_features_in_ == 3
 
 

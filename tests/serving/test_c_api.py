@@ -4,6 +4,7 @@ from ctypes import byref, c_char_p, c_double, c_int, c_size_t, c_void_p
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -180,3 +181,32 @@ def test_the_example_builds_with_cmake_and_runs_without_python(tmp_path):
     assert example("blend classes", *words).stdout == f"{label}\n"
     assert example("blend mean").stdout.startswith("price: number\ncity: text\n")
     assert "is expecting 5" in example("blend mean", "0.5").stderr
+
+
+def test_dates_labels_and_strictness(load, tmp_path):
+    days = pd.date_range("2024-03-01", periods=60, freq="13h", tz="Europe/Oslo")
+    X = pd.DataFrame({"day": days, "city": ["Oslo", "Bern"] * 30})
+    model = condex.KernelRegressor(n_landmarks=10).fit(X, np.arange(60) % 2 + days.hour).model_
+    model.save(tmp_path / "model.cdx")
+    usual, strict, kind = load(model), c_void_p(), c_int()
+    succeed("load_strict", bytes(tmp_path / "model.cdx"), byref(strict))
+    succeed("input_kind", usual, 0, byref(kind))
+    assert kind.value == 3
+    row, out = np.empty(2), np.empty(1)
+    for j, text in enumerate([days[40].isoformat().encode(), b" OSLO"]):
+        succeed("code_text", strict, j, text, len(text), row[j:])
+    assert_array_equal(predict(strict, row[None], PREDICTION), model.predict(X[40:41]))
+
+    def refusals(handle, row):
+        one = call("predict_one", handle, row, 2, None, PREDICTION, out, 1)
+        assert call("predict", handle, row, 1, 2, None, PREDICTION, out, 1, c_int(1)) == one
+        return one[1]
+
+    assert "'day' held dates" in refusals(usual, row * [1000, 1])
+    assert refusals(usual, row * [1, np.nan]) == ""
+    assert "'city' has a missing value" in refusals(strict, row * [1, np.nan])
+    assert "'city' has the label 'Paris'" in call("code_text", strict, 1, b"Paris", 5, out)[1]
+    # The text need not be whole UTF-8.
+    succeed("code_text", usual, 1, b"Osl\xf0\x9f", 5, out)
+    assert np.isnan(out[0])
+    library.condex_free(strict)

@@ -199,8 +199,8 @@ def test_eight_threads_share_a_freshly_loaded_model():
 def test_memory_stays_flat_over_many_calls_and_loads(tmp_path):
     model = fitted("blend classes")
     model.save(tmp_path / "model.cdx")
-    rows = [GOOD, list(GOOD.values()), GOOD | {"price": datetime.date.max}] * 3
-    rows += [GOOD | {"price": "text"}]
+    rows = [GOOD, list(GOOD.values()), GOOD | {"price": decimal.Decimal(1)}] * 3
+    rows += [GOOD | {"price": "text"}, GOOD | {"price": datetime.date.max}]
 
     def resident_pages_after(rounds):
         refused = 0
@@ -211,7 +211,7 @@ def test_memory_stays_flat_over_many_calls_and_loads(tmp_path):
                     model.predict_proba_one(row)
                 except ValueError:
                     refused += 1
-        assert refused == 20 * rounds
+        assert refused == 2 * 20 * rounds
         return int(Path("/proc/self/statm").read_text().split()[1])
 
     # A leak grows in every stretch, whereas a heap that earlier tests left settles once.

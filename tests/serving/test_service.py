@@ -5,15 +5,27 @@ import sys
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
 
+import serving_models
 from estimators import distribution
-from serving_models import ROWS, SIGNAL, TRAINING
+
+
+def dated(frame):
+    return frame.assign(day=pd.date_range("2024-03-20", periods=len(frame), freq="7h", tz="CET"))
+
+
+ROWS, TRAINING = dated(serving_models.ROWS), dated(serving_models.TRAINING)
 
 
 @pytest.fixture(scope="module")
 def model():
-    return distribution().fit(TRAINING[:80], SIGNAL[:80]).model_
+    return (
+        distribution()
+        .fit(TRAINING[:80], serving_models.SIGNAL[:80] + TRAINING.day[:80].dt.hour)
+        .model_
+    )
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +46,7 @@ def client(model, tmp_path_factory):
 
 def test_the_service_gives_the_model_s_answers(client, model):
     rows = ROWS[:20].astype(object).where(ROWS.notna(), None).to_dict("records")
+    rows = [row | {"day": row["day"].isoformat()} for row in rows]
     answers = [client.post("/predict", json=row).json()["prediction"] for row in rows]
     assert answers == model.predict(ROWS[:20]).tolist()
     interval = client.post("/interval?coverage=0.8", json=rows[0]).json()["interval"]
@@ -43,7 +56,7 @@ def test_the_service_gives_the_model_s_answers(client, model):
 
 @pytest.mark.parametrize(
     ("row", "words"),
-    [({"price": 1}, "lacks 4 column"), (dict.fromkeys(ROWS, "1.5"), "'price' held numbers")],
+    [({"price": 1}, "lacks 5 column"), (dict.fromkeys(ROWS, "1.5"), "'price' held numbers")],
 )
 def test_a_bad_row_is_the_client_s_error(client, row, words):
     response = client.post("/predict", json=row)

@@ -7,13 +7,17 @@
 #include <new>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "data/checks.hpp"
 #include "io/file.hpp"
 #include "io/format.hpp"
 #include "serving/predict.hpp"
 
 struct condex_model {  // NOLINT(readability-identifier-naming): the C name.
   condex::Model model;
+  // The inputs in which a number can be refused.
+  std::vector<condex::Index> checked;
 };
 
 namespace condex {
@@ -22,6 +26,11 @@ namespace {
 static_assert(static_cast<int>(Output::scores) == CONDEX_SCORES &&
               static_cast<int>(Output::prediction) == CONDEX_PREDICTION &&
               static_cast<int>(Output::probabilities) == CONDEX_PROBABILITIES);
+static_assert(static_cast<int>(ColumnKind::number) == CONDEX_NUMBER &&
+              static_cast<int>(ColumnKind::category) == CONDEX_CATEGORY &&
+              static_cast<int>(ColumnKind::ordered) == CONDEX_ORDERED &&
+              static_cast<int>(ColumnKind::date) == CONDEX_DATE &&
+              static_cast<int>(ColumnKind::duration) == CONDEX_DURATION);
 
 // A fixed buffer, so that reporting a failure cannot fail.
 thread_local std::array<char, 1024> last_message{};
@@ -96,8 +105,14 @@ condex_status create(condex_model** model, const Reader& read) {
     *required(model, "model") = nullptr;
     Model loaded = read();
     prepare(loaded);
-    *model = new condex_model{std::move(loaded)};
+    std::vector<Index> checked = checked_columns(loaded.schema());
+    *model = new condex_model{std::move(loaded), std::move(checked)};
   });
+}
+
+Model from_memory(const void* bytes, std::size_t size) {
+  if (size > 0) required(bytes, "bytes");
+  return deserialize({static_cast<const char*>(bytes), size});
 }
 
 condex_status predict_rows(const condex_model* handle, Numbers rows, std::size_t count,
@@ -110,6 +125,7 @@ condex_status predict_rows(const condex_model* handle, Numbers rows, std::size_t
     required(rows.data, "rows");
     const Index width = model.schema().width();
     const Table table{static_cast<Index>(count), width, DenseMatrix{rows, width, 1}};
+    if (!handle->checked.empty()) check_table(table, model.schema());
     predict(model, Rows(table, model.schema()), offsets, output_of(output), required(out, "out"),
             Executor(threads == 0 ? 1 : threads));
   });
@@ -127,10 +143,15 @@ condex_status condex_load(const char* path, condex_model** model) {
 }
 
 condex_status condex_load_memory(const void* bytes, size_t size, condex_model** model) {
-  return create(model, [&] {
-    if (size > 0) required(bytes, "bytes");
-    return deserialize({static_cast<const char*>(bytes), size});
-  });
+  return create(model, [&] { return from_memory(bytes, size); });
+}
+
+condex_status condex_load_strict(const char* path, condex_model** model) {
+  return create(model, [&] { return load(required(path, "path")).with_strict(); });
+}
+
+condex_status condex_load_memory_strict(const void* bytes, size_t size, condex_model** model) {
+  return create(model, [&] { return from_memory(bytes, size).with_strict(); });
 }
 
 void condex_free(condex_model* model) { delete model; }
@@ -151,9 +172,15 @@ condex_status condex_describe_input(const condex_model* model, size_t input,
     const Column& column = input_of(unwrap(model), input);
     *required(info, "info") = {
         .name = unwrap(model).schema().named() ? column.name.c_str() : nullptr,
-        .is_category = int{column.is_category()},
+        .is_category = int{column.has_labels()},
         .is_text = int{column.levels.is_text()},
         .levels = static_cast<size_t>(column.levels.size())};
+  });
+}
+
+condex_status condex_input_kind(const condex_model* model, size_t input, condex_kind* kind) {
+  return guarded([&] {
+    *required(kind, "kind") = static_cast<condex_kind>(input_of(unwrap(model), input).kind);
   });
 }
 
@@ -179,8 +206,8 @@ condex_status condex_code_text(const condex_model* model, size_t input, const ch
                                size_t size, double* code) {
   return guarded([&] {
     const Schema& schema = unwrap(model).schema();
-    *required(code, "code") = schema.code_text(checked_position(input, schema.width(), "input"),
-                                               {required(text, "text"), size});
+    *required(code, "code") = code_checked_text(
+        schema, checked_position(input, schema.width(), "input"), {required(text, "text"), size});
   });
 }
 
@@ -192,6 +219,7 @@ condex_status condex_predict_one(const condex_model* model, const double* row, s
     Scratch scratch;
     auto* coded = scratch.take<double>(served.schema().width());
     std::copy_n(required(row, "row"), inputs, coded);
+    for (const Index j : model->checked) check_number(served.schema(), j, coded[j]);
     served.schema().code_row(coded);
     predict_row(served, coded, offsets, output_of(output), required(out, "out"), scratch);
   });

@@ -4,8 +4,9 @@
  * condex_status leaves a message for condex_error_message() when it fails. Text is UTF-8.
  *
  * A row has one number for each input, in the order of the training columns. NaN is missing. A
- * boolean is 0 or 1, a date is UTC seconds since 1970, a category of numbers is its label, and a
- * category of text is the code from condex_code_text(). An unknown label or code counts as missing.
+ * boolean is 0 or 1, a date is UTC seconds since 1970, and a category of numbers is its label.
+ * condex_code_text() gives the number for a text label, or for a date in ISO 8601. An unknown label
+ * or code counts as missing, unless the model was loaded as strict.
  */
 #ifndef CONDEX_H
 #define CONDEX_H
@@ -37,6 +38,15 @@ enum {
   CONDEX_PROBABILITIES = 2 /* One for each class. */
 };
 
+/* What an input holds. */
+typedef enum condex_kind {
+  CONDEX_NUMBER = 0, /* In a file of format version 1, dates and durations too. */
+  CONDEX_CATEGORY = 1,
+  CONDEX_ORDERED = 2, /* A category whose levels are in their order. */
+  CONDEX_DATE = 3,
+  CONDEX_DURATION = 4
+} condex_kind;
+
 /* The pointers in these three structures are valid until the model is freed. */
 typedef struct condex_model_info {
   size_t inputs;
@@ -64,12 +74,19 @@ CONDEX_API const char* condex_error_message(void);
 /* Both set *model to NULL when they fail. The bytes are not needed after the call. */
 CONDEX_API condex_status condex_load(const char* path, condex_model** model);
 CONDEX_API condex_status condex_load_memory(const void* bytes, size_t size, condex_model** model);
+/* The same, but an unseen label, or a missing value in an input that had none at fit, is then a
+ * CONDEX_ERROR_INPUT whose message names the input. */
+CONDEX_API condex_status condex_load_strict(const char* path, condex_model** model);
+CONDEX_API condex_status condex_load_memory_strict(const void* bytes, size_t size,
+                                                   condex_model** model);
 /* Accepts NULL. */
 CONDEX_API void condex_free(condex_model* model);
 
 CONDEX_API condex_status condex_describe(const condex_model* model, condex_model_info* info);
 CONDEX_API condex_status condex_describe_input(const condex_model* model, size_t input,
                                                condex_input_info* info);
+CONDEX_API condex_status condex_input_kind(const condex_model* model, size_t input,
+                                           condex_kind* kind);
 CONDEX_API condex_status condex_describe_level(const condex_model* model, size_t input,
                                                size_t level, condex_label* label);
 CONDEX_API condex_status condex_describe_class(const condex_model* model, size_t position,
@@ -77,8 +94,8 @@ CONDEX_API condex_status condex_describe_class(const condex_model* model, size_t
 /* The number of values that a row gives for this kind of output. */
 CONDEX_API condex_status condex_output_size(const condex_model* model, int output, size_t* size);
 
-/* The number that stands for `size` bytes of text in a row: NaN if the label was not seen at fit.
- */
+/* The number that stands for `size` bytes of text in a row: a label's code, or NaN if it was not
+ * seen at fit; or the seconds of a date in ISO 8601, or NaN if the text is empty. */
 CONDEX_API condex_status condex_code_text(const condex_model* model, size_t input, const char* text,
                                           size_t size, double* code);
 

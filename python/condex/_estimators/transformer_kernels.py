@@ -43,7 +43,10 @@ class KernelParameters(NamedTuple):
             parameters = {"gamma": self._gamma(width), "filter_params": True}
             parameters["degree"], parameters["coef0"] = self._power()
             return ForeignSpace(X, ForeignKernel(self.kernel, parameters), jobs)
-        return NativeSpace(X, self._built_in(width), jobs)
+        space = NativeSpace(X, self._built_in(width), jobs)
+        if self.gamma is None and self.length_scale is None and self.kernel not in _INNER_PRODUCTS:
+            space.standardize_if_far_apart()
+        return space
 
     def _check(self) -> None:
         named = not callable(self.kernel)

@@ -1,18 +1,21 @@
 """Turns one column into numbers, or into text with a dictionary."""
 
-import datetime
 import sys
+from itertools import accumulate, pairwise
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from condex import _core
+from condex._core import Form
 from condex._input.libraries import Decoded, decode, open_frame
+from condex._input.zones import Clock
 from condex._typing import Array
 
 LARGEST_EXACT_INTEGER = 2**53
 _TICKS_PER_SECOND = {f"{prefix}s": 1000**k for k, prefix in enumerate(["", *"munpfa"])}
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_PLAIN_TYPES = frozenset([float, int, bool, type(None)])
 
 
 class Text(NamedTuple):
@@ -30,6 +33,12 @@ class Column(NamedTuple):
     # The type that NumPy gives the user's values, and whether theirs is categorical.
     dtype: np.dtype[Any]
     declared: bool = False
+    # What its seconds were, if any value is a date or a duration. Only objects have several forms.
+    forms: frozenset[Form] = frozenset()
+    # Of dates that are aware of their zone.
+    clock: Clock | None = None
+    # If its type is ordered: the levels of each of its dictionaries, in their order.
+    orders: tuple[tuple[str | float, ...], ...] = ()
 
 
 def to_array(values: Any, what: str) -> Array:
@@ -61,7 +70,7 @@ def _with_nulls(array: Array, missing: Any) -> Array:
 
 
 def _expand(column: Decoded) -> Array:
-    entries, positions, _ = column
+    entries, positions = column.entries, column.positions
     if positions is None:
         return entries
     rows: Array = entries[positions] if len(entries) else np.full(len(positions), np.nan)
@@ -98,31 +107,19 @@ def _seconds(array: Array) -> Array:
     return _with_nulls(whole + fraction / per_second, np.isnat(array))
 
 
-def scalar_number(value: Any, what: str) -> float:
+def read_scalar(value: Any, what: str) -> tuple[float, Form]:
     """A number, boolean, date or duration as a float, and any library's null as NaN."""
     if type(value) in (float, int, bool):
-        return float(value)
+        return float(value), Form.number
+    if time := _core.read_time(value):
+        return time
     pandas = sys.modules.get("pandas")
-    if value is None or (pandas and (value is pandas.NA or value is pandas.NaT)):
-        return np.nan
+    if value is None or value is np.ma.masked or (pandas and value is pandas.NA):
+        return np.nan, Form.number
     if pandas and isinstance(value, pandas.Period):
-        value = value.to_timestamp()
-    if pandas and isinstance(value, pandas.Timestamp | pandas.Timedelta):
-        value = value.to_numpy()  # It keeps nanoseconds.
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        return float(_seconds(np.array([value]))[0])
+        return read_scalar(value.to_timestamp(), what)
     if isinstance(value, Number | np.bool_) and not isinstance(value, complex):
-        return float(value)  # type: ignore[arg-type]
-    if isinstance(value, datetime.time):
-        value = datetime.datetime.combine(_EPOCH, value)
-    elif isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
-        value = datetime.datetime.combine(value, datetime.time())
-    if isinstance(value, datetime.datetime):
-        value = (value if value.tzinfo else value.replace(tzinfo=datetime.UTC)) - _EPOCH
-    if isinstance(value, datetime.timedelta):
-        return value.days * 86400 + value.seconds + value.microseconds / 1e6
-    if value is np.ma.masked:
-        return np.nan
+        return float(value), Form.number  # type: ignore[arg-type]
     raise TypeError(
         f"{what} holds a {type(value).__name__}: each argument must be a string, a number, "
         "a date or missing"
@@ -140,7 +137,7 @@ def _look_up(positions: Array, entries: list[Any], what: str) -> Values:
     texts = [entry for entry in entries if isinstance(entry, str)]
     if len(texts) == len(entries):
         return Text(positions, texts)
-    numbers = [scalar_number(entry, what) for entry in entries if not isinstance(entry, str)]
+    numbers = [read_scalar(entry, what)[0] for entry in entries if not isinstance(entry, str)]
     if not np.isnan(numbers).all():
         raise ValueError(
             f"{what} mixes text such as {texts[0]!r} with numbers such as "
@@ -150,32 +147,70 @@ def _look_up(positions: Array, entries: list[Any], what: str) -> Values:
     return Text(np.where(is_text, is_text.cumsum() - 1, -1).astype(np.int32)[positions], texts)
 
 
-def from_numpy(array: Array, what: str) -> Values:
-    if array.dtype.kind not in "OUST":
-        return as_numbers(array, what)
-    items = (array.astype(str) if array.dtype.kind == "S" else array).tolist()
+def _from_scalars(items: list[Any], dtype: np.dtype[Any], what: str) -> Column:
+    scalars = [read_scalar(item, what) for item in items]
+    values = np.array([number for number, _ in scalars], np.float64)
+    forms = frozenset(form for number, form in scalars if number == number)
+    if forms <= {Form.number}:
+        return Column(values, dtype)
+    zones = [getattr(item, "tzinfo", None) for item in items]
+    distinct = {str(zone): zone for zone in zones if zone is not None}
+    if len(distinct) <= 1:
+        return Column(values, dtype, False, forms, next(iter(distinct.values()), None))
+    offsets = [zone and item.utcoffset() for item, zone in zip(items, zones, strict=True)]
+    return Column(values, dtype, False, forms, _seconds(np.array(offsets, "m8[s]")))
+
+
+def _from_array(array: Array, what: str, zone: Clock | None = None) -> Column:
+    dtype = array.dtype
+    if dtype.kind in "mM":
+        date = Form.naive_date if zone is None else Form.aware_date
+        form = Form.duration if dtype.kind == "m" else date
+        return Column(_seconds(array), dtype, False, frozenset([form]), zone)
+    if dtype.kind not in "OUST":
+        return Column(as_numbers(array, what), dtype)
+    items = (array.astype(str) if dtype.kind == "S" else array).tolist()
     kinds = set(map(type, items))
+    if kinds <= _PLAIN_TYPES:
+        return Column(np.array(items, np.float64), dtype)
     if (pandas := sys.modules.get("pandas")) and pandas.Interval in kinds:
         items = [str(item) if type(item) is pandas.Interval else item for item in items]
     elif not any(issubclass(kind, str) for kind in kinds):
-        return np.array([scalar_number(item, what) for item in items], dtype=np.float64)
+        return _from_scalars(items, dtype, what)
     try:
         position_of = {item: position for position, item in enumerate(dict.fromkeys(items))}
     except TypeError as error:
         raise TypeError(f"{what} holds something that is no label: {error}") from None
     positions = np.fromiter(map(position_of.__getitem__, items), np.int32, len(items))
-    return _look_up(positions, list(position_of), what)
+    return Column(_look_up(positions, list(position_of), what), dtype)
+
+
+def from_numpy(array: Array, what: str) -> Values:
+    return _from_array(array, what).values
+
+
+def _orders(entries: Values, runs: tuple[int, ...]) -> tuple[tuple[str | float, ...], ...]:
+    levels: list[Any]
+    if isinstance(entries, Text):
+        levels = [entries.dictionary[k] if k >= 0 else np.nan for k in entries.positions.tolist()]
+    else:
+        levels = entries.tolist()
+    ends = pairwise(accumulate(runs, initial=0))
+    return tuple(tuple(level for level in levels[a:b] if level == level) for a, b in ends)
 
 
 def read_column(column: Decoded, what: str) -> Column:
-    entries, positions, declared = column
+    entries, positions, declared, zone, runs = column
+    dtype = entries.dtype
     if entries.ndim > 1:
         raise TypeError(f"{what} holds several values in each row")
-    dtype = entries.dtype
-    texts = entries.tolist() if positions is not None and dtype.kind == "O" else []
+    if positions is None and dtype.kind in "biuf":
+        return Column(as_numbers(entries, what), dtype, declared)
+    texts = entries.tolist() if positions is not None and not runs and dtype.kind == "O" else []
     if set(map(type, texts)) == {str}:
         return Column(Text(np.ascontiguousarray(positions, np.int32), texts), dtype, declared)
-    values = from_numpy(entries, what)
+    values, _, _, forms, clock, _ = _from_array(entries, what, zone)
+    orders = _orders(values, runs) if runs else ()
     if positions is not None:
         if isinstance(values, Text):
             values = Text(np.append(values.positions, np.int32(-1))[positions], values.dictionary)
@@ -183,4 +218,16 @@ def read_column(column: Decoded, what: str) -> Column:
             values = np.append(values, np.nan)[positions]
     if dtype.kind == "O" and len(entries) and isinstance(entries[0], int | np.integer | np.bool_):
         dtype = np.dtype(type(entries[0]))
-    return Column(values, dtype, declared)
+    return Column(values, dtype, declared, forms, clock, orders)
+
+
+def as_dates(column: Column) -> Column | None:
+    """A column of ISO 8601 text as the dates that it spells, or None if it holds anything else."""
+    text = column.values
+    if not isinstance(text, Text) or (parsed := _core.parse_dates(text.dictionary)) is None:
+        return None
+    seconds, offsets = (np.append(entries, np.nan)[text.positions] for entries in parsed)
+    is_naive = np.isnan(offsets[~np.isnan(seconds)])
+    forms = {Form.naive_date: is_naive.any(), Form.aware_date: not is_naive.all()}
+    clock = offsets if forms[Form.aware_date] else None
+    return Column(seconds, np.dtype("M8[s]"), False, frozenset(filter(forms.get, forms)), clock)

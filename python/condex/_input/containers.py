@@ -65,7 +65,7 @@ def _require_two_axes(shape: tuple[int, ...]) -> None:
 
 def _open_array(array: Array) -> Source:
     _require_two_axes(array.shape)
-    matrix = None if array.dtype.kind in "OUST" else _core.Table.dense(as_numbers(array, "X"))
+    matrix = None if array.dtype.kind in "OUSTmM" else _core.Table.dense(as_numbers(array, "X"))
     return _numbered(array.shape, lambda j: array[:, j], matrix)
 
 

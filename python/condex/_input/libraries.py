@@ -1,5 +1,6 @@
 """Takes the columns of pandas, Arrow and polars into NumPy, with their values and nulls intact."""
 
+import datetime
 import json
 import sys
 from collections.abc import Callable
@@ -24,6 +25,10 @@ class Decoded(NamedTuple):
     positions: Array | None = None
     # Whether its type is categorical.
     declared: bool = False
+    # The zone of its type, or that zone's name. The entries are then in UTC.
+    zone: str | datetime.tzinfo | None = None
+    # If its type is ordered: how many entries each of its dictionaries has, all in their order.
+    runs: tuple[int, ...] = ()
 
     def take(self, rows: Array) -> Decoded:
         own = self.positions
@@ -93,6 +98,9 @@ def _from_pandas(values: Any, declared: bool = False) -> Decoded:
         return Decoded(np.asarray(values), None, declared)
     if isinstance(dtype, pd.CategoricalDtype):
         codes, entries = values.codes, dtype.categories
+        if dtype.ordered:
+            levels = _from_pandas(_pandas_array(entries), True)
+            return levels.take(codes)._replace(runs=(len(entries),))
         if len(entries) > max(len(codes), _FEW_ROWS):
             # A few rows of a large dictionary: take only their labels.
             entries, codes = entries.take(codes), np.where(codes < 0, -1, np.arange(len(codes)))
@@ -100,8 +108,8 @@ def _from_pandas(values: Any, declared: bool = False) -> Decoded:
     if isinstance(dtype, pd.ArrowDtype):
         return _from_arrow(sys.modules["pyarrow"].array(values), None, declared)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        values = values.tz_convert(None)
-    elif isinstance(dtype, pd.PeriodDtype):
+        return Decoded(np.asarray(values.tz_convert(None)), None, declared, dtype.tz)
+    if isinstance(dtype, pd.PeriodDtype):
         values = (
             np.where(values.isna(), None, values.astype(str)) if declared else values.start_time
         )
@@ -139,7 +147,7 @@ def _from_arrow(column: Any, metadata: Any = None, declared: bool = False) -> De
         column = column.cast("string").cast("float64")
     elif pa.types.is_boolean(kind) and column.null_count:
         column = column.cast("float64")
-    return Decoded(column.to_numpy(), None, declared)
+    return Decoded(column.to_numpy(), None, declared, getattr(kind, "tz", None))
 
 
 def _from_dictionaries(column: Any, metadata: Any) -> Decoded:
@@ -152,7 +160,8 @@ def _from_dictionaries(column: Any, metadata: Any) -> Decoded:
             start, size = size, size + len(chunk.dictionary)
         positions.append(chunk.indices.cast("int32").fill_null(-1 - start).to_numpy() + start)
     entries = sys.modules["pyarrow"].chunked_array(dictionaries, column.type.value_type)
-    return _from_arrow(entries, metadata, True).take(np.concatenate(positions))
+    runs = tuple(map(len, dictionaries)) if column.type.ordered else ()
+    return _from_arrow(entries, metadata, True).take(np.concatenate(positions))._replace(runs=runs)
 
 
 def _from_polars(series: Any) -> Decoded:
@@ -173,4 +182,5 @@ def _from_polars(series: Any) -> Decoded:
         series = series.cast(pl.String).cast(pl.Float64)
     elif kind == pl.Boolean and series.null_count():
         series = series.cast(pl.Float64)
-    return Decoded(series.to_numpy())
+    zone = series.dtype.time_zone if kind is pl.Datetime else None
+    return Decoded(series.to_numpy(), None, False, zone)

@@ -21,8 +21,10 @@ def stack(
     aligned = tuple(_aligned(piece, names, width) for piece in pieces)
 
     def column(j: int, what: str) -> Column:
-        parts, dtypes, declared = zip(*(piece.column(j, what) for piece in aligned), strict=True)
-        return Column(_concatenate(parts, what), dtypes[0], any(declared))
+        parts = [piece.column(j, what) for piece in aligned]
+        values = _concatenate([part.values for part in parts], what)
+        forms = frozenset().union(*(part.forms for part in parts))
+        return Column(values, parts[0].dtype, any(part.declared for part in parts), forms)
 
     rows = sum(piece.rows for piece in aligned)
     return Source(rows, width, names, column, None, aligned, join, team, pieces[0].has_text_names)

@@ -43,19 +43,23 @@ class RowReader:
                 f"expected one row as an array, list, tuple or dict, but got shape {array.shape}; "
                 "use predict for a table"
             )
+        if array.dtype.kind in "mM":
+            return list(array)
         if array.dtype.kind not in "OUST":
             array = columns.as_numbers(array, "the row")
         values: list[Any] = (array.astype(str) if array.dtype.kind == "S" else array).tolist()
         return values
 
-    def value(self, value: Any, column: int, is_text: bool, what: str) -> float | str:
-        """A value of another type as a number or a label. `is_text` is said of the column."""
+    def value(
+        self, value: Any, column: int, is_text: bool, what: str
+    ) -> str | tuple[float, _core.Form]:
+        """A value of another type as a label or a number. `is_text` is said of the column."""
         if pandas := sys.modules.get("pandas"):
             if isinstance(value, pandas.Interval):
                 return self._tables.respell(column, str(value)) if is_text else str(value)
             if is_text and isinstance(value, pandas.Period):
                 return str(value)
-        return columns.scalar_number(value, what)
+        return columns.read_scalar(value, what)
 
     def offsets(self, offset: Any) -> Floats | None:
         return read_offsets([offset], 1, self._outputs, "offset")

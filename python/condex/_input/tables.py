@@ -1,16 +1,18 @@
 """Reads a table of any kind for a fit, or as a fitted schema expects it."""
 
 import re
-from collections.abc import Sequence
+import warnings
 from typing import Any
 
 import numpy as np
 
 from condex import _core
+from condex._config import PACKAGE_FILES
 from condex._input import columns
 from condex._input.batches import Batches, is_arrow_dataset
 from condex._input.columns import Column, Text, Values
 from condex._input.containers import is_records, open_in_memory
+from condex._input.kinds import infer_schema
 from condex._input.libraries import FLOATS
 from condex._input.pieces import names_columns, select
 from condex._input.source import (
@@ -25,11 +27,7 @@ from condex._typing import Array, TableLike
 
 # What the schema and a learner keep for a column, even one that is empty.
 _BYTES_PER_COLUMN = 400
-_DECIMAL_AS_TEXT = re.compile(r"\s*[-+]?(\d{1,3}([.,]\d{3})+|\d*)[.,]\d+([eE][-+]?\d+)?\s*")
-_WHOLE_AS_TEXT = re.compile(r"\s*[-+]?\d+\s*")
-_DATE_AS_TEXT = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ].*)?")
 _WHOLE_END = re.compile(r"\.0(?=[,\])])")
-_MISSING_AS_TEXT = re.compile(r"\s*(|-|\?|na|n/a|nan|none|null)\s*", re.IGNORECASE)
 
 
 def in_batches_if_on_disk(X: TableLike) -> TableLike:
@@ -75,34 +73,13 @@ def take_columns(X: TableLike, given: dict[str, Any]) -> tuple[TableLike, list[A
 
 def _as_array(column: Column) -> Array:
     """Labels get their own type back, which reading them as features has lost."""
-    values, dtype, _ = column
+    values, dtype = column.values, column.dtype
     if isinstance(values, Text):
         labels: Array = np.array([*values.dictionary, None], dtype=object)[values.positions]
         return labels
     is_whole = dtype.kind in "biu" and np.array_equal(values, np.rint(values))
     is_exact = is_whole and np.abs(values).max(initial=0) < columns.LARGEST_EXACT_INTEGER
     return values.astype(bool if dtype.kind == "b" else np.int64) if is_exact else values
-
-
-def _refuse_unconverted_text(labels: Sequence[Any], what: str) -> None:
-    """Whole numbers as text are commonly codes. Decimals and dates commonly await conversion."""
-    example, others = None, []
-    for label in labels:
-        if _DECIMAL_AS_TEXT.fullmatch(label) or _DATE_AS_TEXT.fullmatch(label):
-            example = label
-        elif not (_WHOLE_AS_TEXT.fullmatch(label) or _MISSING_AS_TEXT.fullmatch(label)):
-            others.append(label)
-            if len(others) > len(labels) // 10:
-                return
-    if example is not None:
-        beside = f" beside {others[0]!r}" if others else ""
-        is_date = _DATE_AS_TEXT.fullmatch(example)
-        kind, tool = ("dates", "to_datetime") if is_date else ("numbers", "to_numeric")
-        raise ValueError(
-            f"{what} holds {kind} as text, such as {example!r}{beside}; convert it, for example "
-            f"with pandas.{tool}. If they are labels, give it a categorical type or list it in "
-            "categorical_features"
-        )
 
 
 def read_for_fit(source: Source, categorical_features: Any) -> tuple[_core.Table, _core.Schema]:
@@ -118,25 +95,7 @@ def read_for_fit(source: Source, categorical_features: Any) -> tuple[_core.Table
     categorical = set()
     if categorical_features is not None:
         categorical = set(column_positions(categorical_features, source, "categorical_features"))
-
-    def read(piece: Source) -> _core.Table:
-        if piece.matrix is not None:
-            return piece.matrix
-        values, _, declared = zip(
-            *(piece.column(j, piece.describe(j)) for j in range(piece.width)), strict=True
-        )
-        categorical.update(j for j in range(piece.width) if declared[j])
-        return _core.Table.frame(list(values), piece.rows)
-
-    table = source.join(list(map(read, source.pieces))) if source.pieces else read(source)
-    categorical.update(*source.team.share(categorical))
-    schema = _core.Schema(table, source.names or [], sorted(categorical))
-    for j, levels in schema.levels.items():
-        if not levels.is_text:
-            columns.require_exact_labels(np.array(levels.tolist()), source.describe(j))
-        elif j not in categorical:
-            _refuse_unconverted_text(levels.tolist(), source.describe(j))
-    return table, schema
+    return infer_schema(source, categorical)
 
 
 class TableReader:
@@ -147,13 +106,35 @@ class TableReader:
         self._names = schema.names
         self._text = {j for j, levels in schema.levels.items() if levels.is_text}
         self._schema = schema
+        self._has_labels = bool(schema.levels)
+        self._checked_columns = frozenset(_core.checked_columns(schema))
+        self._strict = schema.strict
+        self._accepted: set[tuple[int, frozenset[_core.Form]]] = set()
         self._intervals: dict[int, dict[str, str]] = {}
 
     def read(self, X: TableLike, owner: str = "the model") -> _core.Table:
+        """Warns of each column whose labels are mostly unseen."""
+        table = self._read_table(X, owner)
+        if self._has_labels:
+            for j, _, example in _core.mostly_unseen(table, self._schema):
+                name = repr(self._names[j]) if self._names else j
+                warnings.warn(
+                    f"most rows of column {name} have a label that training never had, such as "
+                    f"{example}, and count as missing. Check their spelling, or drop the column "
+                    "if it is an identifier",
+                    skip_file_prefixes=PACKAGE_FILES,
+                )
+        return table
+
+    def mostly_unseen(self, X: TableLike) -> list[tuple[int, float, str]]:
+        """For each column that `read` warns of: its position, the unseen share and an example."""
+        return _core.mostly_unseen(self._read_table(X, "the model"), self._schema)
+
+    def _read_table(self, X: TableLike, owner: str) -> _core.Table:
         # The commonest input, which needs no description.
         floats = type(X) is np.ndarray and X.dtype in FLOATS and X.flags.aligned
         if floats and X.shape[1:] == (self._width,) and not self._text:
-            return _core.Table.dense(X)
+            return self._checked(_core.Table.dense(X), [])
         if is_records(X):
             by_name(self._names, dict.fromkeys(map(str, X[0])))
         return self._read(open_table(X), owner)
@@ -168,13 +149,30 @@ class TableReader:
                 "features as input"
             )
         if order is None and source.matrix is not None and not self._text:
-            return source.matrix
-        values = []
+            return self._checked(source.matrix, [])
+        values, converted = [], []
         for j, position in enumerate(order or range(self._width)):
             what = source.describe(position)
-            column = source.column(position, what).values
-            values.append(self._as_labels(j, column, what) if j in self._text else column)
-        return _core.Table.frame(values, source.rows)
+            column = source.column(position, what)
+            if column.forms:
+                self._check_forms(j, column)
+                converted += [] if _core.Form.number in column.forms else [j]
+            own = column.values
+            values.append(self._as_labels(j, own, what) if j in self._text else own)
+        return self._checked(_core.Table.frame(values, source.rows), converted)
+
+    def _checked(self, table: _core.Table, converted: list[int]) -> _core.Table:
+        """The columns in `converted` held dates or durations, not plain numbers."""
+        if self._strict or not self._checked_columns.issubset(converted):
+            _core.check_table(table, self._schema, converted)
+        return table
+
+    def _check_forms(self, j: int, column: Column) -> None:
+        # A column of nulls says nothing, whatever its type.
+        if (j, column.forms) not in self._accepted and not np.isnan(column.values).all():
+            for form in sorted(column.forms, key=int):
+                _core.check_form(self._schema, j, form)
+            self._accepted.add((j, column.forms))
 
     def _as_labels(self, j: int, column: Values, what: str) -> Values:
         if not isinstance(column, Text):

@@ -25,9 +25,13 @@ class Model(_core.RowPredictor):
     columns by name, and categories by label. `predict_one` and `predict_proba_one` are native.
     """
 
-    def __init__(self, core: _core.Model | bytes, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, core: _core.Model | bytes, n_jobs: int | None = None, strict: bool = False
+    ) -> None:
         if isinstance(core, bytes):
             core = _core.Model.from_bytes(core)
+        if strict:
+            core = core.with_strict()
         self._reader = TableReader(core.schema)
         super().__init__(core, RowReader(core.schema, core.outputs, self._reader))
         self._core = core
@@ -109,9 +113,9 @@ class Model(_core.RowPredictor):
         return self._core.to_bytes()
 
     @classmethod
-    def from_bytes(cls, data: bytes, n_jobs: int | None = None) -> Model:
-        """The model that `to_bytes` wrote. Raises `ModelFileError` if the bytes are not one."""
-        return cls(bytes(data), n_jobs)
+    def from_bytes(cls, data: bytes, n_jobs: int | None = None, *, strict: bool = False) -> Model:
+        """The model that `to_bytes` wrote, as `load` would read it from a file."""
+        return cls(bytes(data), n_jobs, strict)
 
     def __repr__(self) -> str:
         task = self._core.head.task.name
@@ -119,7 +123,7 @@ class Model(_core.RowPredictor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # skops accepts no other callable than the object's own class.
-        return type(self), (self.to_bytes(), self._n_jobs)
+        return type(self), (self.to_bytes(), self._n_jobs, self._core.schema.strict)
 
     def _read(
         self, X: TableLike, offset: ColumnLike | None, owner: str = "the model"
@@ -151,10 +155,11 @@ class Model(_core.RowPredictor):
         return _core.transform(self._core, self._reader.read(X, owner), holds_float32(X), jobs)
 
 
-def load(path: PathLike, n_jobs: int | None = None) -> Model:
+def load(path: PathLike, n_jobs: int | None = None, *, strict: bool = False) -> Model:
     """Read the model that `save` wrote. It needs NumPy alone, and runs no code from the file.
 
-    `n_jobs` caps the threads of a batch; None means all the CPUs that the process may use. Raises
-    `ModelFileError` if the file is not a model, or is truncated, damaged or of a newer format.
+    `n_jobs` caps the threads of a batch; None means all the CPUs that the process may use. If
+    `strict`, an unseen label, or a missing value in a column that had none at fit, is an error.
+    Raises `ModelFileError` if the file is not a model, or is truncated, damaged or too new.
     """
-    return Model(_core.Model.load(path), n_jobs)
+    return Model(_core.Model.load(path), n_jobs, strict)

@@ -1,5 +1,6 @@
 """Built-in kernels, which the core computes and a model file can hold."""
 
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from condex import _core
+from condex._config import PACKAGE_FILES
 from condex._input.containers import holds_float32
 from condex._input.kernel_parameters import read_landmarks
 from condex._input.tables import open_table, read_for_fit
@@ -15,6 +17,11 @@ from condex._input.vectors import read_numbers
 from condex._model import Model
 from condex._nystroem.space import FeatureMap, MappedRows, Mapping, Space
 from condex._typing import Array, Floats, Indices, TableLike
+
+# A kernel value below this is lost to rounding beside a row's value with itself.
+_NEGLIGIBLE = 1e-12
+# This many rows each look for a neighbour in a sample of that many. Fewer rows tell too little.
+_PROBES, _SAMPLE = 20, 500
 
 
 class BuiltInKernel(NamedTuple):
@@ -60,8 +67,36 @@ class NativeSpace(Space):
         self.table, self.schema = read_for_fit(source := open_table(X), None)
         self.has_text_names = source.has_text_names
         self.rows, self.jobs, self.float32 = self.table.total_rows, jobs, holds_float32(X)
-        self.core = _core.KernelSpace(self.table, self.schema, *kernel, jobs)
-        self.kernel = self.core.kernel
+        self._use(kernel)
+
+    def _use(self, kernel: BuiltInKernel) -> None:
+        self.core = _core.KernelSpace(self.table, self.schema, *kernel, self.jobs)
+        self.kernel, self._definition = self.core.kernel, kernel
+
+    def standardize_if_far_apart(self) -> None:
+        """If rows do not resemble each other under the kernel, a new row's features are zero."""
+        if self.rows < _PROBES:
+            return
+        count = min(self.rows, _SAMPLE)
+        sample = np.arange(count) * self.rows // count
+        probes = sample[:: count // _PROBES]
+        block = self.kernel.block(probes, sample, self.jobs)
+        block[probes[:, None] == sample] = 0
+        if np.median(block.max(axis=1)) >= _NEGLIGIBLE:
+            return
+        loss = _core.Objective.regression("squared_error")
+        data = _core.Dataset(self.table, self.schema, loss, np.zeros(self.table.rows), None, None)
+        columns = np.ma.masked_invalid(_core.coded_rows(data.sample(_SAMPLE)))
+        spreads = columns.std(axis=0).filled(0)
+        spreads[list(self.schema.levels)] = 0
+        scales = np.where(spreads > 0, spreads, 1) * self._definition.length_scales
+        self._use(self._definition._replace(length_scales=scales.tolist()))
+        warnings.warn(
+            "at the kernel's default scale the rows are too far apart to resemble each other, so "
+            "each column is measured in its own standard deviation; to choose for yourself, scale "
+            "the columns or give gamma or length_scale",
+            skip_file_prefixes=PACKAGE_FILES,
+        )
 
     def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:
         jobs, indices = self.jobs, None
