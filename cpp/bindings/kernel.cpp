@@ -39,6 +39,8 @@ void bind_options(py::module_& module) {
       .value("float32", Precision::float32)
       .value("float64", Precision::float64);
 
+  const py::class_<KernelChoices> opaque(module, "KernelChoices");
+
   py::class_<DesignOptions>(module, "DesignOptions")
       .def(py::init())
       .def(
@@ -47,6 +49,7 @@ void bind_options(py::module_& module) {
       .def_readwrite("n_landmarks", &DesignOptions::n_landmarks)
       .def_readwrite("most_landmarks", &DesignOptions::most_landmarks)
       .def_readwrite("most_coordinates", &DesignOptions::most_coordinates)
+      .def_readwrite("stands_in", &DesignOptions::stands_in)
       .def_readwrite("standardize", &DesignOptions::standardize)
       .def_readwrite("ignores_drift", &DesignOptions::ignores_drift)
       .def("use_method", [](DesignOptions& options,
@@ -138,6 +141,7 @@ void bind_kernel(py::module_& module) {
       .def_property_readonly("equations",
                              [](const KernelFit& fit) { return to_tuple(fit.equations); })
       .def_readonly("penalty", &KernelFit::penalty)
+      .def_readonly("choices", &KernelFit::choices)
       .def_readonly("direct", &KernelFit::direct)
       .def_readonly("start_residual", &KernelFit::start_residual)
       .def_property_readonly("scores", [](const KernelFit& fit) { return from_matrix(fit.scores); })
@@ -156,6 +160,7 @@ void bind_kernel(py::module_& module) {
         const KernelOptions options{kernel.attr("design").cast<DesignOptions>(),
                                     kernel.attr("newton").cast<NewtonOptions>(),
                                     kernel.attr("penalty").cast<std::optional<double>>(),
+                                    kernel.attr("earlier").cast<std::optional<KernelChoices>>(),
                                     flag("shared_units"),
                                     flag("keeps_scores"),
                                     flag("keeps_equations")};

@@ -13,14 +13,20 @@ namespace condex {
 namespace {
 
 bool leaves_one_out(const Dataset& data, const Basis& basis, const NewtonOptions& options) {
-  return data.loss.traits().quadratic && !options.classic && data.total() > 2 &&
+  const LossTraits& loss = data.loss.traits();
+  // One Hessian must describe all outputs, and change little when a row is left out.
+  const bool smooth =
+      (data.loss.outputs() == 1 || loss.couples_outputs) && !loss.robust && !loss.has_margin();
+  return (loss.quadratic || smooth) && !options.classic && data.total() > 2 &&
          sketch_rows_per_cell(basis, data) == 0;
 }
 
 // The splits on which to choose the penalty; none where leave-one-out error serves.
 std::span<const Split> penalty_splits(const Dataset& data, const KernelSplits& splits,
                                       const Basis& basis, const KernelOptions& options) {
-  if (options.penalty || (splits.random && leaves_one_out(data, basis, options.newton))) return {};
+  if (options.penalty || options.earlier ||
+      (splits.random && leaves_one_out(data, basis, options.newton)))
+    return {};
   return splits.judges;
 }
 
@@ -42,7 +48,12 @@ class Learner {
   KernelFit fit(const Head& head) {
     const auto guess = [&] { return options_.penalty ? *options_.penalty : guess_penalty(); };
     const double first_width = solver_.data().loss.traits().width;
-    if (chooses_width()) settle_width(solver_, guess);
+    const auto rows = static_cast<double>(data_.total());
+    if (chooses_width() && options_.earlier) {
+      solver_.switch_loss(data_.loss.with_width(options_.earlier->width));
+    } else if (chooses_width()) {
+      settle_width(solver_, guess);
+    }
     const double penalty =
         options_.penalty ? *options_.penalty : std::max(choose_penalty(), min_penalty());
     if (solver_.data().total() < data_.total()) solver_.switch_rows(data_, random_splits_);
@@ -52,8 +63,14 @@ class Learner {
           solver_.probe().serving_precision(solver_.coefficients(), solver_.probed_scores()));
       return design_.basis.model(data_.rows.schema(), head, coefficients(), precision);
     };
-    NewtonSummary summary = solver_.minimize(penalty, Accuracy::full, model);
-    return {model(), penalty, solver_.direct(), solver_.start_residual(), std::move(summary)};
+    NewtonSummary summary = solver_.minimize(
+        penalty, options_.design.stands_in ? Accuracy::rough : Accuracy::full, model);
+    return {model(),
+            penalty,
+            solver_.direct(),
+            solver_.start_residual(),
+            std::move(summary),
+            {design_.tuning, penalty * rows, solver_.data().loss.traits().width}};
   }
 
   Matrix coefficients() const { return scaled_.restore(solver_.coefficients()); }
@@ -96,6 +113,8 @@ class Learner {
   }
 
   double choose_penalty() {
+    if (options_.earlier)
+      return options_.earlier->total_penalty / static_cast<double>(data_.total());
     const double start = guess_penalty();
     if (!splits_.empty()) {
       return penalty_by_held_out_loss(solver_, splits_, start, data_.total(), executor_);
@@ -140,6 +159,7 @@ KernelFit fit_kernel(const Dataset& data, KernelSplits splits, const Head& head,
     if (!options.newton.classic && !options.keeps_equations) features.clamp_to_range(sample);
   }
   const Design design = design_kernel(features, rows, response, splits, options.design,
+                                      options.earlier ? options.earlier->tuning : std::nullopt,
                                       options.newton.seed, executor);
   Learner learner(design, rows, splits, options, scaled, executor);
   KernelFit fit = learner.fit(head);

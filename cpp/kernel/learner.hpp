@@ -10,10 +10,18 @@
 
 namespace condex {
 
+// What a fit chose. Another with the same options, on like rows of the table, can take it over.
+struct KernelChoices {
+  std::optional<Tuning> tuning;
+  double total_penalty;  // The penalty times the number of rows.
+  double width;          // Of a robust loss.
+};
+
 struct KernelOptions {
   DesignOptions design;
   NewtonOptions newton;
   std::optional<double> penalty;  // Unset: choose it.
+  std::optional<KernelChoices> earlier;
   // The outputs are in one unit, so that those which vary little should also count little.
   bool shared_units;
   bool keeps_scores;
@@ -26,6 +34,7 @@ struct KernelFit {
   bool direct;
   double start_residual;
   NewtonSummary summary;  // Of the last solve, on all the rows.
+  KernelChoices choices;
   // If kept: outputs × rows, offsets included. No row's own target is in its target statistics.
   Matrix scores{};
   // If kept, and likewise.

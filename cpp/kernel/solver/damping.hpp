@@ -19,7 +19,7 @@ class Damping {
     }
     // Damping far below the penalty changes nothing, so a failed step jumps at least to it.
     min_after_failure_ = std::max(problem.penalty, 1e-9 * (hessian(m, m) > 0 ? hessian(m, m) : 1));
-    value_ = problem.quadratic() ? 1e-6 * problem.penalty : 0.1 * min_after_failure_;
+    value_ = problem.quadratic() ? 1e-6 * problem.penalty : 0.01 * min_after_failure_;
   }
 
   double value() const { return value_; }

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "kernel/basis/pairwise.hpp"
-
 namespace condex {
 namespace {
 
@@ -32,6 +31,22 @@ Index sketch_rows_per_cell(const Basis& basis, const Dataset& data) {
   // The exact Gram makes each further penalty cheap, so it is preferred when it is close.
   constexpr double kPreference = 1.5;
   return n * gram_per_row < kPreference * sketched || n < 8 * m ? 0 : static_cast<Index>(r);
+}
+
+RowDerivatives::RowDerivatives(const Objective& loss, const double* targets, const Matrix& scores)
+    : gradients(scores.rows(), scores.cols()) {
+  Matrix diagonals(scores.rows(), scores.cols());
+  loss.derivatives(targets, scores.data(), scores.cols(), gradients.data(), diagonals.data());
+  curvatures = diagonals.colwise().mean();
+  if (!loss.traits().couples_outputs) return;
+  // Coupled outputs are curved most along the gradient and hardly at all in some other directions,
+  // so a curvature between that one and the mean serves better than either.
+  Matrix products = gradients;
+  loss.hessian_times(targets, scores.data(), scores.cols(), products.data());
+  for (Index i = 0; i < scores.cols(); ++i) {
+    const double along = gradients.col(i).dot(products.col(i)) / gradients.col(i).squaredNorm();
+    if (along > 0) curvatures[i] = std::sqrt(curvatures[i] * along);
+  }
 }
 
 HessianModel::HessianModel(const Basis& basis, const Dataset& data, Random random,
@@ -67,13 +82,9 @@ Vector HessianModel::weighted_curvatures(const Matrix& coefficients) const {
   for (Index b = 0; b < pool_.rows.all().blocks(kBlock); ++b) {
     const Range block = pool_.rows.all().block(b, kBlock);
     const Matrix scores = row_operator.scores(part_of(pool_, block), coefficients);
-    Matrix gradients(scores.rows(), scores.cols());
-    Matrix curvatures(scores.rows(), scores.cols());
     pool_.read(block, outcomes);
-    pool_.loss.derivatives(outcomes.targets.data(), scores.data(), block.size(), gradients.data(),
-                           curvatures.data());
     weights.segment(block.begin, block.size()).array() *=
-        curvatures.colwise().mean().transpose().array();
+        RowDerivatives(pool_.loss, outcomes.targets.data(), scores).curvatures.array();
   }
   // Negligible weights would fill the Gram's products with denormals.
   return (weights.array() < 1e-30 * pool_.team().total(weights.sum())).select(0, weights);

@@ -16,6 +16,15 @@ namespace condex {
 // The rows to take from each cell that make the solve cheapest, or 0 if the exact Gram is cheaper.
 Index sketch_rows_per_cell(const Basis& basis, const Dataset& data);
 
+// Of the loss of some rows, at these outputs × rows scores.
+struct RowDerivatives {
+  RowDerivatives(const Objective& loss, const double* targets, const Matrix& scores);
+
+  Matrix gradients;
+  // One for all of a row's outputs.
+  Vector curvatures;
+};
+
 class HessianModel {
  public:
   HessianModel(const Basis& basis, const Dataset& data, Random random, const Executor& executor);

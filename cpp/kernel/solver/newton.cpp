@@ -1,7 +1,6 @@
 #include "kernel/solver/newton.hpp"
 
 #include "data/best_constant.hpp"
-
 namespace condex {
 
 NewtonSolver::NewtonSolver(const Basis& basis, const Matrix& norm, const Dataset& data,
@@ -34,7 +33,7 @@ NewtonSolver::NewtonSolver(const NewtonSolver& other, const Dataset& data)
 
 // A direct solve of squared error spends its time on the Gram, and a small job has none to save.
 Precision NewtonSolver::preferred_precision() const {
-  constexpr Index kFewValues = 1 << 20;
+  constexpr Index kFewValues = 1 << 17;
   const bool exact =
       (direct() && problem_.quadratic()) || data().total() * problem_.basis.size() < kFewValues;
   return options().precision.value_or(exact ? Precision::float64 : Precision::float32);
@@ -85,6 +84,20 @@ void NewtonSolver::switch_loss(const Objective& loss) {
   reevaluate();
 }
 
+// Down the tail of an exponential, a Newton step gains only one unit of score. It shows by lowering
+// J more than was predicted, and is then doubled for as long as that helps.
+Iterate NewtonSolver::extended(Iterate end, const CgState& step) const {
+  constexpr double kSurprise = 1.15;
+  constexpr int kMaxDoublings = 3;
+  const double fall = problem_.objective(current_) - problem_.objective(end);
+  for (int times = 1; fall > kSurprise * step.decrease && times <= kMaxDoublings; ++times) {
+    Iterate further = problem_.evaluate(coefficients() + std::exp2(times) * step.solution);
+    if (!(problem_.objective(further) < problem_.objective(end))) break;
+    end = std::move(further);
+  }
+  return end;
+}
+
 NewtonIteration NewtonSolver::take_step(const Damping& damping, bool final) {
   const CgState step = steps_.solve(current_, damping, final);
   const double negligible = rule_.negligible_decrease(problem_.objective(current_));
@@ -99,6 +112,7 @@ NewtonIteration NewtonSolver::take_step(const Damping& damping, bool final) {
     length = backtracks && tries < kMaxBacktracks ? length / 3 : 0;
     if (length > 0) next = problem_.evaluate(coefficients() + length * step.solution);
   }
+  if (backtracks && length == 1) next = extended(std::move(next), step);
   Matrix scores = probe_.scores(next.coefficients);
   const NewtonIteration iteration{problem_.objective(next),
                                   problem_.gradient(next).stableNorm(),

@@ -37,6 +37,7 @@ class NewtonSolver {
   bool fits_intercept() const { return options().fit_intercept; }
   bool direct() const { return steps_.direct(); }
   const Cholesky& factor() const { return steps_.factor(); }
+  const Cholesky& current_factor() { return steps_.factor_at(current_); }
 
  private:
   const NewtonOptions& options() const { return problem_.options; }
@@ -44,6 +45,7 @@ class NewtonSolver {
   Precision preferred_precision() const;
   void start(const Damping& damping);
   void reevaluate();
+  Iterate extended(Iterate end, const CgState& step) const;
   NewtonIteration take_step(const Damping& damping, bool final);
 
   NewtonProblem problem_;

@@ -21,6 +21,12 @@ const HessianModel& StepSolver::hessian_at(const Iterate& at) {
   return hessian_;
 }
 
+const Cholesky& StepSolver::factor_at(const Iterate& at) {
+  if (hessian_.update(at.coefficients, problem_.data.loss, 0)) factored_multiple_.reset();
+  hessian_is_current_ = true;
+  return factorize({problem_, hessian_.matrix()});
+}
+
 const Cholesky& StepSolver::factorize(const Damping& damping) {
   const double multiple = problem_.penalty + damping.norm_multiple();
   // Only a direct solve of squared error has anything to gain from the very latest penalty.

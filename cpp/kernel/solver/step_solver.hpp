@@ -20,6 +20,8 @@ class StepSolver {
   // Of the last step's matrix.
   const Cholesky& factor() const { return factor_; }
   const HessianModel& hessian_at(const Iterate& at);
+  // Of the Hessian at this very point, where those of steps may be a little out of date.
+  const Cholesky& factor_at(const Iterate& at);
   void rebuild_hessian();
   void curvature_changed() { hessian_is_current_ = false; }
   // Forming the Gram squares the condition number, so its rounding can outweigh a curvature that a

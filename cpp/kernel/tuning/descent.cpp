@@ -35,10 +35,12 @@ void move_metric(Candidate& candidate, const Evidence& gradient, const Encoder& 
                  const Neighbourhoods& source, double rate) {
   const double coverage = source.coverage();
   // A few dozen noisy rows would otherwise single out a feature that fits them by chance.
-  const double scale_precision = 0.25 + 300 / static_cast<double>(source.points().cols());
+  const double scale_precision =
+      0.25 + 300 / static_cast<double>(source.observations().points.cols());
   constexpr double kMixingPrecision = 10;
   KernelParameters& at = candidate.parameters;
-  const Vector deviations = at.log_scales.array() - at.log_scales.mean();
+  Vector deviations = at.log_scales - candidate.prior;
+  deviations.array() -= deviations.mean();
   move_scales(candidate, gradient.log_scales + coverage * scale_precision * deviations, encoder,
               rate);
   if (at.mixing.size() == 0) return;
@@ -103,7 +105,6 @@ Evidence Descent::mean(std::span<const Batch> batches, const KernelParameters& p
     total.mixing += share * part.mixing;
     total.log_noise += share * part.log_noise;
     total.error += share * part.error;
-    total.freedom += share * part.freedom;
   }
   return total;
 }

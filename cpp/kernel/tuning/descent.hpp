@@ -22,6 +22,7 @@ class Adam {
 // Parameters, with the momentum of the descent that led to them.
 struct Candidate {
   KernelParameters parameters;
+  Vector prior = parameters.log_scales;  // The log scales are drawn to these, up to a constant.
   Adam overall{};
   Adam by_column{};
   Adam by_feature{};

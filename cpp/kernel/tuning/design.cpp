@@ -2,29 +2,48 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "base/resources.hpp"
-
+#include "kernel/basis/pairwise.hpp"
+#include "linalg/cholesky.hpp"
 namespace condex {
 namespace {
 
-constexpr Index kFewestLandmarks = 500;
+constexpr Index kMinLandmarks = 256;
 
 Index largest_count(const Dataset& data, Index dims, const DesignOptions& options) {
   if (options.landmarks) return options.landmarks->size();
   if (options.n_landmarks) return std::min(*options.n_landmarks, data.total());
   const auto affordable = static_cast<Index>(28 * std::sqrt(static_cast<double>(data.total())));
-  const Index narrow_enough = std::max(kFewestLandmarks, options.most_coordinates / dims);
+  const Index narrow_enough = std::max(kMinLandmarks, options.most_coordinates / dims);
   return std::min(
       {data.total(), options.most_landmarks, narrow_enough, std::max<Index>(affordable, 2000)});
 }
 
-// Several landmarks for each effective parameter leave little to gain from more.
-Index sufficient_count(Index largest, double degrees_of_freedom) {
-  constexpr double kPerParameter = 5;
-  return std::min(
-      largest, std::max(kFewestLandmarks, static_cast<Index>(kPerParameter * degrees_of_freedom)));
+// The fit's effective number of parameters, as far as a sample of `count` rows can show it.
+double degrees_of_freedom(const FeatureSpace& features, const Rows& rows, const TunedKernel& kernel,
+                          Index count, const Executor& executor) {
+  const Matrix points = features.points(rows.sample(count), kernel.metric, executor);
+  const auto size = static_cast<double>(points.cols());
+  const double ridge = kernel.noise_ratio * size / static_cast<double>(rows.total());
+  const Matrix values = pairwise(Profile::kernel(kernel.shape), points, points, executor);
+  return size - ridge * factor_penalized(values, ridge, executor).inverse(executor).trace();
+}
+
+// A few landmarks for each effective parameter leave little to gain from more. A sample shows no
+// more parameters than it has rows, so it grows until it is about that large itself.
+Index sufficient_count(const FeatureSpace& features, const Rows& rows, const TunedKernel& kernel,
+                       Index largest, const Executor& executor) {
+  constexpr double kPerParameter = 3.5;
+  for (Index count = kMinLandmarks; count < largest;) {
+    const auto wanted = static_cast<Index>(
+        kPerParameter * degrees_of_freedom(features, rows, kernel, count, executor));
+    if (2 * wanted < 3 * count) return std::max(wanted, count);
+    count = wanted;
+  }
+  return std::numeric_limits<Index>::max();
 }
 
 Mahalanobis starting_metric(const FeatureSpace& features, const DesignOptions& options) {
@@ -71,7 +90,8 @@ void require_solver_memory(const Dataset& data, Index dims, const DesignOptions&
 
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
                      const WorkingResponse& response, const KernelSplits& splits,
-                     const DesignOptions& options, std::uint64_t seed, const Executor& executor) {
+                     const DesignOptions& options, const std::optional<Tuning>& earlier,
+                     std::uint64_t seed, const Executor& executor) {
   Index count = largest_count(data, features.size(), options);
   require_solver_memory(data, features.size(), options);
   Random random(seed);
@@ -81,15 +101,20 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
     constexpr Index kFewestRows = 8;
     const bool learns_metric = options.scale_rule == ScaleRule::learnt;
     if ((!learns_metric && options.shape) || data.total() < kFewestRows) return;
-    const TuningGoal goal{kernel.metric, learns_metric, options.shape,
-                          count,         splits,        options.ignores_drift};
+    const TuningGoal goal{kernel.metric, learns_metric,         options.shape, count,
+                          splits,        options.ignores_drift, earlier};
     kernel = tune_kernel(features, data, response, goal, random, executor);
   };
 
   // The median rule needs the landmarks first. Otherwise they are placed in the tuned metric.
   if (options.scale_rule != ScaleRule::median) tune();
-  if (!options.n_landmarks && kernel.degrees_of_freedom)
-    count = sufficient_count(count, *kernel.degrees_of_freedom);
+  if (!options.n_landmarks && !options.landmarks && kernel.tuning) {
+    std::optional<Index>& enough = kernel.tuning->landmarks;
+    if (!enough) enough = sufficient_count(features, data.rows, kernel, count, executor);
+    count = std::min(count, *enough);
+  }
+  constexpr Index kMinStandIn = 128;
+  if (options.stands_in) count = std::min(count, std::max(kMinStandIn, count / 2));
   executor.progress("landmarks", 0, 1);
   auto [landmarks, rows] =
       place_landmarks(features, data.rows, kernel, options, count, random, executor);
@@ -101,7 +126,7 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
   }
   return {Basis(features, std::move(kernel.metric), kernel.shape, std::move(landmarks),
                 std::move(rows)),
-          kernel.noise_ratio};
+          kernel.noise_ratio, std::move(kernel.tuning)};
 }
 
 }  // namespace condex

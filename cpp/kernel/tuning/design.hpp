@@ -21,6 +21,8 @@ struct DesignOptions {
   // Caps on the count that is chosen when `n_landmarks` is unset, and on it times the features.
   Index most_landmarks = 4000;
   Index most_coordinates = 4'000'000;
+  // The model only stands in for the final one, to be judged, and takes half its landmarks.
+  bool stands_in = false;
   LandmarkMethod method = LandmarkMethod::kmeans;
   std::optional<Rows> landmarks;  // In place of the method and the count.
   ScaleRule scale_rule = ScaleRule::learnt;
@@ -35,13 +37,16 @@ struct Design {
   Basis basis;
   // A guess at the penalty times the number of rows, for a loss of unit curvature.
   double noise_ratio;
+  std::optional<Tuning> tuning;
 };
 
 // Throws MemoryLimitError if a solve on this many features cannot fit.
 void require_solver_memory(const Dataset& data, Index dims, const DesignOptions& options);
 
+// `earlier` is from a design with these options on other rows of the table, and replaces tuning.
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
                      const WorkingResponse& response, const KernelSplits& splits,
-                     const DesignOptions& options, std::uint64_t seed, const Executor& executor);
+                     const DesignOptions& options, const std::optional<Tuning>& earlier,
+                     std::uint64_t seed, const Executor& executor);
 
 }  // namespace condex

@@ -103,9 +103,6 @@ struct RidgeFit {
   }
 };
 
-// Keeps the logarithm of a perfect fit's error finite.
-constexpr double kLeastSquare = 1e-12;
-
 }  // namespace
 
 Matrix KernelParameters::embed(const Matrix& points, const Executor& executor) const {
@@ -125,25 +122,32 @@ Evidence marginal_likelihood(const Batch& batch, const KernelParameters& paramet
   Cholesky norm_factor;
   norm_factor.factor([&](Matrix& out) { out = fit.norm.values; }, Executor());
   const double size = inner(fit.beta, times(fit.norm.values, fit.beta));
-  const double misfit = fit.residuals.squaredNorm() + fit.noise * size + kLeastSquare * n;
+  const double misfit = fit.residuals.squaredNorm() + fit.noise * size + batch.min_error * n;
   const Matrix inverse = fit.system.inverse(Executor());
   Matrix in_kernel = times(inverse, fit.kernel.values);
-  const Vector leverages = in_kernel.cwiseProduct(fit.kernel.values).colwise().sum();
-  const Vector kept = (1 - leverages.array()).max(1e-6);
 
   Evidence result = zero_gradient(parameters);
   result.value = (n * std::log(misfit) + fit.system.log_determinant() -
                   norm_factor.log_determinant() - m * parameters.log_noise) /
                  2;
-  result.freedom = leverages.sum();
-  result.error = (kept.cwiseInverse().asDiagonal() * fit.residuals).squaredNorm() / n;
-  result.log_noise = (n / misfit * fit.noise * size - result.freedom) / 2;
+  const double degrees_of_freedom = inner(in_kernel, fit.kernel.values);
+  result.log_noise = (n / misfit * fit.noise * size - degrees_of_freedom) / 2;
   in_kernel -= outer(n / misfit * fit.beta, fit.residuals);
   fit.kernel.add_gradient(std::move(in_kernel), result);
   fit.norm.add_gradient((fit.noise * (n / misfit * outer(fit.beta, fit.beta) + inverse) -
                          norm_factor.inverse(Executor())) /
                             2,
                         result);
+  return result;
+}
+
+Evidence leave_one_out(const Batch& batch, const KernelParameters& parameters) {
+  RidgeFit fit(batch, parameters);
+  fit.system.solve_triangular(fit.kernel.values, simd::Solve::forward, Executor());
+  const Vector leverages = fit.kernel.values.colwise().squaredNorm();
+  const Vector kept = (1 - leverages.array()).max(1e-6);
+  Evidence result = zero_gradient(parameters);
+  result.error = (kept.cwiseInverse().asDiagonal() * fit.residuals).rowwise().squaredNorm().mean();
   return result;
 }
 
@@ -156,7 +160,7 @@ Evidence held_out_likelihood(const Batch& batch, const KernelParameters& paramet
   const auto n = static_cast<double>(errors.rows());
 
   Evidence result = zero_gradient(parameters);
-  result.error = errors.squaredNorm() / n + kLeastSquare;
+  result.error = errors.squaredNorm() / n + batch.min_error;
   result.value = n / 2 * std::log(result.error);
   // β depends on the parameters through A β = K y, so its gradient comes back through A⁻¹.
   const Matrix in_predictions = errors / result.error;

@@ -1,10 +1,10 @@
-// Two measures of how well a kernel suits a small batch, each with its gradient in the metric and
-// the noise. Both fit the batch by ridge regression on its landmarks: with K the kernel between
+// Measures of how well a kernel suits a small batch, with their gradients in the metric and the
+// noise. Each fits the batch by ridge regression on its landmarks: with K the kernel between
 // landmarks and points and ρ the ratio of noise to signal variance,
 //
 //     A = K Kᵀ + ρ K_mm,   β = A⁻¹ K y.
 //
-// Outputs share ρ. Values are in nats, for one output. Both run on the calling thread.
+// Outputs share ρ. Values are in nats, for one output. All run on the calling thread.
 #pragma once
 
 #include "linalg/matrix.hpp"
@@ -23,6 +23,8 @@ struct Batch {
   Observations fitted;
   Observations held_out;  // May be empty.
   Matrix landmarks;
+  // Added to the mean squared error, so that a perfect fit has a finite likelihood.
+  double min_error = 1e-12;
 };
 
 struct KernelParameters {
@@ -41,8 +43,7 @@ struct Evidence {
   Matrix mixing;
   double log_noise = 0;
 
-  double error = 0;    // The mean squared error on rows that were left out.
-  double freedom = 0;  // The fit's effective number of parameters.
+  double error = 0;  // The mean squared error on rows that were left out.
 };
 
 // All zeros, in the shapes of the parameters.
@@ -52,9 +53,10 @@ Evidence zero_gradient(const KernelParameters& parameters);
 // variance profiled out and Q = yᵀ(y - Kᵀβ),
 //
 //     -log p(y) = (n / 2) log Q + ½ log |A| - ½ log |ρ K_mm| + constant.
-//
-// Its `error` is that of leaving one row out.
 Evidence marginal_likelihood(const Batch& batch, const KernelParameters& parameters);
+
+// The `error` of leaving one row out, and nothing else.
+Evidence leave_one_out(const Batch& batch, const KernelParameters& parameters);
 
 // (n / 2) log of the squared error on the n held-out rows. It is noisier, but does not assume that
 // new rows are drawn like the fitted ones.

@@ -14,11 +14,13 @@ constexpr Index kMostLandmarks = 192;
 constexpr Index kMostRows = 1536;
 constexpr Index kMostHeldOut = 8192;
 constexpr Index kFewestHeldOut = 128;
+// A neighbourhood of one class is fitted perfectly, which says nothing of the boundary's noise.
+constexpr double kMinClassError = 0.05;
 
 // A batch costs its rows times its landmarks squared. Tuning should not outlast the solve, so that
 // cost is held in proportion to the data.
 Index affordable_landmarks(Index rows, Index landmarks) {
-  constexpr double kLeastCost = 8e6;
+  constexpr double kLeastCost = 2e6;
   constexpr double kCostPerRow = 800;
   const double cost = std::max(kLeastCost, kCostPerRow * static_cast<double>(rows));
   const double rows_per_landmark = static_cast<double>(rows) / static_cast<double>(landmarks);
@@ -107,8 +109,13 @@ Observations Observer::sample(const Dataset& data, Index count, Random& random,
 
 Neighbourhoods::Neighbourhoods(const Observer& observer, const Dataset& fitted,
                                const Dataset* held_out, Index landmarks, Random& random,
-                               const Executor& executor) {
-  landmarks = std::min(landmarks, fitted.total());
+                               const Executor& executor)
+    : min_error_(fitted.loss.classifies() ? kMinClassError : Batch().min_error) {
+  // For the same cost, more rows tell more about the metric than more landmarks do.
+  constexpr Index kRowsPerLandmark = 4;
+  constexpr Index kFewLandmarks = 150;
+  const Index useful = std::max(kFewLandmarks, fitted.total() / kRowsPerLandmark);
+  landmarks = std::min({landmarks, fitted.total(), useful});
   batch_landmarks_ = affordable_landmarks(fitted.total(), landmarks);
   batch_rows_ = std::min(kMostRows, fitted.total() * batch_landmarks_ / landmarks);
   const Index pool_rows =
@@ -140,6 +147,7 @@ std::vector<Batch> Neighbourhoods::draw(Index count, const KernelParameters& par
     const Vector origin = fitted_.points.col(rows.front());
     Batch& batch = batches[number];
     batch.fitted = select(fitted_, rows, origin);
+    batch.min_error = min_error_;
     batch.landmarks = batch.fitted.points(
         Eigen::all, kmeans_plus_plus(fitted(Eigen::all, rows), batch_landmarks_, own, Executor()));
     if (!holds_out) return;

@@ -39,7 +39,7 @@ class Neighbourhoods {
   Neighbourhoods(const Observer& observer, const Dataset& fitted, const Dataset* held_out,
                  Index landmarks, Random& random, const Executor& executor);
 
-  const Matrix& points() const { return fitted_.points; }
+  const Observations& observations() const { return fitted_; }
   // The share of the data that one batch covers.
   double coverage() const {
     return static_cast<double>(batch_rows_) / static_cast<double>(fitted_.points.cols());
@@ -54,6 +54,7 @@ class Neighbourhoods {
   Observations held_out_;
   Index batch_rows_;
   Index batch_landmarks_;
+  double min_error_;
 };
 
 }  // namespace condex

@@ -5,7 +5,6 @@
 #include <deque>
 
 #include "data/best_constant.hpp"
-
 namespace condex {
 namespace {
 
@@ -83,27 +82,26 @@ double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double
   const Dataset sample = data.sample(kMaxRows);
   Outcomes outcomes;
   sample.read(sample.rows.all(), outcomes);
-  const auto by_row = [&](const std::vector<double>& values) {
-    return Matrix::Map(values.data(), data.loss.outputs(), sample.size());
-  };
-  const Matrix targets = by_row(outcomes.targets) - by_row(outcomes.offsets);
+  const Objective& loss = data.loss;
+  const auto offsets = Matrix::Map(outcomes.offsets.data(), loss.outputs(), sample.size());
   const Matrix functions = basis.evaluate(sample.rows, executor);
   Matrix whitened = large_matrix(functions.rows(), functions.cols());
   const Split itself{data, sample};
   const Metric metric = held_out_metric({&itself, 1}, data.loss);
   const auto losses = [&](double penalty) {
     solver.approach(penalty);
-    whitened = functions;
-    Matrix residuals =
-        targets -
+    Matrix scores =
+        offsets +
         multiply(functions, solver.coefficients(), executor, Transposed::left).transpose();
+    const RowDerivatives rows(loss, outcomes.targets.data(), scores);
+    whitened = functions;
     if (!solver.fits_intercept()) whitened.bottomRows(1).setZero();
-    solver.factor().solve_triangular(whitened, simd::Solve::forward, executor);
+    solver.current_factor().solve_triangular(whitened, simd::Solve::forward, executor);
     for (Index i = 0; i < sample.size(); ++i) {
-      const double leverage = outcomes.weights[i] / total_weight * whitened.col(i).squaredNorm();
-      residuals.col(i) /= std::max(1 - leverage, 1e-12);
+      const double influence = outcomes.weights[i] / total_weight * whitened.col(i).squaredNorm();
+      const double leverage = influence * rows.curvatures[i];
+      scores.col(i) += influence / std::max(1 - leverage, 1e-12) * rows.gradients.col(i);
     }
-    const Matrix scores = by_row(outcomes.targets) - residuals;
     return metric(values_of(scores), executor);
   };
   const Choice best = line_search(start, losses, executor);

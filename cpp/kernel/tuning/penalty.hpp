@@ -7,8 +7,8 @@
 
 namespace condex {
 
-// For squared error solved directly: by exact leave-one-out error, on a sample of the solver's
-// rows.
+// For a direct solve: by leave-one-out loss, on a sample of the solver's rows. Each row is taken
+// out by one Newton step (Rad and Maleki, 2020), which is exact for squared error.
 double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double start,
                                 const Executor& executor);
 

@@ -12,9 +12,6 @@
 namespace condex {
 namespace {
 
-constexpr Index kSteps = 32;
-constexpr Index kJudgingBatches = 12;
-
 // An outlier inflates a standard deviation until the feature's other values are all alike, which is
 // too flat a start for the descent. Such features are centred and scaled by their bulk instead.
 Mahalanobis focus_on_bulk(Mahalanobis metric, const FeatureSpace& features, const Rows& rows,
@@ -59,37 +56,119 @@ Mahalanobis without_drift(Mahalanobis metric, const FeatureSpace& features, cons
   return metric;
 }
 
-Candidate first_candidate(const Matrix& points, const TuningGoal& goal, Random& random,
-                          const Executor& executor) {
-  Candidate candidate{{.shape = goal.shape.value_or(KernelShape::matern32),
-                       .log_scales = Vector::Zero(points.rows()),
-                       .mixing = {},
-                       .log_noise = std::log(0.1)}};
-  if (goal.learns_metric) {
-    const Matrix few = distinct_points(points(Eigen::all, random.sample(points.cols(), 256)));
-    candidate.parameters.log_scales.array() -= std::log(median_distance(few, executor));
+// For each feature, the share of the responses' variance that it explains alone: by its value, or
+// by its distance from the mean.
+Vector shares_explained(const Observations& data) {
+  const Vector weights = data.weights / data.weights.sum();
+  const Matrix responses = (data.responses * weights.asDiagonal()).transpose();
+  Vector shares = Vector::Zero(data.points.rows());
+  Matrix values = data.points;
+  for (int turn = 0; turn < 2; ++turn) {
+    values.colwise() -= Vector(values * weights);
+    const Vector variances = (values.cwiseAbs2() * weights).cwiseMax(1e-12);
+    const Vector squares = multiply(values, responses, Executor()).rowwise().squaredNorm();
+    shares = shares.cwiseMax(squares.cwiseQuotient(variances));
+    values = values.cwiseAbs();
   }
-  return candidate;
+  return shares;
 }
 
-// Tries the rougher kernel, and then smoother ones for as long as they help.
-void choose_shape(Candidate& best, const Descent& descent) {
-  const std::vector<Batch> judges = descent.draw(kJudgingBatches, best.parameters);
-  double least_error = descent.mean(judges, best.parameters).error;
-  // A rougher kernel fits about as well with longer scales, which is where its descent starts.
-  const auto improves = [&](KernelShape shape, double log_scale_shift) {
-    Candidate rival = best;
-    rival.parameters.shape = shape;
-    if (descent.learns_metric) rival.parameters.log_scales.array() += log_scale_shift;
-    descent.run(rival, kSteps / 2, 0.12);
-    const double error = descent.mean(judges, rival.parameters).error;
-    if (!(error < least_error)) return false;
-    best = std::move(rival);
-    least_error = error;
-    return true;
+// Among thousands of columns, a descent from equal scales cannot feel the few that matter. So a
+// column starts with the share that it explains beyond what the luckiest of them would by chance.
+Vector screened_log_scales(const Observations& data, const Encoder& encoder) {
+  // The share that is spread over all columns alike.
+  constexpr double kUnscreened = 0.2;
+  const Vector shares = shares_explained(data);
+  const auto columns = static_cast<double>(encoder.inputs());
+  const double luck = std::sqrt(2 * std::log(columns + 1));
+  Vector log_scales(shares.size());
+  for (Index j = 0; j < encoder.inputs(); ++j) {
+    const Range own = encoder.features_of(j);
+    const auto size = static_cast<double>(own.size());
+    // Wilson and Hilferty's approximation of a quantile of χ².
+    const double variance = 2 / (9 * std::max(size, 1.0));
+    const double chi2 = size * std::pow(1 - variance + luck * std::sqrt(variance), 3);
+    const double chance = -std::expm1(-chi2 / static_cast<double>(data.points.cols()));
+    const double share = std::clamp(shares.segment(own.begin, own.size()).sum() - chance, 0.0, 1.0);
+    log_scales.segment(own.begin, own.size()).fill(std::log(share + kUnscreened / columns) / 2);
+  }
+  return log_scales;
+}
+
+Candidate first_candidate(const Observations& data, const Encoder& encoder, const TuningGoal& goal,
+                          Random& random, const Executor& executor) {
+  KernelParameters start{.shape = goal.shape.value_or(KernelShape::matern32),
+                         .log_scales = Vector::Zero(data.points.rows()),
+                         .mixing = {},
+                         .log_noise = std::log(0.1)};
+  if (goal.learns_metric) {
+    start.log_scales = screened_log_scales(data, encoder);
+    const Matrix few = data.points(Eigen::all, random.sample(data.points.cols(), 256));
+    start.log_scales.array() -=
+        std::log(median_distance(distinct_points(start.embed(few, executor)), executor));
+  }
+  return {std::move(start)};
+}
+
+std::vector<Range> features_by_column(const Encoder& encoder) {
+  std::vector<Range> features(encoder.inputs());
+  for (Index j = 0; j < encoder.inputs(); ++j) features[j] = encoder.features_of(j);
+  return features;
+}
+
+// The parameters for this encoder's features. Those that are new get the least scale.
+KernelParameters carried_over(const Tuning& earlier, const Encoder& encoder) {
+  if (std::ssize(earlier.features) != encoder.inputs())
+    fail("the kernel was tuned on other columns");
+  std::vector<Index> from;
+  std::vector<Index> to;
+  for (Index j = 0; j < encoder.inputs(); ++j) {
+    const Range own = encoder.features_of(j);
+    for (Index f = 0; f < std::min(own.size(), earlier.features[j].size()); ++f) {
+      from.push_back(earlier.features[j].begin + f);
+      to.push_back(own.begin + f);
+    }
+  }
+  const KernelParameters& old = earlier.parameters;
+  const Index dims = encoder.features();
+  KernelParameters parameters{
+      old.shape, Vector::Constant(dims, old.log_scales.minCoeff()), {}, old.log_noise};
+  for (std::size_t f = 0; f < to.size(); ++f)
+    parameters.log_scales[to[f]] = old.log_scales[from[f]];
+  if (old.mixing.size() > 0 && dims <= Mahalanobis::kMostMixed) {
+    parameters.mixing = Matrix::Identity(dims, dims);
+    parameters.mixing(to, to) = old.mixing(from, from);
+  }
+  return parameters;
+}
+
+// Tries the rougher kernel, and then smoother ones for as long as they help. Each is judged at its
+// best overall scale, since a smoother kernel needs a shorter one.
+void choose_shape(KernelParameters& best, Descent descent) {
+  constexpr double kRougherStep = -0.8;
+  constexpr double kSmootherStep = 0.5;
+  constexpr int kMaxSteps = 6;
+  constexpr Index kBatches = 4;
+  descent.measure = leave_one_out;
+  const std::vector<Batch> judges = descent.draw(kBatches, best);
+  double least_error = descent.mean(judges, best).error;
+  const auto improves = [&](KernelShape shape, double step) {
+    const double before = least_error;
+    KernelParameters rival = best;
+    rival.shape = shape;
+    double last = INFINITY;
+    for (int taken = 0; taken < (descent.learns_metric ? kMaxSteps : 1); ++taken) {
+      if (descent.learns_metric) rival.log_scales.array() += step;
+      const double error = descent.mean(judges, rival).error;
+      if (!(error < last)) break;
+      last = error;
+      if (error < least_error) std::tie(best, least_error) = std::pair(rival, error);
+    }
+    return least_error < before;
   };
-  if (!improves(KernelShape::matern12, -0.8) && improves(KernelShape::matern52, 0.25)) {
-    improves(KernelShape::rbf, 0.25);
+  if (!improves(KernelShape::matern12, kRougherStep) &&
+      improves(KernelShape::matern52, kSmootherStep)) {
+    improves(KernelShape::rbf, kSmootherStep);
   }
 }
 
@@ -99,7 +178,9 @@ void choose_shape(Candidate& best, const Descent& descent) {
 void challenge(Candidate& best, Candidate rival, const Descent& held_out,
                const Neighbourhoods& judge) {
   constexpr double kMargin = 0.96;
-  held_out.run(rival, 2 * kSteps, 0.25);
+  constexpr Index kSteps = 64;
+  constexpr Index kJudgingBatches = 12;
+  held_out.run(rival, kSteps, 0.25);
   Descent last = held_out;
   last.sources = {&judge, 1};
   double incumbent_error = 0;
@@ -129,6 +210,12 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   Mahalanobis start = goal.learns_metric
                           ? focus_on_bulk(goal.metric, features, data.rows, random, executor)
                           : goal.metric;
+  const Encoder& encoder = features.encoder();
+  const auto tuned = [&](const KernelParameters& chosen, std::optional<Index> landmarks) {
+    return TunedKernel{fold_into(start, chosen), chosen.shape, std::exp(chosen.log_noise),
+                       Tuning{chosen, features_by_column(encoder), landmarks}};
+  };
+  if (goal.earlier) return tuned(carried_over(*goal.earlier, encoder), goal.earlier->landmarks);
   const std::vector<Split>& teachers = goal.splits.teachers;
   const Split* judge =
       teachers.empty() || goal.splits.judges.empty() ? nullptr : &goal.splits.judges.back();
@@ -142,17 +229,19 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   const Neighbourhoods whole(observer, seen, nullptr, goal.landmarks, random, executor);
   const Descent descent{marginal_likelihood, {&whole, 1}, features.encoder(),
                         goal.learns_metric,  random,      executor};
-  const Candidate first = first_candidate(whole.points(), goal, random, executor);
+  const Candidate first = first_candidate(whole.observations(), encoder, goal, random, executor);
   Candidate best = first;
-  descent.run(best, kSteps, 0.35);
+  constexpr Index kFirstSteps = 20;
+  constexpr Index kLastSteps = 28;
+  descent.run(best, kFirstSteps, 0.35);
   const Index dims = features.size();
   // A mixing matrix with about as many entries as there are rows would memorize them.
   if (goal.learns_metric && dims > 1 && dims <= Mahalanobis::kMostMixed &&
       seen.total() >= 2 * dims * dims) {
     best.parameters.mixing = Matrix::Identity(dims, dims);
   }
-  descent.run(best, kSteps, 0.2);
-  if (!goal.shape) choose_shape(best, descent);
+  if (!goal.shape) choose_shape(best.parameters, descent);
+  descent.run(best, kLastSteps, 0.2);
 
   if (goal.learns_metric && judge != nullptr) {
     const auto around = [&](const Split& split) {
@@ -164,10 +253,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
     challenge(best, first, {held_out_likelihood, parts, features.encoder(), true, random, executor},
               around(*judge));
   }
-  const KernelParameters& chosen = best.parameters;
-  const Evidence verdict = descent.mean(descent.draw(kJudgingBatches, chosen), chosen);
-  return {fold_into(start, chosen), chosen.shape, std::exp(chosen.log_noise),
-          verdict.freedom / whole.coverage()};
+  return tuned(best.parameters, std::nullopt);
 }
 
 }  // namespace condex

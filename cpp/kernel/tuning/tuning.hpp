@@ -8,7 +8,7 @@
 #include "base/random.hpp"
 #include "data/splits.hpp"
 #include "kernel/basis/features.hpp"
-#include "serving/packed.hpp"
+#include "kernel/tuning/evidence.hpp"
 
 namespace condex {
 
@@ -22,13 +22,23 @@ struct KernelSplits {
   bool random;
 };
 
+// What tuning learnt. It is relative to the starting metric, so it suits other rows of the table.
+struct Tuning {
+  KernelParameters parameters;
+  // Each column's features. Other rows may have more or fewer indicators of missing values.
+  std::vector<Range> features;
+  // How many landmarks suffice, once the design has found that out.
+  std::optional<Index> landmarks{};
+};
+
 struct TuningGoal {
   Mahalanobis metric;                // The starting point.
   bool learns_metric;                // Otherwise the metric is final.
   std::optional<KernelShape> shape;  // Unset: choose it.
   Index landmarks;                   // How many the final model may have.
   const KernelSplits& splits;
-  bool ignores_drift;  // As in DesignOptions.
+  bool ignores_drift;                    // As in DesignOptions.
+  const std::optional<Tuning>& earlier;  // Replaces the search.
 };
 
 struct TunedKernel {
@@ -36,8 +46,7 @@ struct TunedKernel {
   KernelShape shape;
   // Noise variance over signal variance: for squared error, the penalty times the number of rows.
   double noise_ratio = 0.1;
-  // The effective number of parameters that the data supports, if it was estimated.
-  std::optional<double> degrees_of_freedom{};
+  std::optional<Tuning> tuning{};
 };
 
 TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,

@@ -14,8 +14,6 @@ from condex._fit.sample import Sample
 # Each penalty costs a solve on each fold, so it is judged on half the rows, within these limits.
 _MIN_JUDGES, _MAX_JUDGES, _MAX_FOLDS = 100, 1500, 5
 _TEACHING_SPLITS = 3
-# Under the user's splits, a fold's model has half the landmarks, but at least this many.
-_FOLD_LANDMARKS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +31,8 @@ class Kernel(Learner):
     shared_units: bool = False
     keeps_scores: bool = False
     keeps_equations: bool = False
+    # The metric and penalty of a fit on like rows of the same table, which replace tuning.
+    earlier: _core.KernelChoices | None = None
 
     def fit(self, sample: Sample, problem: Problem) -> KernelFit:
         fit = self.solve(sample, problem)
@@ -44,7 +44,9 @@ class Kernel(Learner):
     def solve(self, sample: Sample, problem: Problem) -> KernelFit:
         """`fit` without its warning."""
         resampling, judges, teachers = problem.resampling, list[Fold](), list[Fold]()
-        if not (random := resampling.is_random(sample)) or self.penalty is None:
+        if not (random := resampling.is_random(sample)) or (
+            self.penalty is None and self.earlier is None
+        ):
             rows = min(max(len(sample) // 2, _MIN_JUDGES), _MAX_JUDGES)
             judges = resampling.folds(sample, rows)[-_MAX_FOLDS:]
         if sample.validation is not None:
@@ -63,15 +65,15 @@ class Kernel(Learner):
             problem.callback,
         )
         scores = (sample, fit.scores) if self.keeps_scores else None
-        return KernelFit(fit.model, self._with(shape=fit.expansion.shape), scores, fit)
+        # What suits one period or set of groups may not suit the next, but for the smoothness.
+        settled = replace(self, earlier=fit.choices if random else None)
+        return KernelFit(fit.model, settled._with(shape=fit.expansion.shape), scores, fit)
 
     def fit_folds(self, sample: Sample, folds: Sequence[Fold], problem: Problem) -> Iterator[Fit]:
-        full, learner = self.design.most_landmarks, self
-        if problem.resampling.splits and not self.suffices(folds[0], sample, problem):
-            learner = self._with(most_landmarks=min(full, max(_FOLD_LANDMARKS, full // 2)))
+        learner = self._with(stands_in=not self.suffices(folds[0], sample, problem))
         for fit in Learner.fit_folds(learner, sample, folds, problem):
             assert isinstance(fit.settled, Kernel)
-            yield replace(fit, settled=fit.settled._with(most_landmarks=full))
+            yield replace(fit, settled=fit.settled._with(stands_in=False))
 
     def _with(self, **changes: object) -> Kernel:
         design = self.design.copy()

@@ -19,6 +19,7 @@ class DesignOptions:
     n_landmarks: int | None
     most_landmarks: int
     most_coordinates: int
+    stands_in: bool
     ignores_drift: bool
     standardize: bool
     def __init__(self) -> None: ...
@@ -54,10 +55,13 @@ class KernelExpansion:
     landmarks: Final[Floats]
     coefficients: Final[Floats]
 
+class KernelChoices: ...
+
 class KernelFit:
     model: Final[Model]
     expansion: Final[KernelExpansion]
     penalty: Final[float]
+    choices: Final[KernelChoices]
     direct: Final[bool]
     start_residual: Final[float]
     history: Final[dict[str, Array]]
