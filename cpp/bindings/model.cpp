@@ -60,6 +60,11 @@ Head make_head(const Objective& loss, Labels classes, bool column_shaped, bool n
           .several_labels = several_labels};
 }
 
+Model with_intercept(const Model& model, std::vector<double> intercept) {
+  return {model.schema(), model.head(), std::move(intercept),
+          std::vector(model.terms().begin(), model.terms().end())};
+}
+
 Model with_threshold(const Model& model, std::optional<double> threshold) {
   Head head = model.head();
   head.threshold = threshold;
@@ -120,6 +125,7 @@ void bind_model(py::module_& module) {
       .def_property_readonly("intercept",
                              [](const Model& model) { return to_array(model.intercept()); })
       .def_property_readonly("term_count", [](const Model& model) { return model.terms().size(); })
+      .def("with_intercept", with_intercept, "intercept"_a)
       .def("with_head", &Model::with_head, "head"_a)
       .def("with_threshold", with_threshold, "threshold"_a)
       .def("with_strict", &Model::with_strict)

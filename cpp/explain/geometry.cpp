@@ -47,12 +47,20 @@ std::vector<double> column_spreads(const KernelExpansion& expansion, Vector vari
   return spreads;
 }
 
+// A row that a model clamps is still outside its data.
+Encoder without_bounds(const Encoder& encoder) {
+  std::vector encodings(encoder.encodings().begin(), encoder.encodings().end());
+  for (ColumnEncoding& encoding : encodings) encoding.bounds = {};
+  return {encoder.schema(), std::move(encodings)};
+}
+
 KernelGeometry geometry_of(const KernelExpansion& expansion, const Rows& rows,
                            const Executor& executor) {
   const PackedLandmarks<double> packed(expansion.landmarks, expansion.metric.dims());
+  const Encoder encoder = without_bounds(expansion.encoder);
   std::vector<double> distances(rows.size());
   // The sums of the scaled features and of their squares.
-  Matrix sums = Matrix::Zero(expansion.encoder.features(), 2);
+  Matrix sums = Matrix::Zero(encoder.features(), 2);
   const auto measure = [&](Range block, Matrix& block_sums) {
     std::vector<double> row(rows.width());
     Vector buffer(sums.rows());
@@ -62,7 +70,8 @@ KernelGeometry geometry_of(const KernelExpansion& expansion, const Rows& rows,
     block_sums.setZero(sums.rows(), 2);
     for (Index i = block.begin; i < block.end; ++i) {
       rows.read({i, i + 1}, row.data());
-      const double* encoded = expansion.encoder.encode(row.data(), 1, buffer.data());
+      const double* encoded =
+          encoder.encode(row.data(), 1, buffer.data(), Encoder::Infinity::missing);
       expansion.metric.rescale(encoded, features.data());
       expansion.metric.apply(encoded, 1, point.data());
       block_sums.col(0) += features;

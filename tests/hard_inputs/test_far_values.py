@@ -46,10 +46,18 @@ def test_a_far_code_for_missing_does_as_well_as_nan(code):
     "estimator", [condex.KernelRegressor, condex.Regressor, lambda **_: condex.BoostingRegressor()]
 )
 def test_infinity_is_a_number_beyond_all_of_training(estimator):
-    model, signs = fit(estimator, X), np.array([[1, 0, 0], [0, -1, 0], [-1, 1, 1]])
+    model, signs = fit(estimator, X[:150], Y[:150]), np.array([[1, 0, 0], [0, -1, 0], [-1, 1, 1]])
     infinite = np.where(signs, np.copysign(np.inf, signs), 0)
     assert_array_equal(model.predict(infinite), model.predict(100.0 * signs))
     assert_allclose(run(model, infinite)["prediction"], model.predict(infinite), atol=1e-4)
+
+
+def test_diagnose_still_sees_that_clamped_rows_are_far():
+    steps = np.sin(6 * X[:, :1])[:, 0]
+    (kernel,) = condex.diagnose(
+        fit(condex.KernelRegressor, X[:, :1], steps), X[:, :1] + 50, Y
+    ).kernels
+    assert kernel.uncovered.rows == len(X)
 
 
 def test_a_smooth_function_runs_on_a_little_past_the_data():

@@ -9,7 +9,9 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <fstream>
 #include <iostream>
+#include <iterator>
 #include <limits>
 #include <memory>
 #include <span>
@@ -18,7 +20,6 @@
 
 #include "base/random.hpp"
 #include "bindings/c/condex.h"
-#include "io/file.hpp"
 #include "io/format.hpp"
 
 // NOLINTNEXTLINE: AddressSanitizer's name for it.
@@ -79,22 +80,27 @@ void mutate(std::string& bytes, std::string_view donor, Random& random) {
   }
 }
 
+std::uint32_t version_of(std::string_view file) {
+  constexpr std::size_t kMagicBytes = 8;
+  return ByteReader(file.substr(kMagicBytes)).value<std::uint32_t>();
+}
+
 std::string mutant(std::span<const std::string> files, Random& random) {
   const std::size_t kept = random.below(20) == 0 ? 0 : kHeaderBytes;
-  std::string bytes = pick(files, random).substr(kept);
+  const std::string& file = pick(files, random);
+  std::string bytes = file.substr(kept);
   do {
     mutate(bytes, std::string_view(pick(files, random)).substr(kept), random);
   } while (random.below(3) == 0);
-  return kept == 0 ? bytes : with_header(bytes);
+  return kept == 0 ? bytes : with_header(bytes, version_of(file));
 }
 
-// Plausible values, and if `awkward` a few others. None is infinite, which a kernel term would
-// refuse.
+// Plausible values, and if `awkward` a few others.
 std::vector<double> make_rows(std::size_t count, std::size_t inputs, bool awkward, Random& random) {
   std::vector<double> rows(count * inputs);
   for (double& value : rows) {
     value = random.below(2) == 0 ? random.uniform() : static_cast<double>(random.below(8));
-    if (awkward && random.below(8) == 0) value = kReals[random.below(std::ssize(kReals) - 1)];
+    if (awkward && random.below(8) == 0) value = pick(kReals, random);
   }
   return rows;
 }
@@ -150,7 +156,8 @@ void fuzz(std::uint64_t seed, Index rounds, std::span<char*> paths) {
   Random random(seed);
   std::vector<std::string> files;
   for (const char* path : paths) {
-    files.push_back(serialize(load(path)));
+    std::ifstream file(path, std::ios::binary);
+    files.emplace_back(std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
     require(load_and_serve(files.back(), /*awkward=*/false, random), "an intact model was refused");
   }
   require(allocations > 0, "allocations are not being counted");

@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,11 @@ import pandas as pd
 
 import condex
 from condex import _core
+from condex._fit.kernel import Kernel
+from condex._fit.trees import Trees
+
+TESTS = Path(__file__).parents[1]
+VERSION_1 = TESTS / "frozen" / "version1"
 
 # Puts the extension named by the first argument in place of the installed one.
 PYTEST_WITH_EXTENSION = """
@@ -60,6 +66,52 @@ def small_models():
     return [*cores, _core.Model.combine(cores[:2], [0.5, 0.5], cores[0].head)]
 
 
+def derived_models():
+    """A date in a zone, an ordered category, an exposure, each operation, and each kind of head."""
+    from derived_samples import problem_of, sample_of
+
+    rng, rows = np.random.default_rng(0), 200
+    frame = pd.DataFrame(
+        {
+            "at": rng.random(rows) * 1e8,
+            "x": np.where(rng.random(rows) < 0.3, -999, rng.random(rows)),
+            "colour": rng.choice([*"rgb"], rows),
+            "size": rng.choice([*"SML"], rows),
+            "years": rng.random(rows),
+        }
+    )
+    kinds, operations = _core.ColumnKind, _core.Operation
+    sample = sample_of(frame, rng.random(rows))
+    columns = {
+        0: _core.Column("at", kinds.date, zone=_core.Zone("Here", [2, 5], [0, 3600, -60])),
+        3: _core.Column("size", kinds.ordered, _core.Labels.ordered_texts([*"SML"])),
+    }
+    schema = sample.schema.with_columns(columns).with_features(
+        [
+            _core.Feature(operations.weekday, 0, as_levels=True),
+            _core.Feature(operations.levels, 3, values=[0, 2]),
+            _core.Feature(operations.cross, 2, 5, [0, 9, 17, 20]),
+            _core.Feature(operations.lookup, 7, values=range(5)),
+            *(_core.Feature(operations(number), 0) for number in range(5)),
+            *(_core.Feature(operations(number), 1, 8) for number in range(5, 9)),
+        ]
+    )
+    exposed = replace(sample, schema=schema.with_exposure(4))
+    design = _core.DesignOptions()
+    design.n_landmarks = 1
+    learners = [Trees(2, max_leaves=5, early_stopping=False), Kernel(design, _core.NewtonOptions())]
+    models = [learner.fit(exposed, problem_of(exposed)).model for learner in learners]
+    encodings = [
+        _core.Encoding(9, _core.Method.circle, [24]),
+        _core.Encoding(6, _core.Method.one_hot, []),
+    ]
+    loss, classes = _core.Objective.classification("log_loss", 2), _core.Labels.of_texts([*"ny"])
+    head, encoder = _core.Head(loss, classes, False, False, True), _core.Encoder(schema, encodings)
+    slopes = [(1, 2, 0.5, rng.random(8), 0, 1)]
+    linear = _core.Model.linear(schema, head, [0, 1], encoder, np.ones(4), rng.random(8), slopes)
+    return [*models, linear.with_threshold(0.3)]
+
+
 def wide_model():
     """One row of it does not fit in the working memory on the stack."""
     X = np.random.default_rng(0).random((10, 7000))
@@ -77,15 +129,18 @@ def main():
     parser.add_argument("--rounds", type=int, default=10_000)
     parser.add_argument("tests", nargs="*", default=[Path(__file__).with_name("test_learners.py")])
     arguments = parser.parse_intermixed_args()
+    sys.path.append(str(TESTS))
     jobs = _core.threads(0)
     subprocess.run(
         ["cmake", "--build", arguments.build, "-t", "sanitized", f"-j{jobs}"], check=True
     )
     folder = arguments.build.resolve() / "tests" / "native"
     paths = []
-    for number, model in enumerate([wide_model(), *small_models()]):
+    for number, model in enumerate([wide_model(), *small_models(), *derived_models()]):
         paths.append(folder / f"model{number}.cdx")
         model.save(paths[-1])
+    # The frozen files of the first version that are small enough for mutations to hit structure.
+    paths += [path for path in sorted(VERSION_1.glob("*.cdx")) if path.stat().st_size < 3000]
 
     def run(instruction_set, *command, **variables):
         variables |= {"CONDEX_ISA": instruction_set, "UBSAN_OPTIONS": "print_stacktrace=1"}

@@ -36,7 +36,7 @@ def assert_served(core, X, expected):
 
 def dated(sample, zone):
     column = sample.schema.column(0)
-    column.kind, column.zone = _core.ColumnKind.date, zone
+    column.kind, column.zone, column.trusts_numbers = _core.ColumnKind.date, zone, True
     return replace(sample, schema=sample.schema.with_columns({0: column}))
 
 
@@ -116,6 +116,19 @@ def test_counts_and_crosses_of_crosses_group_rows_as_pandas_does():
     assert_array_equal(coded[:, 8:], expected)
     assert_array_equal(coded.T, [_core.coded_column(sample.data, j) for j in range(11)])
     assert sample.schema.sources(10) == [0, 1, 3]
+
+
+def test_an_ordered_category_is_its_rank():
+    X = pd.DataFrame({"size": ["L", "S", "M", "XL", None]})
+    sizes = _core.Column("size", _core.ColumnKind.ordered, _core.Labels.ordered_texts([*"SML"]))
+    schema = sample_of(X).schema.with_columns({0: sizes})
+    core = identity_model(schema.with_features([Feature(Operation.sum, 0, 0)]), [0, 1])
+    model, expected = (
+        condex.Model.from_bytes(core.to_bytes()),
+        [[2, 0, 1, -1, -1], [4, 0, 2, -1, -1]],
+    )
+    assert_array_equal(model.predict(X).T, expected)
+    assert_array_equal(run(model, X)["prediction"].T, expected)
 
 
 def test_a_sparse_table_gives_what_a_dense_one_does():

@@ -124,8 +124,7 @@ class Constant(Learner):
 
 
 def shifted(model: _core.Model, shift: Floats) -> _core.Model:
-    constant = _core.Model.constant(model.schema, model.head, shift)
-    return _core.Model.combine([model, constant], np.ones(2), model.head) if shift.any() else model
+    return model.with_intercept(model.intercept + shift) if shift.any() else model
 
 
 def balancing_shift(model: _core.Model, sample: Sample, problem: Problem) -> Floats:
