@@ -16,6 +16,7 @@ from condex._fit.sample import Sample
 from condex._fit.stack import Stack
 from condex._fit.steps import Steps
 from condex._fit.trees import Trees, rate_for_rounds
+from condex._fit.trend import with_trends
 
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
 _MAX_LANDMARKS = 3000
@@ -112,7 +113,9 @@ class _Blend(Supervised):
                 candidates["kernel"] = Stack(Steps(), candidates["kernel"])
             if trees is not None:
                 candidates["kernel+trees"] = Stack(candidates["kernel"], trees)
-        return Blend(candidates | {"constant": Constant()})
+        uncapped = trees if self.max_trees is None else None
+        candidates["constant"] = Constant()
+        return Blend(with_trends(candidates, sample, problem, monotone, uncapped))
 
     def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
         fit = self._learner(sample, problem).fit(sample, problem)
