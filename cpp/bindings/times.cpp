@@ -2,6 +2,7 @@
 
 #include <datetime.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -12,6 +13,7 @@ namespace condex::bindings {
 namespace {
 
 constexpr std::int64_t kMicroseconds = 1'000'000;
+constexpr std::int64_t kNotATime = std::numeric_limits<std::int64_t>::min();
 
 // What reading needs from Python. It is set when the module is imported, and never freed.
 struct Names {
@@ -43,7 +45,7 @@ double numpy_seconds(py::handle value, bool is_date) {
   constexpr int kAttosecond = 13;
   constexpr std::array<double, 5> kLengths{7 * kSecondsPerDay, 0, kSecondsPerDay, 3600, 60};
   const auto& time = *reinterpret_cast<const NumpyTime*>(value.ptr());
-  if (time.ticks == std::numeric_limits<std::int64_t>::min()) return kMissing;
+  if (time.ticks == kNotATime) return kMissing;
   if (time.unit < kWeek || time.unit > kAttosecond || time.multiple != 1) {
     // Months, years and multiples such as 10ms are left to NumPy.
     const py::object own = py::module_::import("numpy").attr("datetime_data")(value.attr("dtype"));
@@ -142,6 +144,16 @@ py::object parse_dates(const py::list& texts) {
   return py::make_tuple(seconds, offsets);
 }
 
+// NumPy's own conversion to seconds overflows within a second of the earliest time.
+Array<double> seconds_of_ticks(const Array<std::int64_t>& ticks, std::int64_t per_second) {
+  if (per_second < 1) fail("a second has at least one tick");
+  Array<double> seconds(std::vector<py::ssize_t>(ticks.shape(), ticks.shape() + ticks.ndim()));
+  std::ranges::transform(view(ticks), seconds.mutable_data(), [&](std::int64_t tick) {
+    return tick == kNotATime ? kMissing : seconds_of(tick, per_second);
+  });
+  return seconds;
+}
+
 py::object time_or_none(py::handle value) {
   const std::optional<Time> time = read_time(value);
   return time ? py::object(py::make_tuple(time->seconds, time->form)) : py::none();
@@ -175,6 +187,7 @@ void bind_times(py::module_& module) {
   names = {numpy_type("datetime64"), numpy_type("timedelta64"), name("utcoffset"),
            name("to_datetime64"), name("to_timedelta64")};
   module.def("read_time", time_or_none, "value"_a);
+  module.def("seconds_of", seconds_of_ticks, "ticks"_a, "per_second"_a);
   module.def("parse_dates", parse_dates, "texts"_a);
 }
 

@@ -51,7 +51,7 @@ def to_array(values: Any, what: str) -> Array:
     if not is_sequence and (column := decode(values)):
         return _expand(column)
     if not is_sequence and (frame := open_frame(values)) and frame.labels:
-        values = [_expand(frame.column(j)) for j in range(len(frame.labels))]
+        values = [_expand(frame.decoded(j)) for j in range(len(frame.labels))]
         kinds = {array.dtype.kind for array in values}
         is_alike = len(kinds) == 1 or kinds <= set("biuf")
         return (np.array(values) if is_alike else _as_objects(values)).T
@@ -97,14 +97,10 @@ def as_numbers(array: Array, what: str) -> Array:
 
 
 def _seconds(array: Array) -> Array:
-    """Whole and fractional seconds are converted apart, so that the unit changes no bit."""
     unit = np.datetime_data(array.dtype)[0]
     unit = unit if unit in _TICKS_PER_SECOND else "s"
     ticks = array.astype(f"{array.dtype.kind}8[{unit}]", copy=False).view(np.int64)
-    # NumPy's own conversion to seconds overflows within a second of the earliest time.
-    per_second = _TICKS_PER_SECOND[unit]
-    whole, fraction = np.divmod(ticks, per_second)
-    return _with_nulls(whole + fraction / per_second, np.isnat(array))
+    return _core.seconds_of(ticks, _TICKS_PER_SECOND[unit])
 
 
 def read_scalar(value: Any, what: str) -> tuple[float, Form]:
@@ -173,16 +169,20 @@ def _from_array(array: Array, what: str, zone: Clock | None = None) -> Column:
     kinds = set(map(type, items))
     if kinds <= _PLAIN_TYPES:
         return Column(np.array(items, np.float64), dtype)
+    is_text = kinds == {str}
     if (pandas := sys.modules.get("pandas")) and pandas.Interval in kinds:
         items = [str(item) if type(item) is pandas.Interval else item for item in items]
-    elif not any(issubclass(kind, str) for kind in kinds):
+    elif not is_text and not any(issubclass(kind, str) for kind in kinds):
         return _from_scalars(items, dtype, what)
     try:
         position_of = {item: position for position, item in enumerate(dict.fromkeys(items))}
     except TypeError as error:
         raise TypeError(f"{what} holds something that is no label: {error}") from None
     positions = np.fromiter(map(position_of.__getitem__, items), np.int32, len(items))
-    return Column(_look_up(positions, list(position_of), what), dtype)
+    entries = list(position_of)
+    return Column(
+        Text(positions, entries) if is_text else _look_up(positions, entries, what), dtype
+    )
 
 
 def from_numpy(array: Array, what: str) -> Values:
@@ -204,12 +204,13 @@ def read_column(column: Decoded, what: str) -> Column:
     dtype = entries.dtype
     if entries.ndim > 1:
         raise TypeError(f"{what} holds several values in each row")
-    if positions is None and dtype.kind in "biuf":
-        return Column(as_numbers(entries, what), dtype, declared)
     texts = entries.tolist() if positions is not None and not runs and dtype.kind == "O" else []
     if set(map(type, texts)) == {str}:
         return Column(Text(np.ascontiguousarray(positions, np.int32), texts), dtype, declared)
-    values, _, _, forms, clock, _ = _from_array(entries, what, zone)
+    read = _from_array(entries, what, zone)
+    if positions is None and not declared and (dtype.kind != "O" or type(read.values) is Text):
+        return read
+    values = read.values
     orders = _orders(values, runs) if runs else ()
     if positions is not None:
         if isinstance(values, Text):
@@ -218,7 +219,7 @@ def read_column(column: Decoded, what: str) -> Column:
             values = np.append(values, np.nan)[positions]
     if dtype.kind == "O" and len(entries) and isinstance(entries[0], int | np.integer | np.bool_):
         dtype = np.dtype(type(entries[0]))
-    return Column(values, dtype, declared, forms, clock, orders)
+    return Column(values, dtype, declared, read.forms, read.clock, orders)
 
 
 def as_dates(column: Column) -> Column | None:

@@ -11,7 +11,7 @@ import numpy as np
 from condex import _core
 from condex._input.columns import Column, as_numbers, read_column, to_array
 from condex._input.libraries import Decoded, open_frame
-from condex._input.source import InPieces, Source, position_names
+from condex._input.source import InPieces, Source, describe, position_names
 from condex._typing import Array, TableLike
 
 
@@ -39,15 +39,33 @@ def open_in_memory(X: TableLike) -> Source:
 
 
 def _labelled(
-    rows: int, labels: list[Any], decode: Callable[[int], Decoded], matrix: _core.Table | None
+    rows: int,
+    labels: list[Any],
+    decode: Callable[[int], Decoded | Array],
+    matrix: _core.Table | None,
 ) -> Source:
     def column(j: int, what: str) -> Column:
-        return read_column(decode(j), what)
+        own = decode(j)
+        return read_column(own if isinstance(own, Decoded) else Decoded(own), what)
+
+    def quick_column(j: int) -> Column | Array:
+        own = decode(j)
+        if isinstance(own, Decoded):
+            return read_column(own, describe(names, j))
+        return as_numbers(own, "X")
 
     width = len(labels)
     is_numbered = labels[:1] == [0] and labels == list(range(width))
     names = position_names(width) if is_numbered else list(map(str, labels))
-    return Source(rows, width, names, column, matrix, has_text_names=names == labels)
+    return Source(
+        rows,
+        width,
+        names,
+        column,
+        matrix,
+        has_text_names=names == labels,
+        quick_column=quick_column,
+    )
 
 
 def _numbered(shape: Any, column: Callable[[int], Array], matrix: _core.Table | None) -> Source:
@@ -70,7 +88,7 @@ def _open_array(array: Array) -> Source:
 
 
 def is_records(X: TableLike) -> bool:
-    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+    return isinstance(X, (list, tuple)) and len(X) > 0 and isinstance(X[0], Mapping)
 
 
 def _open_records(records: Sequence[Any]) -> Source:

@@ -38,9 +38,14 @@ class Decoded(NamedTuple):
 class Frame(NamedTuple):
     rows: int
     labels: list[Any]
-    column: Callable[[int], Decoded]
+    # Plain numbers may come as a bare array, since wrapping a short one costs more than reading it.
+    column: Callable[[int], Decoded | Array]
     # The whole frame as one array, if that is quicker to read than its columns.
     matrix: Array | None = None
+
+    def decoded(self, j: int) -> Decoded:
+        column = self.column(j)
+        return column if isinstance(column, Decoded) else Decoded(column)
 
 
 def open_frame(X: Any) -> Frame | None:
@@ -50,18 +55,24 @@ def open_frame(X: Any) -> Frame | None:
         # pandas' public ways to a column or its type build a Series, which takes longer than a
         # small batch. Without the two private attributes the result is the same, only slower.
         array_of = getattr(X, "_get_column_array", lambda j: _pandas_array(X.iloc[:, j]))
-        labels = X.columns.tolist()
+        labels = _pandas_list(X.columns)
         is_one_type = labels and getattr(X, "_is_homogeneous_type", False)
         matrix = X.to_numpy() if is_one_type and array_of(0).dtype in FLOATS else None
-        return Frame(len(X), labels, lambda j: _from_pandas(array_of(j)), matrix)
+        return Frame(len(X), labels, lambda j: _pandas_column(array_of(j)), matrix)
     if pl and isinstance(X, pl.DataFrame):
         if indexes := _UNNAMED_INDEXES.intersection(labels := X.columns):
             return open_frame(X.drop(indexes))
         # One matrix is a copy, which only a short frame repays.
-        is_short = 0 < len(X) <= 2048 and 0 < len(labels) <= 2048
+        rows, kinds = X.height, list(map(type, X.dtypes))
+        is_short = 0 < rows <= 2048 and 0 < len(labels) <= 2048
         numbers = {pl.Float64, pl.Float32, pl.Int64, pl.Int32}
-        matrix = X.to_numpy() if is_short and set(map(type, X.dtypes)) <= numbers else None
-        return Frame(len(X), labels, lambda j: _from_polars(X.to_series(j)), matrix)
+        matrix = X.to_numpy() if is_short and numbers.issuperset(kinds) else None
+
+        def column(j: int) -> Decoded | Array:
+            series = X.to_series(j)
+            return series.to_numpy() if kinds[j] in numbers else _from_polars(series)
+
+        return Frame(rows, labels, column, matrix)
     if pa and isinstance(X, pa.Table | pa.RecordBatch):
         X = X.drop_columns(list(_UNNAMED_INDEXES.intersection(X.schema.names)))
         return Frame(len(X), X.schema.names, lambda j: _from_arrow(X[j], X.field(j).metadata))
@@ -91,6 +102,22 @@ def _pandas_array(series: Any) -> Any:
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 
+def _is_arrow_text(dtype: Any) -> bool:
+    """pandas' own conversion of such text takes several times as long to start as Arrow's."""
+    return isinstance(dtype, sys.modules["pandas"].StringDtype) and dtype.storage == "pyarrow"
+
+
+def _pandas_list(index: Any) -> list[Any]:
+    is_quick = _is_arrow_text(index.dtype) and len(index) <= _FEW_ROWS and not index.hasnans
+    labels: list[Any] = (index.array.__arrow_array__().to_numpy() if is_quick else index).tolist()
+    return labels
+
+
+def _pandas_column(values: Any) -> Decoded | Array:
+    is_plain = type(values) is np.ndarray and values.dtype.kind in "biuf"
+    return values if is_plain else _from_pandas(values)
+
+
 def _from_pandas(values: Any, declared: bool = False) -> Decoded:
     """Of a NumPy or extension array. A period is its start, or as a category its text."""
     dtype, pd = values.dtype, sys.modules["pandas"]
@@ -117,6 +144,8 @@ def _from_pandas(values: Any, declared: bool = False) -> Decoded:
         if len(values) > _FEW_ROWS and not declared:
             positions, entries = values.factorize()
             return Decoded(np.asarray(entries), positions)
+        if _is_arrow_text(dtype):
+            values = values.__arrow_array__().to_numpy()
     elif dtype.kind in "biuf":
         is_own = dtype.kind == "f" or not values.isna().any()
         values = values.astype(dtype.type if is_own else float)

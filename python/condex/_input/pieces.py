@@ -47,6 +47,7 @@ def select(source: Source, kept: list[int]) -> Source:
         names=source.names and [source.names[j] for j in kept],
         column=lambda j, what: source.column(kept[j], what),
         matrix=None,
+        quick_column=None,
         pieces=tuple(select(piece, kept) for piece in source.pieces),
     )
 

@@ -31,9 +31,15 @@ class Source(NamedTuple):
     has_text_names: bool = False
     # If the pieces came with them.
     targets: Array | None = None
+    # For a frame: what `column` gives, or at less cost the bare floats if they were plain numbers.
+    quick_column: Callable[[int], Column | Array] | None = None
 
     def describe(self, position: int) -> str:
-        return f"column {self.names[position]!r}" if self.names else f"column {position}"
+        return describe(self.names, position)
+
+
+def describe(names: list[str] | None, position: int) -> str:
+    return f"column {names[position]!r}" if names else f"column {position}"
 
 
 class InPieces:

@@ -117,11 +117,10 @@ class TableReader:
         table = self._read_table(X, owner)
         if self._has_labels:
             for j, _, example in _core.mostly_unseen(table, self._schema):
-                name = repr(self._names[j]) if self._names else j
                 warnings.warn(
-                    f"most rows of column {name} have a label that training never had, such as "
-                    f"{example}, and count as missing. Check their spelling, or drop the column "
-                    "if it is an identifier",
+                    f"most rows of {self._schema.describe(j)} have a label that training never "
+                    f"had, such as {example}, and count as missing. Check their spelling, or drop "
+                    "the column if it is an identifier",
                     skip_file_prefixes=PACKAGE_FILES,
                 )
         return table
@@ -150,15 +149,15 @@ class TableReader:
             )
         if order is None and source.matrix is not None and not self._text:
             return self._checked(source.matrix, [])
+        read = source.quick_column or (lambda j: source.column(j, source.describe(j)))
         values, converted = [], []
         for j, position in enumerate(order or range(self._width)):
-            what = source.describe(position)
-            column = source.column(position, what)
-            if column.forms:
+            column = read(position)
+            own = column.values if isinstance(column, Column) else column
+            if isinstance(column, Column) and column.forms:
                 self._check_forms(j, column)
                 converted += [] if _core.Form.number in column.forms else [j]
-            own = column.values
-            values.append(self._as_labels(j, own, what) if j in self._text else own)
+            values.append(self._as_labels(j, own, source, position) if j in self._text else own)
         return self._checked(_core.Table.frame(values, source.rows), converted)
 
     def _checked(self, table: _core.Table, converted: list[int]) -> _core.Table:
@@ -174,10 +173,12 @@ class TableReader:
                 _core.check_form(self._schema, j, form)
             self._accepted.add((j, column.forms))
 
-    def _as_labels(self, j: int, column: Values, what: str) -> Values:
+    def _as_labels(self, j: int, column: Values, source: Source, position: int) -> Values:
         if not isinstance(column, Text):
             if not np.isnan(column).all():
-                raise ValueError(f"{what} held text at fit, but now holds numbers")
+                raise ValueError(
+                    f"{source.describe(position)} held text at fit, but now holds numbers"
+                )
         elif column.dictionary[0].startswith(("(", "[")):
             return Text(column.positions, [self.respell(j, label) for label in column.dictionary])
         return column
