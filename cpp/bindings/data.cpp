@@ -144,6 +144,7 @@ void bind_labels(py::module_& module) {
       .def_static("ordered_numbers", py::overload_cast<std::vector<double>>(Labels::in_order))
       .def_property_readonly("is_text", &Labels::is_text)
       .def("__len__", &Labels::size)
+      .def("match", &Labels::match, "text"_a)
       .def("tolist", [](const Labels& labels) {
         py::list items;
         for (const std::string& text : labels.texts()) items.append(text);

@@ -40,6 +40,9 @@ class Column(NamedTuple):
     # If its type is ordered: the levels of each of its dictionaries, in their order.
     orders: tuple[tuple[str | float, ...], ...] = ()
 
+    def is_all_null(self) -> bool:
+        return not isinstance(self.values, Text) and bool(np.isnan(self.values).all())
+
 
 def to_array(values: Any, what: str) -> Array:
     """Like np.asarray, but nulls are NaN, NaT or None, and no value takes a neighbour's type."""

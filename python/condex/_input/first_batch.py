@@ -1,5 +1,6 @@
 """What the first batch of a `partial_fit` settles, and which later ones must be refused."""
 
+import math
 import warnings
 
 import numpy as np
@@ -25,10 +26,8 @@ def check_batch(
     names = schema.names or range(schema.width)
     known = schema.levels
     for column, labels in found.levels.items():
-        old = known[column]
-        # Numbers in a column of text are its labels' codes.
-        allowed = set(range(len(old)) if old.is_text and not labels.is_text else old.tolist())
-        if new := [label for label in labels.tolist() if label not in allowed]:
+        # Other text than labels is dates.
+        if (old := known.get(column)) is not None and (new := _lacking(old, labels)):
             what = f"column {names[column]!r} has labels that the first batch lacked"
             if len(old) <= _FEW_LABELS:
                 raise ValueError(f"{what}, such as {new[0]!r}; {_REMEDY} has every label")
@@ -39,6 +38,14 @@ def check_batch(
             f"{_REMEDY} varies in it, or drop the column"
         )
     return first
+
+
+def _lacking(old: _core.Labels, labels: _core.Labels) -> list[str | float]:
+    if labels.is_text:
+        return [label for label in labels.tolist() if math.isnan(old.match(str(label)))]
+    # Numbers in a column of text are its labels' codes.
+    allowed = set(range(len(old)) if old.is_text else old.tolist())
+    return [label for label in labels.tolist() if label not in allowed]
 
 
 def _starts_to_vary(first: Floats, later: Floats) -> Array:

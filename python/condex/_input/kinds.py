@@ -101,7 +101,7 @@ def _settle_time(column: _core.Column, parts: Sequence[Column], team: Team, what
     """Makes it a date or a duration."""
     if len(column.levels):
         raise ValueError(f"{what} holds text in some partitions and dates in others")
-    filled = [part for part in parts if not np.isnan(part.values).all()]
+    filled = [part for part in parts if not part.is_all_null()]
     names, type_names, plausible = _unions(
         team,
         {_FORM_NAMES[form] for part in filled for form in part.forms or [Form.number]},

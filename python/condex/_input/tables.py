@@ -168,7 +168,7 @@ class TableReader:
 
     def _check_forms(self, j: int, column: Column) -> None:
         # A column of nulls says nothing, whatever its type.
-        if (j, column.forms) not in self._accepted and not np.isnan(column.values).all():
+        if (j, column.forms) not in self._accepted and not column.is_all_null():
             for form in sorted(column.forms, key=int):
                 _core.check_form(self._schema, j, form)
             self._accepted.add((j, column.forms))
