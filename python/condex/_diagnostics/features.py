@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from condex._input.columns import Column, Text
+from condex._core import Form
+from condex._diagnostics.calendar import calendar_parts
+from condex._input.columns import Column, Text, as_dates
 from condex._input.source import Source, alignment, are_positions
 from condex._input.tables import open_table
 from condex._model import Model
 from condex._typing import Array, Floats, TableLike
+
+_DATES = (Form.naive_date, Form.aware_date)
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,8 @@ def column_names(names: list[str] | None, width: int) -> list[str]:
 class Features:
     """The columns of X, read one at a time so that a sparse table is never made dense.
 
-    Those that a condex `model` treats as categories are categories here.
+    Those that a condex `model` treats as categories are categories here. Iteration ends with the
+    calendar parts of the dates, named like "sold.weekday".
     """
 
     def __init__(self, X: TableLike, model: Any = None) -> None:
@@ -74,10 +80,23 @@ class Features:
         self._categories = _model_categories(model, source)
 
     def __len__(self) -> int:
-        return self.source.width
+        return self.source.width + len(self._calendar)
 
     def __iter__(self) -> Iterator[Feature]:
-        return (self[j] for j in range(len(self)))
+        yield from (self[j] for j in range(self.source.width))
+        yield from self._calendar
+
+    @cached_property
+    def _calendar(self) -> list[Feature]:
+        if self.source.matrix is not None:
+            return []
+        return [
+            Feature(f"{name}.{part.name}", values, part.levels)
+            for j, name in enumerate(self._names)
+            if self[j].is_date
+            for part, values in calendar_parts(self.source, j)
+            if f"{name}.{part.name}" not in self._names
+        ]
 
     def __getitem__(self, j: int) -> Feature:
         column = self.source.column(j, self.source.describe(j))
@@ -93,12 +112,13 @@ def _model_categories(model: Any, source: Source) -> set[int]:
 
 
 def _feature(name: str, column: Column, is_category: bool) -> Feature:
+    column = column if is_category else as_dates(column) or column
     values = column.values
     if isinstance(values, Text):
         levels, codes = np.unique(np.array(values.dictionary, dtype=object), return_inverse=True)
         return Feature(name, np.append(codes, np.nan)[values.positions], levels.tolist())
     if not is_category:
-        return Feature(name, values, is_date=column.dtype.kind == "M")
+        return Feature(name, values, is_date=not column.forms.isdisjoint(_DATES))
     numbers = np.unique(values[~np.isnan(values)])
     codes = np.where(np.isnan(values), np.nan, np.searchsorted(numbers, values))
     return Feature(name, codes, [f"{number:.16g}" for number in numbers])
