@@ -43,6 +43,21 @@ def shop(rows=300, seed=0):
     return frame, frame["size"].to_numpy() + effect + 0.1 * rng.standard_normal(rows)
 
 
+def claims(rows, seed=0):
+    """Policies, their numbers of claims, and the true means. `years` is the exposure."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "age": rng.uniform(25, 60, rows),
+            "years": rng.uniform(0.1, 1, rows),
+            "area": rng.choice(["city", "rural"], rows),
+            "noise": rng.normal(size=rows),
+        }
+    )
+    mean = np.array(frame["years"] * np.where(frame["area"] == "city", 80, 40) / frame["age"])
+    return frame, rng.poisson(mean), mean
+
+
 def sample_of(X, y, loss=None):
     table = _core.Table.dense(X)
     loss = loss or _core.Objective.regression("squared_error", y.size // len(y))

@@ -38,6 +38,10 @@ def with_gaps(X, rng):
     return X.mask(rng.random(X.shape) < 0.1)
 
 
+def classifies(kind):
+    return isinstance(kind, int) or kind == "labels"
+
+
 def target(kind, signal, rng):
     if isinstance(kind, int):
         return np.digitize(signal, np.quantile(signal, np.arange(1, kind) / kind))
@@ -46,19 +50,20 @@ def target(kind, signal, rng):
         "positive": np.exp(signal),
         "count": rng.poisson(np.exp(signal)),
         "share": 1 / (1 + np.exp(-signal)),
+        "labels": np.c_[signal > 0, signal**2 > 1].astype(int),
         "two outputs": np.c_[signal, signal**2],
     }[kind]
 
 
 def light(kind, rng, **settings):
-    make = lightgbm.LGBMClassifier if isinstance(kind, int) else lightgbm.LGBMRegressor
+    make = lightgbm.LGBMClassifier if classifies(kind) else lightgbm.LGBMRegressor
     sizes = {"n_estimators": 8, "num_leaves": int(rng.choice([4, 31, 90])), "min_child_samples": 3}
     levels = {"min_data_per_group": 2, "cat_smooth": 1, "min_data_in_bin": 1}
     return make(**sizes | levels | settings, learning_rate=0.3, n_jobs=1, verbose=-1)
 
 
 def extreme(kind, rng, **settings):
-    make = xgboost.XGBClassifier if isinstance(kind, int) else xgboost.XGBRegressor
+    make = xgboost.XGBClassifier if classifies(kind) else xgboost.XGBRegressor
     sizes = {"n_estimators": 8, "max_depth": int(rng.choice([2, 5, 8]))}
     return make(**sizes | settings, enable_categorical=True, n_jobs=1)
 
@@ -92,6 +97,7 @@ CASES = [
     (extreme, "two outputs", {"multi_strategy": "multi_output_tree"}),
     (extreme, 2, {}),
     (extreme, 4, {}),
+    (extreme, "labels", {}),
 ]
 # XGBoost adds in float32.
 TOLERANCES = {light: {"rtol": 1e-12, "atol": 1e-12}, extreme: {"rtol": 1e-5, "atol": 1e-5}}
@@ -104,7 +110,7 @@ def test_random_models_give_their_own_librarys_answers(seed):
     X, signal = table(rng)
     peer = make(kind, rng, **settings).fit(X[:1000], target(kind, signal, rng)[:1000])
     model, X = condex.convert(peer), with_gaps(X, rng)
-    method = "predict_proba" if isinstance(kind, int) else "predict"
+    method = "predict_proba" if classifies(kind) else "predict"
     expected, close = getattr(peer, method)(X), TOLERANCES[make]
     assert_allclose(getattr(model, method)(X), expected, **close)
     assert_allclose(model.predict(X), peer.predict(X), **close)

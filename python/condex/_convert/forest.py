@@ -8,6 +8,7 @@ import numpy as np
 
 from condex import _core
 from condex._input.columns import require_exact_labels
+from condex._input.labels import labels_of
 from condex._typing import Array, Floats
 
 # A node that no training row reached still needs a share in explanations.
@@ -90,13 +91,12 @@ def _as_logistic(forest: ForeignForest) -> ForeignForest:
 
 
 def _labels(items: list[Any], what: str) -> _core.Labels:
-    if items and all(isinstance(item, str) for item in items):
-        return _core.Labels.of_texts(items)
-    numbers = np.array(items)
-    if numbers.dtype.kind not in "biuf" or numbers.ndim != 1:
-        raise refuse(f"labels such as {items[0]!r} in {what}", "they must be all text or numbers")
-    require_exact_labels(numbers.astype(np.float64), what)
-    return _core.Labels.of_numbers(items, numbers.dtype.kind)
+    if not all(isinstance(item, str) for item in items):
+        numbers = np.array(items)
+        if numbers.dtype.kind not in "biuf" or numbers.ndim != 1:
+            raise refuse(f"labels such as {items[0]!r} in {what}", "they must be text or numbers")
+        require_exact_labels(numbers.astype(np.float64), what)
+    return labels_of(items)
 
 
 class _Order:

@@ -40,14 +40,11 @@ def read_xgboost(model: Any, X: Source | None) -> ForeignForest:
     link, outputs = _LINKS[objective], max(int(sizes["num_class"]), int(sizes["num_target"]))
 
     classes = None
-    if hasattr(model, "classes_") and (link != _Link.identity or objective == "binary:hinge"):
-        classes = model.classes_.tolist()
-    elif link == _Link.softmax or objective == "binary:hinge":
-        classes = list(range(max(2, outputs)))
-    elif model is booster and objective == "binary:logistic":
+    is_binary = objective == "binary:hinge" or (model is booster and objective == "binary:logistic")
+    if link == _Link.softmax:
+        classes = list(range(outputs))
+    elif is_binary or (link == _Link.logit and hasattr(model, "classes_")):
         classes = [0, 1]
-    if classes is not None and outputs > 1 and link != _Link.softmax:
-        raise refuse("several labels", "convert one model for each")
 
     forest = learner["gradient_booster"]["model"]
     count = len(forest["trees"])

@@ -180,6 +180,9 @@ class Classifier(SupervisedClassifier, _Blend):
         Logistic or softmax; or the squared hinge, which gives no probabilities.
     class_weight : dict or "balanced", optional
         Multiplies the sample weights.
+    threshold : float, optional
+        With two classes or several labels, the probability from which `predict` says yes; with the
+        hinge loss, the score. The saved model keeps it.
     {shared}
 
     Examples
@@ -194,6 +197,7 @@ class Classifier(SupervisedClassifier, _Blend):
         *,
         loss: str = "log_loss",
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
         max_trees: int | None = None,

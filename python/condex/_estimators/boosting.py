@@ -74,8 +74,6 @@ _SHARED_DOC = """n_estimators : int or "auto"
     n_estimators_ : int
         The number of rounds in the model.
     learning_rate_ : float
-    feature_importances_ : array of shape (features,)
-        Each column's share of the gain of all splits.
     history_ : dict of arrays
         "training_loss", and with early stopping "held_out_loss": the mean loss before the first
         round and after each one, in the run that chose the number of rounds. With `scoring`, the
@@ -187,8 +185,17 @@ class _Boosting(Supervised):
         self._rows = len(sample)
         self.learning_rate_ = fit.settled.learning_rate
         self._gains = fit.gains + (self._gains if continues else 0)
-        self.feature_importances_ = self._gains / (self._gains.sum() or 1)
         return shifted(fit.model, shift)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the gain of all splits."""
+        self._fitted_model()
+        shares: Floats = self._gains / (self._gains.sum() or 1)
+        return shares
+
+    def _keep_rows(self, sample: Sample) -> None:
+        """The gains take the place of rows."""
 
     def _stages(
         self, X: TableLike, offset: ColumnLike | None, output: _core.Output
@@ -199,7 +206,7 @@ class _Boosting(Supervised):
         scores = read_offsets(offset, table.rows, model._core.outputs, "offset")
         for done in range(1, self.n_estimators_ + 1):
             one_round = _core.forest_rounds(model._core, done - 1, done)
-            scores = one_round.predict(table, scores, _core.Output.scores, jobs)
+            scores = one_round.predict(table, scores, _core.Output.unit_scores, jobs)
             head = _core.forest_rounds(model._core, done, done)
             values = head.predict(table, scores, output, jobs)
             is_flat = values.shape[1] == 1 and not model._core.head.column_shaped
@@ -321,7 +328,7 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
 
 @with_shared_doc(_SHARED_DOC)
 class BoostingClassifier(_Boosting, SupervisedClassifier):
-    """Gradient-boosted trees for two or more classes.
+    """Gradient-boosted trees for two or more classes, or several labels.
 
     Parameters
     ----------
@@ -330,6 +337,9 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
         (gradients, Hessians), which is called once a round and whose scores are logits.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
+    threshold : float, optional
+        With two classes or several labels, the probability from which `predict` says yes; with the
+        hinge loss, the score. The saved model keeps it.
     {shared}
 
     Examples
@@ -345,6 +355,7 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
         loss: str | CustomLoss = "log_loss",
         *,
         class_weight: Any = None,
+        threshold: float | None = None,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | None = Trees.max_leaves,
@@ -371,7 +382,7 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
     def staged_predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Iterator[Array]:
         """What `predict` would give after each round."""
         for codes in self._stages(X, offset, _core.Output.prediction):
-            yield self.classes_[codes.astype(np.intp)]
+            yield self._classes_of(codes)
 
     def staged_predict_proba(
         self, X: TableLike, *, offset: ColumnLike | None = None

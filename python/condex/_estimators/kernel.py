@@ -174,7 +174,7 @@ class _KernelLearner(Supervised):
                 f"last moved by {history['prediction_change'][-1]:.2g} of the target's range "
                 f"(prediction_tol={self.prediction_tol}); raise max_iter or the penalty",
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
         self._describe(fit.expansion, model.intercept)
         if sample.origins is not None and self.landmark_indices_ is not None:
@@ -323,6 +323,8 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         self.penalty_, self.solver_ = penalty, "direct"
         named = hasattr(self, "feature_names_in_") if earlier else source.has_text_names
         self._set_model(model, named)
+        if earlier is None:
+            self._keep_rows(batch)
         return self
 
 
@@ -336,6 +338,9 @@ class KernelClassifier(SupervisedClassifier, _KernelLearner):
         Logistic or softmax; or the squared hinge, which gives no probabilities.
     class_weight : dict or "balanced", optional
         Multiplies the sample weights.
+    threshold : float, optional
+        With two classes or several labels, the probability from which `predict` says yes; with the
+        hinge loss, the score. The saved model keeps it.
     {shared}
 
     Examples
@@ -351,6 +356,7 @@ class KernelClassifier(SupervisedClassifier, _KernelLearner):
         *,
         loss: str = "log_loss",
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float | None = None,
         kernel: str = "matern32",
         n_landmarks: int | str = "auto",
         landmarks: Any = "kmeans",

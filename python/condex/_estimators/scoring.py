@@ -36,8 +36,12 @@ def read_scoring(scoring: Any, estimator: Any, head: _core.Head, classes: Array 
     stand_in._run, stand_in.classes_ = predict, classes
 
     def score(targets: Floats, scores: Floats, weights: Floats | None) -> float:
-        y = targets if classes is None else classes[targets.astype(np.intp)]
-        lacks_class = classes is not None and len(np.unique(targets)) < len(classes)
+        y, lacks_class = targets, False
+        if classes is not None and not head.several_labels:
+            y, lacks_class = (
+                classes[targets.astype(np.intp)],
+                len(np.unique(targets)) < len(classes),
+            )
         known = {"sample_weight": weights, "labels": classes if lacks_class else None}
         extra = {name: v for name, v in known.items() if v is not None and name in accepted}
         # As arguments of the call, these would need the user to route metadata.

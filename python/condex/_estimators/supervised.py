@@ -12,7 +12,7 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators import checks
-from condex._estimators.base import ModelEstimator
+from condex._estimators.explaining import Explainable
 from condex._estimators.scoring import read_scoring
 from condex._estimators.tasks import Tasks
 from condex._fit.callbacks import joined
@@ -24,6 +24,7 @@ from condex._fit.resampling import Resampling
 from condex._fit.sample import Sample
 from condex._fit.timeline import in_time_order
 from condex._input.columns import to_array
+from condex._input.labels import labels_of
 from condex._input.source import InPieces, Source, column_positions
 from condex._input.tables import TableReader, open_table, read_for_fit, take_columns
 from condex._input.vectors import read_groups, read_offsets, read_weights
@@ -47,7 +48,7 @@ class Given(NamedTuple):
         return Given(X, *values)
 
 
-class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
+class Supervised(CallbackSupportMixin, Explainable, ABC):
     """Reads the inputs of `fit` and hands them to `_learn`."""
 
     loss: Any
@@ -82,7 +83,7 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
         ----------
         X : array, sparse matrix, frame, pyarrow dataset or Batches, of shape (rows, features)
             Numbers, booleans, dates, text and categories, any of which may be missing.
-        y : array of shape (rows,), or (rows, outputs) for regression
+        y : array of shape (rows,), or (rows, outputs) for regression or several labels
             With a dataset or `Batches`, this and the other columns may be given by name.
         sample_weight : array of shape (rows,), optional
             Only the ratios matter. A row of weight zero is ignored.
@@ -123,6 +124,7 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
             tasks = Tasks(self, training, lambda model: fitted(copy.copy(self), model))
         with joined(self.verbose, tasks) as callback:
             fitted(self, self._learn(sample, replace(problem, callback=callback)))
+        self._keep_rows(sample)
         if tasks is not None:
             tasks.finish()
         return self
@@ -221,11 +223,14 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
             values = self._read_targets(validation.y, "y_val", classes, team)[0]
             sample.validation = weighted(*read(rows, values, validation, "_val"), "_val")
         resampling.require_usable(sample)
-        head = _core.Head(loss, _labels(classes), targets.ndim == 2, training.offset is not None)
+        head = self._head(sample, classes, needs_offset=training.offset is not None)
         if (scoring := self._setting("scoring")) is not None:
             scoring = read_scoring(scoring, self, head, classes)
-            resampling = replace(resampling, every_class=classes is not None)
+            resampling = replace(resampling, every_class=loss.classifies)
         return sample, Problem(head, resampling, jobs, scoring=scoring), classes
+
+    def _head(self, sample: Sample, classes: Array | None, needs_offset: bool) -> _core.Head:
+        return _core.Head(sample.loss, labels_of([]), sample.targets.ndim == 2, needs_offset)
 
     def _column(self, parameter: str, schema: _core.Schema) -> int | None:
         """The position of the one column that a parameter names, if it is set."""
@@ -277,10 +282,3 @@ class Supervised(CallbackSupportMixin, ModelEstimator, ABC):
     @abstractmethod
     def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
         """Fit, and only then set the learner's own fitted attributes."""
-
-
-def _labels(classes: Array | None) -> _core.Labels:
-    items = [] if classes is None else classes.tolist()
-    if items and isinstance(items[0], str):
-        return _core.Labels.of_texts(items)
-    return _core.Labels.of_numbers(items, np.array(items).dtype.kind)

@@ -1,8 +1,9 @@
 """Regressors and classifiers: how each reads y, makes its loss and predicts."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
@@ -14,9 +15,12 @@ from sklearn.utils.validation import column_or_1d
 from condex import _core
 from condex._estimators import checks
 from condex._estimators.supervised import Given, Supervised
+from condex._fit.sample import Sample
 from condex._input import columns
 from condex._input.columns import to_array
+from condex._input.labels import labels_of
 from condex._input.vectors import read_numbers, read_weights
+from condex._model import Model
 from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
@@ -86,21 +90,33 @@ class SupervisedRegressor(NumericTargets):
 class SupervisedClassifier(ClassifierMixin, Supervised):
     loss: Any
     class_weight: Any
+    threshold: float | None = None
+    # With several labels, it has the row [0, 1] for each.
+    classes_: Array
 
     def predict(self, X: TableLike, *, offset: ColumnLike | None = None) -> Array:
-        """Each row's most likely class; shape (rows,)."""
-        codes = self._run(X, offset, _core.Output.prediction)
-        labels: Array = self.classes_[codes.astype(np.intp)]
-        return labels
+        """Each row's class, the most likely unless there is a threshold; shape (rows,).
+
+        With several labels, 0 or 1 for each; shape (rows, labels).
+        """
+        return self._classes_of(self._run(X, offset, _core.Output.prediction))
 
     @available_if(lambda self: link_of(self.loss) != _core.Link.identity)
     def predict_proba(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
-        """Each row's class probabilities; shape (rows, classes), in the order of `classes_`."""
+        """Probabilities; shape (rows, classes) in the order of `classes_`, or (rows, labels)."""
         return self._run(X, offset, _core.Output.probabilities)
 
     def decision_function(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
-        """Each row's raw scores; shape (rows,) for two classes, else (rows, classes)."""
+        """Each row's raw scores; shape (rows,) for two classes, else (rows, classes or labels)."""
         return self._run(X, offset, _core.Output.scores)
+
+    def set_threshold(self, threshold: float | None) -> Self:
+        """Change `threshold`, also in the fitted model, without fitting again."""
+        self.model_ = Model(
+            self._with_threshold(self._fitted_model()._core, threshold), self.n_jobs
+        )
+        self.threshold = threshold
+        return self
 
     def score(
         self,
@@ -111,12 +127,38 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
         offset: ColumnLike | None = None,
     ) -> float:
         """The share of rows whose class is predicted right. The arguments are given as to `fit`."""
-        return self._score(accuracy_score, Given(X, y, sample_weight, offset))
+        return self._score(accuracy_score, Given(X, _dense(y), sample_weight, offset))
+
+    def _classes_of(self, codes: Floats) -> Array:
+        labels: Array = np.atleast_2d(self.classes_)[0][codes.astype(np.intp)]
+        return labels
+
+    def _head(self, sample: Sample, classes: Array | None, needs_offset: bool) -> _core.Head:
+        assert classes is not None
+        labels, loss = labels_of(np.atleast_2d(classes)[0].tolist()), sample.loss
+        head = _core.Head(loss, labels, False, needs_offset, several_labels=classes.ndim == 2)
+        constant = _core.Model.constant(sample.schema, head, np.zeros(loss.outputs))
+        return self._with_threshold(constant, self.threshold).head
+
+    @staticmethod
+    def _with_threshold(model: _core.Model, threshold: Any) -> _core.Model:
+        if threshold is not None:
+            if len(model.head.classes) > 2:
+                raise ValueError("threshold has no meaning with more than two classes")
+            is_margin = model.head.link == _core.Link.identity
+            low, high, bounds = (-np.inf, np.inf, "()") if is_margin else (0, 1, "[]")
+            threshold = checks.real("threshold", threshold, low, high, bounds=bounds)
+        return model.with_threshold(threshold)
 
     def _read_targets(
         self, y: ColumnLike, what: str, classes: Array | None, team: Team
     ) -> tuple[Floats, Array]:
-        labels = column_or_1d(to_array(y, what), warn=True)
+        labels = to_array(_dense(y), what)
+        if labels.ndim == 2 and labels.shape[1] > 1:
+            return _read_indicators(labels, what), np.tile([0, 1], (labels.shape[1], 1))
+        if classes is not None and classes.ndim == 2:
+            raise ValueError(f"{what} has one column, and y has {len(classes)}")
+        labels = column_or_1d(labels, warn=True)
         if classes is not None and len(labels) == 0:
             return np.empty(0), classes
         values = columns.from_numpy(labels, what)
@@ -154,7 +196,14 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
 
     def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
         assert classes is not None
-        return _core.Objective.classification(self._loss_name(), len(classes))
+        loss = _core.Objective.classification(self._loss_name(), len(classes))
+        if classes.ndim == 1:
+            return loss
+        if loss.link == _core.Link.identity:
+            raise ValueError("y has several labels, which need loss='log_loss'")
+        if self.class_weight is not None:
+            raise ValueError("class_weight has no meaning with several labels; use sample_weight")
+        return _core.Objective.several_labels(len(classes))
 
     def _class_factors(self, targets: Floats, classes: Array | None, team: Team) -> Floats | None:
         if self.class_weight is None:
@@ -165,3 +214,22 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
             counts = team.sum(np.bincount(targets.astype(np.intp), minlength=len(classes)))
             factors = counts.mean() / np.maximum(counts, 1)
         return read_weights(factors, len(classes), "class_weight")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = link_of(self.loss) != _core.Link.identity
+        return tags
+
+
+def _dense(y: Any) -> Any:
+    return y.toarray() if issparse(y) else y
+
+
+def _read_indicators(labels: Array, what: str) -> Floats:
+    values = columns.from_numpy(labels.ravel(), what)
+    if isinstance(values, columns.Text) or not ((values == 0) | (values == 1)).all():
+        raise ValueError(
+            f"{what} has {labels.shape[1]} columns, which as labels must each be 0 or 1 in every "
+            "row; for columns of classes, use scikit-learn's MultiOutputClassifier"
+        )
+    return values.astype(np.float64).reshape(labels.shape)

@@ -31,7 +31,7 @@ def check_batch(
             what = f"column {names[column]!r} has labels that the first batch lacked"
             if len(old) <= _FEW_LABELS:
                 raise ValueError(f"{what}, such as {new[0]!r}; {_REMEDY} has every label")
-            warnings.warn(f"{what}; they count as missing", stacklevel=3)
+            warnings.warn(f"{what}; they count as missing", stacklevel=4)
     if not fixed and (columns := np.flatnonzero(_starts_to_vary(first, ranges))).size:
         raise ValueError(
             f"column {names[columns[0]]!r} was constant in the first batch and now varies; "

@@ -12,6 +12,7 @@ from condex._input.source import are_positions
 from condex._input.tables import TableReader, in_batches_if_on_disk, take_columns
 from condex._input.vectors import read_offsets
 from condex._model.distribution import RowDistributions
+from condex._model.tree_table import tree_table
 from condex._typing import Array, ColumnLike, Floats, PathLike, TableLike
 
 if TYPE_CHECKING:
@@ -94,6 +95,10 @@ class Model(_core.RowPredictor):
         table, offset = self._read(X, offset)
         offsets = read_offsets(offset, table.rows, self._outputs, "offset")
         return self._shaped(_core.explain(self._core, table, offsets, self._jobs))
+
+    def tree_table(self) -> dict[str, Array]:
+        """The trees as columns that `pandas.DataFrame` takes, with a row for each node."""
+        return tree_table(self._core)
 
     def save(self, path: PathLike) -> None:
         """Write the model file. A reader of `path` sees the old file or the new one, never part."""

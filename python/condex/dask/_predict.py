@@ -55,7 +55,8 @@ def predict(
     empty = _call(no_rows, None if offset is None else 0.0, model, method, arguments)
     shipped = delayed(model, traverse=False)
     if is_frame:
-        labels = model.classes if method == "predict_proba" else None
+        by_class = method == "predict_proba" and not model._core.head.several_labels
+        labels = model.classes if by_class else None
         meta = _labelled(empty, X._meta.index, labels)
         return X.map_partitions(
             _call_on_frame, offset, shipped, method, arguments, labels, meta=meta
