@@ -13,7 +13,7 @@ from condex._model import Model, load
 
 if TYPE_CHECKING:
     from condex._convert import convert
-    from condex._diagnostics import diagnose
+    from condex._diagnostics import diagnose, effects
     from condex._estimators.blend import Classifier, Regressor
     from condex._estimators.boosting import BoostingClassifier, BoostingRegressor
     from condex._estimators.distribution import ConditionalDistribution
@@ -38,6 +38,7 @@ _LAZY_MODULES = {
     "Regressor": "_estimators.blend",
     "convert": "_convert",
     "diagnose": "_diagnostics",
+    "effects": "_diagnostics",
     "landmark_curve": "_estimators.landmark_curve",
 }
 _SUBMODULES = ("dask", "plot", "reference")
@@ -60,6 +61,7 @@ __all__ = [
     "c_api_prefix",
     "convert",
     "diagnose",
+    "effects",
     "landmark_curve",
     "load",
     "show_config",

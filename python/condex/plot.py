@@ -1,4 +1,4 @@
-"""Pictures of fits, residuals, intervals and importances.
+"""Pictures of fits, effects, residuals, intervals and importances.
 
 Each function returns what it drew on, and those with `ax` draw there if it is given. They need
 matplotlib, which is imported on the first call.
@@ -6,7 +6,8 @@ matplotlib, which is imported on the first call.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +24,8 @@ from condex._diagnostics.drawing import (
     short_label,
     styled_axes,
 )
-from condex._diagnostics.features import Feature, Features, column_names, native_model
+from condex._diagnostics.effect_tables import Effects
+from condex._diagnostics.features import Feature, Features, bin_feature, column_names, native_model
 from condex._diagnostics.report import Report
 from condex._input.columns import to_array
 from condex._input.source import column_positions
@@ -35,7 +37,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["convergence", "importances", "intervals", "residuals", "stages"]
+__all__ = ["convergence", "effects", "importances", "intervals", "residuals", "stages"]
+
+_STAGE_BINS, _MOST_BARS = 24, 300
+# A mean is no curve if its typical step from row to row is this share of its spread.
+_JAGGED = 0.25
 
 
 def convergence(estimator: Any, *, ax: Axes | None = None) -> Axes:
@@ -75,8 +81,9 @@ def stages(
 ) -> Axes:
     """A boosted model's prediction along one feature, after each of several rounds.
 
-    `feature` may be left out if X has one column. `rounds` defaults to five, from the first to the
-    last. A classifier of two classes shows the second one's probability.
+    `feature` may be left out if X has one column. With more, the predictions and y are averaged in
+    bins of it. `rounds` defaults to five, from the first to the last. A classifier of two classes
+    shows the second one's probability.
     """
     classes = getattr(estimator, "classes_", None)
     staged = getattr(estimator, "staged_predict" + ("" if classes is None else "_proba"), None)
@@ -99,16 +106,31 @@ def stages(
     if y is not None:
         y = _one_a_row(y if classes is None else to_array(y, "y") == classes[1], along, "y")
     ax = styled_axes(ax)
-    x, order = positions(along.values, along.is_date), np.argsort(along.values)
-    if y is not None:
-        scatter(ax, x, y, GREY)
+    is_binned = open_table(X).width > 1
+    summary = _bin_means(along) if is_binned else itemgetter(np.argsort(along.values))
+    x = positions(ax, summary(along.values), along.is_date)
+    if y is not None and is_binned:
+        ax.plot(x, summary(y), "o", color=GREY, markersize=5, label="actual")
+    elif y is not None:
+        scatter(ax, x, summary(y), GREY)
     colours = import_pyplot().get_cmap("viridis")(np.linspace(0.85, 0, len(curves)))
     for (done, curve), colour in zip(curves.items(), colours, strict=True):
-        ax.plot(x[order], curve[order], color=colour, label=f"round {done}")
+        ax.plot(x, summary(curve), color=colour, label=f"round {done}")
     ax.set_xlabel(short_label(along.name), **LITERAL)
-    ax.set_ylabel("prediction" if classes is None else "probability")
+    ax.set_ylabel("mean " * is_binned + ("prediction" if classes is None else "probability"))
     ax.legend(frameon=False)
     return ax
+
+
+def effects(result: Effects, features: Sequence[str] | None = None, output: int = -1) -> Figure:
+    """The tables that `condex.effects` gave, by default for the six strongest columns.
+
+    Above is the fitted effect, with bars for the weight. Below are actual and expected. `output`
+    is the position of the output or class to show. A category shows its 20 heaviest levels.
+    """
+    if not isinstance(result, Effects):
+        raise TypeError("plot.effects needs the result of condex.effects(model, X, y)")
+    return result.plot(features, output)
 
 
 def residuals(report: Report, features: Sequence[str] | None = None) -> Figure:
@@ -135,10 +157,12 @@ def intervals(
     """A conditional distribution's mean and interval, with the rows that fall outside in red.
 
     Rows are ordered along `feature`. Without one, they are along X's only column, or else ranked
-    by their predicted mean. For a time series, pass `feature="row"` to keep their order.
+    by their predicted mean. For a time series, pass `feature="row"` to keep their order. If
+    other columns make neighbouring rows differ, up to 300 rows get a bar each, with no band.
     """
     if not hasattr(model, "interval"):
         raise TypeError("intervals needs a model with interval, such as a ConditionalDistribution")
+    name = y if isinstance(y, str) else getattr(y, "name", None) or "y"
     X, [y, offset] = take_columns(X, {"y": y, "offset": offset})
     source, extra = open_table(X), {} if offset is None else {"offset": offset}
     bounds, mean = model.interval(X, coverage=coverage, **extra), model.predict(X, **extra)
@@ -150,17 +174,26 @@ def intervals(
         along = _horizontal(X, feature)
     actual = None if y is None else _one_a_row(y, along, "y")
     ax = styled_axes(ax)
-    x, order = positions(along.values, along.is_date), np.argsort(along.values)
+    x, order = positions(ax, along.values, along.is_date), np.argsort(along.values)
     low, high = bounds.T
     band = f"{100 * coverage:g}% interval"
-    ax.fill_between(x[order], low[order], high[order], color=BLUE, alpha=0.25, lw=0, label=band)
-    ax.plot(x[order], mean[order], color=BLUE, linewidth=1.2, label="mean")
+    is_series = (along.is_date or feature == "row") and np.diff(along.values[order]).all()
+    steps = np.abs(np.diff(mean[order], prepend=mean[order[:1]]))
+    if source.width > 1 and not is_series and np.median(steps) > _JAGGED * mean.std():
+        # Other columns move the mean from row to row, and a band would zigzag over everything.
+        order = order[:: -(-len(order) // _MOST_BARS)]
+        ax.vlines(x[order], low[order], high[order], color=BLUE, alpha=0.35, lw=1.5, label=band)
+        ax.plot(x[order], mean[order], "_", color=BLUE, markersize=3, label="mean")
+    else:
+        ax.fill_between(x[order], low[order], high[order], color=BLUE, alpha=0.25, lw=0, label=band)
+        ax.plot(x[order], mean[order], color=BLUE, linewidth=1.2, label="mean")
     if actual is not None:
         outside = (actual < low) | (actual > high)
-        scatter(ax, x, actual, np.where(outside, RED, "#4a5560"), alpha=0.7)
+        scatter(ax, x[order], actual[order], np.where(outside, RED, "#4a5560")[order], alpha=0.7)
         ax.set_title(f"{1 - outside.mean():.1%} of rows are inside", loc="left", fontsize="medium")
     ax.set_xlabel(short_label(along.name), **LITERAL)
-    ax.legend(frameon=False)
+    ax.set_ylabel(short_label(str(name)), **LITERAL)
+    ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     return ax
 
 
@@ -207,6 +240,13 @@ def _horizontal(X: TableLike, feature: str | int | None) -> Feature:
     if along.levels is not None:
         raise ValueError(f"feature must be numbers or dates, but {along.name!r} is a category")
     return along
+
+
+def _bin_means(along: Feature) -> Callable[[Floats], Floats]:
+    """From a value for each row to its means in the feature's bins."""
+    finite = np.isfinite(along.values)
+    codes = np.unique(bin_feature(along, _STAGE_BINS).codes[finite], return_inverse=True)[1]
+    return lambda values: np.bincount(codes, values[finite]) / np.bincount(codes)
 
 
 def _one_a_row(values: ColumnLike, along: Feature, what: str) -> Floats:

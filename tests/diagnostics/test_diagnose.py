@@ -240,6 +240,16 @@ def test_an_unfinished_solve_is_reported():
     assert "max_iter" in report.advice[0]
 
 
+def test_a_column_of_unseen_labels_is_named():
+    frame, y = shop()
+    model = condex.BoostingRegressor().fit(frame, y)
+    assert diagnose(model, frame, y).unseen == []
+    with pytest.warns(UserWarning, match="most rows"):
+        report = diagnose(model, frame[["city", "size"]].replace({"a": "x", "b": "x"}), y)
+    assert report.unseen == [("city", pytest.approx(np.mean(frame["city"] != "c")), "'x'")]
+    assert "labels in city are unseen" in report.advice[0]
+
+
 def test_names_and_labels_stay_text():
     frame, y = noisy_frame()
     y += 3 * (frame["city"] == "Lima").to_numpy()

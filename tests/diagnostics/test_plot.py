@@ -1,6 +1,7 @@
 """The plots draw the right numbers, and take users' text literally."""
 
 import sys
+from itertools import pairwise
 from types import SimpleNamespace
 
 import matplotlib
@@ -51,6 +52,30 @@ def test_stages_draw_the_chosen_rounds_in_order_of_the_feature():
     model = classifier().fit(X, y > 0)
     drawn = plot.stages(model, X, y > 0).lines[-1].get_ydata()
     np.testing.assert_allclose(drawn, model.predict_proba(ordered)[:, 1])
+
+
+def test_stages_of_several_columns_are_means_in_bins():
+    X, y, _ = smooth()
+    X[:, 0] = (3 * X[:, 0]).round()
+    model = regressor().fit(X, y)
+    actual, *_, last = plot.stages(model, X, y, feature=0).lines
+    expected = pd.DataFrame({"y": y, "predicted": model.predict(X)}).groupby(X[:, 0]).mean()
+    np.testing.assert_allclose(last.get_xydata(), np.c_[expected.index, expected["predicted"]])
+    np.testing.assert_allclose(actual.get_ydata(), expected["y"])
+
+
+@pytest.mark.parametrize("step", ["min", "h", "D", "30D"])
+def test_intervals_label_both_axes_and_dates_do_not_overlap(step):
+    X = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=200, freq=step)})
+    flat = SimpleNamespace(
+        predict=lambda X: np.zeros(200), interval=lambda X, coverage: np.tile([-1, 1], (200, 1))
+    )
+    ax = plot.intervals(flat, X, pd.Series(np.zeros(200), name="sales"))
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) > 1
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("when", "sales")
 
 
 def test_residuals_draw_the_reports_binned_means():

@@ -1,16 +1,19 @@
 """What to try next, given a report's findings."""
 
 from collections.abc import Iterator
+from math import isnan
 
 from condex._diagnostics.findings import Findings
 from condex._diagnostics.regions import Region
+from condex._diagnostics.significance import FLAG_ABOVE, GOOD_BELOW, critical_z
 
 _MOST_NAMES = 5
 _FEW_ROWS = 200
 
 
 def advise(report: Findings) -> list[str]:
-    advice = [*_on_kernels(report), *_on_features(report), *_on_regions(report)]
+    checks = (_on_labels, _on_kernels, _on_skill, _on_features, _on_total, _on_regions)
+    advice = [sentence for check in checks for sentence in check(report)]
     if not advice:
         advice.append("Nothing stands out: gains are likelier from new features or more rows.")
     if report.overall.rows < _FEW_ROWS:
@@ -25,7 +28,39 @@ def _listed(names: list[str]) -> str:
 
 def _bias(region: Region) -> str:
     subject = f"Predictions of {region.output}" if region.output else "Predictions"
-    return f"{subject} are too {'low' if region.bias > 0 else 'high'} by {abs(region.bias):.3g}"
+    text = f"{subject} are too {'low' if region.bias > 0 else 'high'} by {abs(region.bias):.3g}"
+    ratio = region.actual_over_expected
+    return text if isnan(ratio) else f"{text} (actual over expected is {ratio:.3g})"
+
+
+def _on_labels(report: Findings) -> Iterator[str]:
+    for name, share, example in report.unseen:
+        yield (
+            f"{share:.0%} of the labels in {name} are unseen, such as {example}, and count as "
+            "missing. Check their spelling, or drop the column if it is an identifier."
+        )
+
+
+def _on_skill(report: Findings) -> Iterator[str]:
+    if not report.skill.is_clear and not isnan(report.skill.share):
+        verdict = "no better" if report.skill.share <= 0 else "not clearly better"
+        yield (
+            f"On these rows the model is {verdict} than a constant. Check that X and y line up "
+            "and are like the training rows; then regularize more, or find other features."
+        )
+
+
+def _on_total(report: Findings) -> Iterator[str]:
+    overall = report.overall
+    miss = abs(overall.actual_over_expected - 1)
+    is_clear = abs(overall.bias) > critical_z(len(report.outcomes.names)) * overall.bias_error
+    if overall.biased or (is_clear and miss > GOOD_BELOW):
+        yield (
+            f"{_bias(overall)} overall. Unless the loss or the weights intend that, these rows "
+            "differ from the training rows: refit on ones like them."
+        )
+    elif miss > FLAG_ABOVE:
+        yield f"{_bias(overall)} overall, though chance could explain it. Check on more rows."
 
 
 def _on_kernels(report: Findings) -> Iterator[str]:
@@ -68,11 +103,6 @@ def _on_features(report: Findings) -> Iterator[str]:
 
 
 def _on_regions(report: Findings) -> Iterator[str]:
-    if report.overall.biased:
-        yield (
-            f"{_bias(report.overall)} overall. Unless the loss or the weights intend that, these "
-            "rows differ from the training rows: refit on ones like them."
-        )
     for region in report.regions.values():
         if region.biased:
             yield (

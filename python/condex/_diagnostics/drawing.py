@@ -18,7 +18,9 @@ BLUE, RED, GREY = "#1f6f9f", "#d1495b", "#8d99a6"
 # Users' names and labels are text, whatever dollar signs they hold.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MOST_POINTS = 4000
-_LONGEST_LABEL = 40
+_LONGEST_LABEL, _LONGEST_TICK = 40, 19
+# What fits side by side under one panel.
+_MOST_TICKS, _CHARACTERS_ACROSS = 6, 42
 
 
 def draw_residuals(report: Findings, features: Sequence[str] | None = None) -> "Figure":
@@ -29,13 +31,8 @@ def draw_residuals(report: Findings, features: Sequence[str] | None = None) -> "
         raise ValueError(f"features must name some of {list(report.features)[:10]}, not {unknown}")
     checks = [report.calibration] if report.calibration else []
     checks += [report.features[name] for name in names]
-    columns = min(3, len(checks))
-    rows = -(-len(checks) // columns)
-    figure: Figure = import_pyplot().figure(
-        figsize=(3.3 * columns, 2.7 * rows), layout="constrained"
-    )
-    for place, check in enumerate(checks, 1):
-        ax = styled_axes(figure.add_subplot(rows, columns, place))
+    figure, cells = panels(len(checks))
+    for check, [ax] in zip(checks, cells, strict=True):
         outcomes = report.outcomes
         if check is report.calibration and not outcomes.classifies:
             c = outcomes.names.index(check.output)
@@ -54,12 +51,11 @@ def _binned_means(ax: "Axes", check: FeatureCheck, output: str) -> None:
     if np.isnan(bins.centres).any():
         places = np.arange(len(bins.labels))
         ax.errorbar(places, bins.means, 2 * bins.standard_errors, fmt="o", **style)
-        labels = [short_label(label, 14) for label in bins.labels]
-        ax.set_xticks(places, labels, rotation=45, ha="right", fontsize="small", **LITERAL)
+        label_axis(ax, bins.labels)
     else:
-        x = positions(bins.centres, check.is_date)
+        ax.locator_params(axis="x", nbins=4)
+        x = positions(ax, bins.centres, check.is_date)
         ax.errorbar(x, bins.means, 2 * bins.standard_errors, fmt="o-", **style)
-        ax.tick_params(axis="x", labelrotation=45 if check.is_date else 0)
     ax.set_xlabel(_qualified(check.name, output), **LITERAL)
 
 
@@ -83,12 +79,51 @@ def styled_axes(ax: "Axes | None", height: float = 3.8) -> "Axes":
 
 
 def short_label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    text = printable(text)
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+    """It loses its middle, since labels that start alike often differ at the end."""
+    text, kept = printable(text), (longest - 1) // 2
+    return text if len(text) <= longest else f"{text[:kept]}…{text[-kept:]}"
 
 
-def positions(values: Array, is_date: bool) -> Array:
-    return values.astype("datetime64[s]") if is_date else values
+def panels(count: int, stacked: int = 1) -> tuple["Figure", list[list["Axes"]]]:
+    """A grid of cells, in each of which `stacked` axes share the horizontal axis."""
+    columns = 2 if count == 4 else min(3, count)
+    rows = -(-count // columns)
+    size = (max(3.6 * columns, 5), (1.4 + 1.4 * stacked) * rows)
+    figure: Figure = import_pyplot().figure(figsize=size, layout="constrained")
+    grid = figure.add_gridspec(rows * stacked, columns)
+    cells = []
+    for place in range(count):
+        row, column = divmod(place, columns)
+        axes: list[Axes] = []
+        for level in range(stacked):
+            spec = grid[row * stacked + level, column]
+            axes.append(styled_axes(figure.add_subplot(spec, sharex=axes[0] if axes else None)))
+            axes[-1].tick_params(labelbottom=level == stacked - 1)
+        cells.append(axes)
+    return figure, cells
+
+
+def label_axis(ax: "Axes", labels: Sequence[str], thin: bool = False) -> None:
+    """Names the places 0, 1 and so on; with `thin`, only a few of them, ending with the last."""
+    places = range(len(labels))[::-1][:: -(-len(labels) // _MOST_TICKS) if thin else 1][::-1]
+    texts = [short_label(labels[place], _LONGEST_TICK) for place in places]
+    is_crowded = len(texts) * (max(map(len, texts)) + 1) > _CHARACTERS_ACROSS
+    turn: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    if len(texts) > 2 * _MOST_TICKS:
+        turn = {"rotation": 90}
+    ax.set_xticks(places, texts, fontsize="small", **(turn if is_crowded else {}), **LITERAL)
+
+
+def positions(ax: "Axes", values: Array, is_date: bool) -> Array:
+    """Where values go on the horizontal axis. Dates get labels short enough not to overlap."""
+    if not is_date:
+        return values
+    from matplotlib import dates
+
+    locator = dates.AutoDateLocator(minticks=3, maxticks=_MOST_TICKS)  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    return values.astype("datetime64[s]")
 
 
 def scatter(ax: "Axes", x: Array, y: Array, colour: Array | str, alpha: float = 0.35) -> None:

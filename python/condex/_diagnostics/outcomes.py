@@ -1,16 +1,28 @@
 """What a model predicted beside what happened, in one form for regression and classification."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from condex._diagnostics.features import native_model
+from condex._diagnostics.measures import (
+    area_under_roc,
+    effective_rows,
+    regression_metrics,
+    root_mean_square,
+    tweedie_deviance,
+)
 from condex._input.columns import to_array
-from condex._input.vectors import read_numbers
+from condex._input.vectors import read_numbers, read_weights
 from condex._model import Model
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
 _SMALLEST_PROBABILITY = 1e-15
+# A total of values of both signs must be this many standard errors from zero to be divided by.
+_CLEAR_TOTAL = 4.0
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -23,33 +35,84 @@ class Outcomes:
 
     actual: Floats
     predicted: Floats
-    # Actual minus predicted.
-    residuals: Floats
+    # One for each row.
+    weights: Floats
     # What to call each output, which is nothing for a regression's only one.
     names: list[str]
     classifies: bool = False
     has_probabilities: bool = False
+    # Whether each output is a question of its own, answered yes or no.
+    is_binary: bool = False
+    # The probability from which the model answers yes, if it is not a half.
+    threshold: float | None = None
+    # What multiplies a constant rate in each row, if anything does.
+    exposures: Floats | None = None
+    # Of the Tweedie deviance that judges a regression. At 0 that is the squared error.
+    power: float = 0.0
 
-    def metrics(self, rows: Array | slice) -> dict[str, float]:
-        """Errors on at least one row. The first is the main one."""
-        actual, predicted = self.actual[rows], self.predicted[rows]
+    @cached_property
+    def residuals(self) -> Floats:
+        """Actual minus predicted."""
+        return self.actual - self.predicted
+
+    @cached_property
+    def has_totals(self) -> bool:
+        """Whether actual over expected means something, which it does not for totals near zero."""
+        if self.classifies:
+            return self.has_probabilities
+        actual, expected = (self.mean(values) for values in (self.actual, self.predicted))
+        error = root_mean_square(self.actual, self.weights) / np.sqrt(effective_rows(self.weights))
+        is_clear = (self.actual >= 0).all(axis=0) | (np.abs(actual) > _CLEAR_TOTAL * error)
+        return bool(np.all(is_clear & (expected != 0) & (np.sign(actual) != -np.sign(expected))))
+
+    def mean(self, values: Floats, rows: Array | slice = _ALL) -> Any:
+        """The weighted mean of some rows."""
+        return np.average(values[rows], axis=0, weights=self.weights[rows])
+
+    def metrics(self, rows: Array) -> dict[str, float]:
+        """Errors on at least one row of positive weight. The first is the main one."""
+        actual, predicted, weights = self.actual[rows], self.predicted[rows], self.weights[rows]
+
+        def mean(values: Floats) -> float:
+            return float(np.average(values, weights=weights))
+
         if not self.classifies:
-            return _regression_metrics(actual, self.residuals[rows])
-        if len(self.names) == 1:
-            actual, predicted = np.c_[1 - actual, actual], np.c_[1 - predicted, predicted]
-        truth = actual.argmax(axis=1)
-        error_rate = float(np.mean(predicted.argmax(axis=1) != truth))
+            metrics = regression_metrics(actual, actual - predicted, weights)
+            deviance = {"deviance": mean(self.losses(actual, predicted))} if self.power else {}
+            return deviance | metrics
+        error_rate = mean(self._mistakes(actual, predicted))
         if not self.has_probabilities:
             return {"error_rate": error_rate}
-        likelihoods = predicted[np.arange(len(truth)), truth].clip(_SMALLEST_PROBABILITY)
+        squares = np.square(actual - predicted)
         metrics = {
-            "log_loss": float(-np.log(likelihoods).mean()),
-            "brier": float(np.square(self.residuals[rows]).sum(axis=1).mean()),
+            "log_loss": mean(self.losses(actual, predicted)),
+            "brier": mean(squares.mean(axis=1) if self.is_binary else squares.sum(axis=1)),
             "error_rate": error_rate,
         }
         if len(self.names) == 1:
-            metrics["auc"] = _area_under_roc(predicted[truth == 1, 1], predicted[truth == 0, 1])
+            metrics["auc"] = area_under_roc(predicted[:, 0], actual[:, 0] == 1, weights)
         return metrics
+
+    def losses(self, actual: Floats, predicted: Floats) -> Floats:
+        """Each row's deviance, log loss or error. Squared errors are in the outputs' spreads."""
+        if not self.classifies and self.power:
+            losses = tweedie_deviance(actual, predicted, self.power).mean(axis=1)
+        elif not self.classifies:
+            spreads = root_mean_square(self.actual - self.mean(self.actual), self.weights)
+            losses = np.square((actual - predicted) / np.maximum(spreads, self.units())).mean(1)
+        elif not self.has_probabilities:
+            losses = self._mistakes(actual, predicted)
+        else:
+            chances = np.where(actual == 1, predicted, 1 - predicted if self.is_binary else 1)
+            logs = np.log(chances.clip(_SMALLEST_PROBABILITY))
+            losses = -(logs.mean(axis=1) if self.is_binary else logs.sum(axis=1))
+        return np.asarray(losses)
+
+    def _mistakes(self, actual: Floats, predicted: Floats) -> Floats:
+        if self.is_binary:
+            says_yes = predicted > 0.5 if self.threshold is None else predicted >= self.threshold
+            return np.asarray((says_yes != actual).mean(axis=1))
+        return np.asarray(predicted.argmax(axis=1) != actual.argmax(axis=1), np.float64)
 
     def standardized(self) -> tuple[Floats, Floats]:
         """Residuals in units of each output's root mean square, and their least variance.
@@ -63,8 +126,8 @@ class Outcomes:
 
     def units(self) -> Floats:
         """Each output's root mean square residual, or more if that is only rounding."""
-        rounding = 1e-9 * np.abs(self.actual).max(axis=0)
-        units = np.maximum(root_mean_square(self.residuals, axis=0), rounding)
+        rounding = 1e-9 * np.abs(self.actual[self.weights > 0]).max(axis=0)
+        units = np.maximum(root_mean_square(self.residuals, self.weights), rounding)
         return np.asarray(np.where(units > 0, units, 1))
 
     def row_errors(self) -> Floats:
@@ -73,37 +136,16 @@ class Outcomes:
         return errors
 
 
-def root_mean_square(values: Floats, axis: int | None = None) -> Any:
-    """It does not overflow or underflow where the squares would."""
-    largest = np.abs(values).max(axis=axis)
-    return largest * np.sqrt(np.square(values / np.where(largest > 0, largest, 1)).mean(axis=axis))
-
-
-def _regression_metrics(actual: Floats, residuals: Floats) -> dict[str, float]:
-    rmse = float(root_mean_square(residuals))
-    spread = float(root_mean_square(actual - actual.mean(axis=0)))
-    return {
-        "rmse": rmse,
-        "mae": float(np.abs(residuals).mean()),
-        "max_error": float(np.abs(residuals).max()),
-        "r2": 1 - (rmse / spread) * (rmse / spread) if np.ptp(actual, axis=0).any() else np.nan,
-    }
-
-
-def _area_under_roc(positives: Floats, negatives: Floats) -> float:
-    if len(positives) == 0 or len(negatives) == 0:
-        return np.nan
-    ordered = np.sort(negatives)
-    beaten = ordered.searchsorted(positives, "left") + ordered.searchsorted(positives, "right")
-    return float(beaten.mean() / 2 / len(negatives))
-
-
 def read_outcomes(
-    model: Any, X: TableLike, y: ColumnLike, rows: int, offset: ColumnLike | None
+    model: Any,
+    X: TableLike,
+    y: ColumnLike,
+    weights: Floats,
+    offset: ColumnLike | None,
 ) -> Outcomes:
     if isinstance(model, type) or not hasattr(model, "predict"):
         raise TypeError(f"model must be a fitted model with a predict method, not {model!r}")
-    target = to_array(y, "y")
+    target, rows = to_array(y, "y"), len(weights)
     if target.ndim not in (1, 2) or len(target) != rows or target.size == 0:
         raise ValueError(f"y has shape {target.shape}, but X has {rows} rows")
     extra = {} if offset is None else {"offset": offset}
@@ -111,24 +153,48 @@ def read_outcomes(
     if classes is None:
         predicted = _finite_matrix(model.predict(X, **extra), "the model's prediction")
         actual = _finite_matrix(target, "y")
-        outputs = actual.shape[1]
-        names = [f"output {c}" for c in range(outputs)] if outputs > 1 else [""]
         _require_shape(predicted, actual.shape)
-        return Outcomes(actual, predicted, actual - predicted, names)
+        return Outcomes(actual, predicted, weights, output_names(None, actual.shape[1]))
 
-    if target.size != rows:
-        raise ValueError(f"y has shape {target.shape}, but a classifier needs one label a row")
-    labels = np.asarray(classes).tolist()
-    actual = _indicators(target, labels, "y")
-    if has_probabilities := _gives_probabilities(model):
+    has_probabilities, has_labels = _gives_probabilities(model), target.size > rows
+    labels = [0, 1] if has_labels else np.asarray(classes).tolist()
+
+    def indicators(values: Array, what: str) -> Floats:
+        matrix = _indicators(values, labels, what)
+        return matrix[:, 1].reshape(len(values), -1) if has_labels else matrix
+
+    actual = indicators(target, "y")
+    if has_probabilities:
         predicted = _finite_matrix(model.predict_proba(X, **extra), "the model's probability")
     else:
-        predicted = _indicators(np.asarray(model.predict(X, **extra)), labels, "the prediction")
+        predicted = indicators(np.asarray(model.predict(X, **extra)), "the prediction")
     _require_shape(predicted, actual.shape)
-    kept = slice(1 if len(labels) == 2 else 0, None)
+    is_binary = len(labels) == 2
+    kept = slice(int(is_binary and not has_labels), None)
     actual, predicted = actual[:, kept], predicted[:, kept].clip(0, 1)
-    names = [f"class {label!r}" for label in labels[kept]]
-    return Outcomes(actual, predicted, actual - predicted, names, True, has_probabilities)
+    names = output_names(labels, actual.shape[1])
+    native = native_model(model)
+    threshold = native._core.head.threshold if native and has_probabilities else None
+    return Outcomes(
+        actual, predicted, weights, names, True, has_probabilities, is_binary, threshold
+    )
+
+
+def output_names(classes: list[Any] | None, outputs: int) -> list[str]:
+    if classes is None:
+        return [f"output {c}" for c in range(outputs)] if outputs > 1 else [""]
+    if len(classes) == 2 and outputs > 1:
+        return [f"label {c}" for c in range(outputs)]
+    return [f"class {label!r}" for label in classes[-outputs:]]
+
+
+def read_row_weights(sample_weight: ColumnLike | None, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = read_weights(sample_weight, rows, "sample_weight")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row")
+    return weights
 
 
 def _gives_probabilities(model: Any) -> bool:

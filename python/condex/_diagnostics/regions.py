@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from condex._diagnostics.measures import effective_rows
 from condex._diagnostics.outcomes import Outcomes
 from condex._diagnostics.significance import FLAG_ABOVE, critical_z
 from condex._typing import Array, TableLike
@@ -22,8 +23,10 @@ class Region:
     # The mean of actual minus predicted, for the output where it is clearest.
     bias: float = np.nan
     bias_error: float = np.nan
+    # The ratio of that output's totals, or NaN if they are too near zero.
+    actual_over_expected: float = np.nan
     output: str = ""
-    # Whether the bias is beyond chance, and over a tenth of the typical residual.
+    # Whether the bias is beyond chance, and over a tenth of the typical residual or of the total.
     biased: bool = False
 
 
@@ -48,26 +51,36 @@ def read_regions(regions: Mapping[str, Any] | None, X: TableLike, rows: int) -> 
 def summarize(name: str, mask: Array | None, outcomes: Outcomes, among: int = 1) -> Region:
     """The rows of `mask`, or all rows, as one of `among` regions that are tested for bias."""
     mask = np.ones(len(outcomes.actual), bool) if mask is None else mask
-    rows = int(mask.sum())
-    if rows == 0:
-        return Region(name, mask, 0, dict.fromkeys(outcomes.metrics(slice(1)), np.nan))
+    counted = outcomes.weights > 0
+    inside = np.flatnonzero(mask & counted)
+    if len(inside) == 0:
+        metrics = outcomes.metrics(np.flatnonzero(counted)[:1])
+        return Region(name, mask, 0, dict.fromkeys(metrics, np.nan))
     residuals, least_variances = outcomes.standardized()
-    means = residuals[mask].mean(axis=0)
+    means, weights = outcomes.mean(residuals, inside), outcomes.weights[inside]
+    rows = effective_rows(weights)
+    # The variance of a weighted mean takes each row's by the square of its weight.
+    own, least = (
+        np.average(values, axis=0, weights=np.square(weights / weights.max()))
+        for values in (np.square(residuals[inside] - means), least_variances[inside])
+    )
     # A small region's own variance is unreliable, so that of all rows counts as a few more rows.
     prior_rows = 10
-    squares = rows * residuals[mask].var(axis=0) + prior_rows
-    variances = np.maximum(squares / (rows - 1 + prior_rows), least_variances[mask].mean(axis=0))
-    errors = np.sqrt(variances / rows)
+    errors = np.sqrt(np.maximum((rows * own + prior_rows) / (rows - 1 + prior_rows), least) / rows)
     c = int(np.argmax(np.abs(means) / errors))
-    limit = max(FLAG_ABOVE, critical_z(among * len(means)) * errors[c])
-    unit = outcomes.units()[c]
+    unit, expected = outcomes.units()[c], outcomes.mean(outcomes.predicted, inside)[c]
+    ratio = np.nan
+    if outcomes.has_totals and expected:
+        ratio = float(outcomes.mean(outcomes.actual, inside)[c] / expected)
+    is_large = abs(means[c]) > FLAG_ABOVE or abs(ratio - 1) > FLAG_ABOVE
     return Region(
         name,
         mask,
-        rows,
-        outcomes.metrics(mask),
+        len(inside),
+        outcomes.metrics(inside),
         bias=float(means[c] * unit),
         bias_error=float(errors[c] * unit),
+        actual_over_expected=ratio,
         output=outcomes.names[c],
-        biased=bool(abs(means[c]) > limit),
+        biased=bool(is_large and abs(means[c]) > critical_z(among * len(means)) * errors[c]),
     )

@@ -24,7 +24,10 @@ class Report(Findings):
     Attributes
     ----------
     overall : Region
-        All rows: `rows`, `metrics`, `bias`, `bias_error`, `biased` and `mask`.
+        All rows: `rows`, `metrics`, `bias`, `bias_error`, `actual_over_expected`, `biased` and
+        `mask`.
+    skill : Skill
+        The `share` of a constant's loss that the model saves, its `error`, and `is_clear`.
     regions : dict of Region
     worst_region : Region or None
         None if no region's errors are larger than chance explains.
@@ -32,6 +35,8 @@ class Report(Findings):
         The most troubling first: `correlation`, `pattern`, their verdicts, and `bins`.
     calibration : FeatureCheck or None
         The same check, with the prediction as the feature.
+    unseen : list of Unseen
+        The columns in which most labels are new to a condex model: `name`, `share`, `example`.
     kernels : list of KernelCheck
         One for each kernel term of a condex model.
     convergence : Convergence or None
@@ -67,17 +72,28 @@ class Report(Findings):
         first, *others = self.outcomes.names
         subject = f" for {first}" if first and not others else ""
         notes = [f"Bias is the mean of actual minus predicted{subject}, with its standard error."]
+        if has_totals := self.outcomes.has_totals:
+            notes.append("A/E is the actual total over the expected one.")
+        if self.outcomes.power:
+            notes.append(f"The deviance is Tweedie's, with power {self.outcomes.power:g}.")
+        if not isnan(self.skill.share):
+            notes.append(
+                f"The model saves {self.skill.share:.1%} +/- {self.skill.error:.1%} of the loss of "
+                "the best constant."
+            )
         if self.worst_region is None:
             notes.append("Worst region: none is worse than chance explains.")
         else:
             regions.append(replace(self.worst_region, name="worst region"))
             notes.append(f"Worst region: {self.worst_region.name}")
-        table = [["region", "rows", *self.overall.metrics, "bias", "+/-", "", ""]]
+        table = [["region", "rows", *self.overall.metrics, "bias", "+/-", "A/E" * has_totals]]
+        table[0] += ["", ""]
         for region in regions:
             figures = map(_number, [*region.metrics.values(), region.bias, region.bias_error])
+            ratio = _number(region.actual_over_expected) if has_totals else ""
             verdict = "biased" if region.biased else ""
             output = region.output if others else ""
-            table.append([region.name, f"{region.rows:,}", *figures, output, verdict])
+            table.append([region.name, f"{region.rows:,}", *figures, ratio, output, verdict])
         return Section("Errors", _without_blank_columns(table), notes)
 
     def _patterns(self) -> Section:
@@ -86,6 +102,10 @@ class Report(Findings):
             f"Under {GOOD_BELOW} is good and over {FLAG_ABOVE} is flagged; 'noise' is what chance "
             "explains in this many rows."
         ]
+        if self.outcomes.has_totals:
+            notes.append(
+                "Binned means are also flagged if they differ by a tenth of the prediction."
+            )
         if hidden := len(self.features) - len(checks):
             notes.append(f"{hidden} less troubling feature(s) are in report.features.")
         if self.calibration:

@@ -34,12 +34,13 @@ class _Condition(NamedTuple):
 
 
 def find_worst_region(features: Features, outcomes: Outcomes) -> Region | None:
-    errors = outcomes.row_errors()
+    counted = outcomes.weights > 0
+    errors = np.where(counted, outcomes.row_errors(), 0)
     if errors.max() < 1e-3:  # Only rounding.
         return None
     # Capped, so that no single outlier decides.
     capped = np.minimum(errors, np.quantile(errors[errors > 0], 0.99))
-    order = np.random.default_rng(0).permutation(len(errors))
+    order = np.random.default_rng(0).permutation(np.flatnonzero(counted))
     searched, held_out = np.split(order, [min(len(order) // 2, _MOST_SEARCHED_ROWS)])
     search = _Search((bin_feature(feature, _BINS) for feature in features), capped, searched)
     box, binned = search.run(), search.binned
@@ -50,7 +51,7 @@ def find_worst_region(features: Features, outcomes: Outcomes) -> Region | None:
     if (
         len(confirming) == 0
         or chance_of_mean(capped[held_out], len(confirming), confirming.mean()) > _FALSE_ALARMS
-        or errors[mask].mean() < _LEAST_ERROR_RATIO * errors[~mask].mean()
+        or errors[mask & counted].mean() < _LEAST_ERROR_RATIO * errors[~mask & counted].mean()
     ):
         return None
     name = " and ".join(_describe(binned[j], inside) for j, inside in box.items())
