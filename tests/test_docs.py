@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 
 import condex
 
@@ -32,7 +33,8 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
 def test_code_blocks_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
+    pyplot.switch_backend("agg")
+    pyplot.close("all")
     namespace = {}
     for block in blocks(page, "python"):
         exec(compile(block, name_of(page), "exec"), namespace)
