@@ -50,9 +50,11 @@ class LabelCount {
       const std::string* label = raw_text(*text, row);
       if (label == nullptr) return;
       if (count(schema_->code_text(column_, *label))) example_ = in_quotes(*label);
-    } else if (const double label = raw_number(piece, row, column_); !std::isnan(label)) {
-      if (count((*schema_)[column_].levels.code(label))) example_ = printed(label);
+      return;
     }
+    const double label = raw_number(piece, row, column_);
+    if (std::isnan(label)) return;
+    if (count((*schema_)[column_].levels.code(label))) example_ = printed(label);
   }
 
   Index labels() const { return labels_; }
