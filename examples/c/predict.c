@@ -2,7 +2,8 @@
  *
  *     predict MODEL_FILE VALUE...
  *
- * Give one value for each input; an empty one is missing. With no values it lists the inputs.
+ * Give one value for each input; an empty one is missing, and a date is ISO 8601 or seconds.
+ * With no values it lists the inputs.
  */
 #include <condex.h>
 #include <math.h>
@@ -19,11 +20,18 @@ static void check(condex_status status) {
   if (status != CONDEX_OK) stop(condex_error_message());
 }
 
+static int is_date(const condex_model* model, size_t j) {
+  condex_kind kind = CONDEX_NUMBER;
+  check(condex_input_kind(model, j, &kind));
+  return kind == CONDEX_DATE;
+}
+
 static void list_inputs(const condex_model* model, size_t inputs) {
   for (size_t j = 0; j < inputs; ++j) {
     condex_input_info input;
     check(condex_describe_input(model, j, &input));
-    printf("%s: %s\n", input.name ? input.name : "(no name)", input.is_text ? "text" : "number");
+    const char* holds = input.is_text ? "text" : is_date(model, j) ? "date" : "number";
+    printf("%s: %s\n", input.name ? input.name : "(no name)", holds);
   }
 }
 
@@ -32,13 +40,11 @@ static double read_value(const condex_model* model, size_t j, const char* text) 
   check(condex_describe_input(model, j, &input));
   double value = NAN;
   if (*text == '\0') return value;
-  if (input.is_text) {
-    check(condex_code_text(model, j, text, strlen(text), &value));
-    return value;
-  }
   char* end = NULL;
   value = strtod(text, &end);
-  if (*end != '\0') stop("a value is not a number");
+  if (*end == '\0' && !input.is_text) return value;
+  /* A label, or a date in ISO 8601. The library refuses any other text. */
+  check(condex_code_text(model, j, text, strlen(text), &value));
   return value;
 }
 

@@ -181,6 +181,11 @@ def test_the_example_builds_with_cmake_and_runs_without_python(tmp_path):
     assert example("blend classes", *words).stdout == f"{label}\n"
     assert example("blend mean").stdout.startswith("price: number\ncity: text\n")
     assert "is expecting 5" in example("blend mean", "0.5").stderr
+    days = [[f"2024-01-{day}"] for day in range(10, 30)]
+    dated = condex.KernelRegressor(n_landmarks=5).fit(days, range(20)).model_
+    dated.save(tmp_path / "dated.cdx")
+    printed = subprocess.check_output([tmp_path / "predict", tmp_path / "dated.cdx", *days[3]])
+    assert float(printed) == dated.predict_one(days[3])
 
 
 def test_dates_labels_and_strictness(load, tmp_path):
