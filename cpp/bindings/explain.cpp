@@ -1,7 +1,10 @@
 #include "explain/explain.hpp"
 
 #include "bindings/bindings.hpp"
+#include "data/dataset.hpp"
 #include "explain/geometry.hpp"
+#include "explain/gradient.hpp"
+#include "kernel/posterior.hpp"
 
 namespace condex::bindings {
 namespace {
@@ -18,6 +21,18 @@ Array<double> explain_table(const Model& model, const Table& table,
   return result;
 }
 
+Array<double> gradient_of_table(const Model& model, const Table& table,
+                                const std::optional<Array<double>>& offsets, int jobs) {
+  const Rows rows(table, model.schema());
+  if (offsets && offsets->size() != rows.size() * model.outputs()) fail("offset has a wrong size");
+  Array<double> result({rows.size(), table.width, model.outputs()});
+  double* out = result.mutable_data();
+  run_native(jobs, py::none(), [&](const Executor& executor) {
+    gradient(model, rows, view(offsets).data(), out, executor);
+  });
+  return result;
+}
+
 py::list geometry_of_table(const Model& model, const Table& table, int jobs) {
   const Rows rows(table, model.schema());
   const auto geometries = run_native(jobs, py::none(), [&](const Executor& executor) {
@@ -30,10 +45,33 @@ py::list geometry_of_table(const Model& model, const Table& table, int jobs) {
   return terms;
 }
 
+void bind_posterior(py::module_& module) {
+  module.def("nearest_landmarks", [](const Model& model, const Dataset& data, int jobs) {
+    return to_array(run_native(jobs, py::none(), [&](const Executor& executor) {
+      return nearest_landmarks(model, data.rows.under(model.schema()), executor);
+    }));
+  });
+  module.def("squared_norms", [](const Model& model, int jobs) {
+    return to_array(run_native(jobs, py::none(), [&](const Executor& executor) {
+      return squared_norms(model, executor);
+    }));
+  });
+  module.def("posterior_variances", [](const Model& model, const Array<double>& precisions,
+                                       bool has_intercept, const Table& table, int jobs) {
+    const Rows rows(table, model.schema());
+    const Vector given = Vector::Map(precisions.data(), precisions.size());
+    return to_array(run_native(jobs, py::none(), [&](const Executor& executor) {
+      return posterior_variances(model, given, has_intercept, rows, executor);
+    }));
+  });
+}
+
 }  // namespace
 
 void bind_explain(py::module_& module) {
   module.def("explain", explain_table, "model"_a, "table"_a, "offsets"_a, "jobs"_a);
+  module.def("gradient", gradient_of_table, "model"_a, "table"_a, "offsets"_a, "jobs"_a);
+  bind_posterior(module);
   module.def("kernel_geometry", geometry_of_table, "model"_a, "table"_a, "jobs"_a);
 }
 

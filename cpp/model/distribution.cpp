@@ -6,25 +6,84 @@
 #include <utility>
 
 namespace condex {
+namespace {
 
-Distribution::Distribution(Model scale, Model cdf, ResidualShape shape,
-                           std::vector<double> calibration)
-    : scale_(std::move(scale)),
-      cdf_(std::move(cdf)),
-      shape_(std::move(shape)),
-      calibration_(std::move(calibration)) {
-  std::ranges::sort(calibration_);
-  const auto regresses = [](const Model& model) {
-    return model.head().task == Task::regression && !model.head().needs_offset;
+bool regresses(const Model& model) {
+  return model.head().task == Task::regression && !model.head().needs_offset;
+}
+
+bool is_sound(const KnotLaw& law) {
+  return regresses(law.scale) && regresses(law.cdf) && law.scale.schema() == law.cdf.schema() &&
+         law.scale.outputs() == 1 && law.scale.head().link == Link::log &&
+         law.cdf.outputs() == std::ssize(law.knots) &&
+         std::ranges::adjacent_find(law.knots, std::greater_equal<>{}) == law.knots.end() &&
+         law.lower_tail > 0 && law.upper_tail > 0 && law.lowest <= law.highest;
+}
+
+bool is_sound(const MixtureLaw& law) {
+  check(law.family);
+  const auto is_signal = [](const Model& model) {
+    return regresses(model) && model.outputs() == 1;
   };
-  const bool sound =
-      regresses(scale_) && regresses(cdf_) && scale_.schema() == cdf_.schema() &&
-      scale_.outputs() == 1 && scale_.head().link == Link::log &&
-      cdf_.outputs() == std::ssize(shape_.knots) &&
-      std::ranges::adjacent_find(shape_.knots, std::greater_equal<>{}) == shape_.knots.end() &&
-      shape_.lower_tail > 0 && shape_.upper_tail > 0 && shape_.lowest <= shape_.highest &&
-      !calibration_.empty() && calibration_.front() >= 0 && calibration_.back() <= 1;
-  if (!sound) fail("the parts of a distribution disagree");
+  const auto is_ramp = [&](const Ramp& ramp) {
+    return ramp.input >= 0 && ramp.input < Ramp::kSignals + std::ssize(law.signals) &&
+           std::isfinite(ramp.low) && std::isfinite(ramp.high) && ramp.low <= ramp.high;
+  };
+  const auto is_hole = [](const Hole& hole) {
+    return hole.from < hole.to && hole.slope > 0 && hole.max_error > 0;
+  };
+  return std::ranges::all_of(law.signals, is_signal) && std::ranges::all_of(law.ramps, is_ramp) &&
+         std::ranges::all_of(law.holes, is_hole) && (!law.horizon || law.horizon->unit > 0) &&
+         std::ssize(law.coefficients) == (1 + std::ssize(law.ramps)) * law.family.parameters() &&
+         std::ranges::all_of(law.coefficients, [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace
+
+void check(const Family& family) {
+  const Support& support = family.support;
+  const bool real = support.domain == Domain::real;
+  const bool share = support.domain == Domain::share;
+  const bool sound = !(real && support.has_zero) && (share ? !support.whole : !support.has_one) &&
+                     family.components >= 1 && family.components <= Family::kMaxComponents &&
+                     family.min_rate <= family.max_rate && (real || family.min_rate >= 0) &&
+                     (!share || family.max_rate <= 1) && family.min_width > 0 &&
+                     family.guard_weight > 0 && family.guard_weight < 1 && family.guard_width >= 0;
+  if (!sound) fail("the fields of a family of distributions disagree");
+}
+
+double Hole::standard_error(double value) const {
+  if (std::isinf(value)) return max_error;
+  return std::min(slope * std::min(value - from, to - value), max_error);
+}
+
+Distribution::Distribution(Law law, std::vector<double> calibration)
+    : law_(std::move(law)), calibration_(std::move(calibration)) {
+  const auto is_share = [](double value) { return value >= 0 && value <= 1; };
+  if (!std::visit([](const auto& kind) { return is_sound(kind); }, law_) || calibration_.empty() ||
+      !std::ranges::all_of(calibration_, is_share)) {
+    fail("the parts of a distribution disagree");
+  }
+  std::ranges::sort(calibration_);
+}
+
+std::vector<const Model*> Distribution::stages() const {
+  if (const auto* knots = std::get_if<KnotLaw>(&law_)) return {&knots->scale, &knots->cdf};
+  std::vector<const Model*> models;
+  for (const Model& signal : std::get<MixtureLaw>(law_).signals) models.push_back(&signal);
+  return models;
+}
+
+bool Distribution::suits(const Schema& schema) const {
+  if (const auto* knots = std::get_if<KnotLaw>(&law_)) {
+    return knots->scale.schema().width() == schema.width() + 1;
+  }
+  const auto& law = std::get<MixtureLaw>(law_);
+  const auto is_column = [&](Index j) { return j >= 0 && j < schema.coded_width(); };
+  const auto shares_inputs = [&](const Model& m) { return m.schema().has_same_inputs(schema); };
+  return std::ranges::all_of(law.signals, shares_inputs) &&
+         std::ranges::all_of(law.holes, is_column, &Hole::column) &&
+         (!law.horizon || is_column(law.horizon->column));
 }
 
 double Distribution::nominal_coverage(double coverage) const {

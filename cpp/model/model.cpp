@@ -57,8 +57,7 @@ Model::Model(Schema schema, Head head, std::vector<double> intercept, Term term)
     : Model(std::move(schema), std::move(head), std::move(intercept), list_of(std::move(term))) {}
 
 Model Model::with_distribution(std::shared_ptr<const Distribution> distribution) const {
-  if (head_.task != Task::regression || outputs() != 1 ||
-      distribution->width() != schema_.width() + 1) {
+  if (head_.task != Task::regression || outputs() != 1 || !distribution->suits(schema_)) {
     fail("the distribution does not belong to this model");
   }
   Model extended = *this;

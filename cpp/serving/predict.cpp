@@ -77,8 +77,7 @@ void prepare(const Model& model) {
   simd::loops();
   compile(model);
   if (model.distribution() == nullptr) return;
-  compile(model.distribution()->scale());
-  compile(model.distribution()->cdf());
+  for (const Model* stage : model.distribution()->stages()) compile(*stage);
 }
 
 void predict(const Model& model, const Rows& rows, const double* offsets, Output output,

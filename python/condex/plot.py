@@ -27,6 +27,7 @@ from condex._diagnostics.drawing import (
 from condex._diagnostics.effect_tables import Effects
 from condex._diagnostics.features import Feature, Features, bin_feature, column_names, native_model
 from condex._diagnostics.report import Report
+from condex._diagnostics.survival import survival
 from condex._input.columns import to_array
 from condex._input.source import column_positions
 from condex._input.tables import open_table, take_columns
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["convergence", "effects", "importances", "intervals", "residuals", "stages"]
+__all__ = ["convergence", "effects", "importances", "intervals", "residuals", "stages", "survival"]
 
 _STAGE_BINS, _MOST_BARS = 24, 300
 # A mean is no curve if its typical step from row to row is this share of its spread.

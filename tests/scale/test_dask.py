@@ -362,8 +362,8 @@ def test_bad_input_is_refused_and_leaves_the_estimator_and_cluster_usable(spread
         mixed = spread(mixed, SHOP_SIZES)
     with pytest.raises(ValueError, match="'store' holds text in some partitions and numbers"):
         condex.dask.fit(estimator, mixed, y)
-    with pytest.raises(TypeError, match="not ConditionalDistribution"):
-        condex.dask.fit(condex.ConditionalDistribution(), lazy, y)
+    with pytest.raises(TypeError, match="not KernelCCA"):
+        condex.dask.fit(condex.KernelCCA(), lazy, y)
     with pytest.raises(TypeError, match="sample_weight must be a Dask collection with rows"):
         condex.dask.fit(estimator, lazy, y, sample_weight=lazy.price.max())
     with pytest.raises(TypeError, match="takes a condex estimator or Model, not str"):
@@ -382,3 +382,16 @@ def test_time_orders_the_rows_across_workers(client, spread, shop):
     fitted = condex.dask.fit(clone(estimator), spread(X, SHOP_SIZES), spread(y, SHOP_SIZES))
     assert workers_in_last_fit(client) == 3
     assert_alike(fitted, estimator.fit(X[::-1], y[::-1]), X)
+
+
+@pytest.mark.parametrize("censored", [False, True])
+def test_a_distribution(client, spread, censored):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((900, 2)), columns=["a", "b"])
+    y = np.exp(X.a + (0.2 + X.b) * rng.normal(size=900))
+    extra = {"event": y < 4} if censored else {}
+    y = np.minimum(y, 4) if censored else y * (rng.random(900) < 0.6)
+    model = condex.ConditionalDistribution(condex.BoostingRegressor(n_estimators=10))
+    fitted = condex.dask.fit(clone(model), spread(X, [400, 200, 300]), y, **extra)
+    assert workers_in_last_fit(client) == 3
+    assert_allclose(fitted.interval(X), model.fit(X, y, **extra).interval(X), rtol=0.02)

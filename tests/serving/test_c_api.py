@@ -215,3 +215,27 @@ def test_dates_labels_and_strictness(load, tmp_path):
     succeed("code_text", usual, 1, b"Osl\xf0\x9f", 5, out)
     assert np.isnan(out[0])
     library.condex_free(strict)
+
+
+def test_quantiles_and_intervals(load):
+    X = np.random.default_rng(0).random((200, 2))
+    mean = condex.BoostingRegressor(n_estimators=5)
+    model = (
+        condex.ConditionalDistribution(mean).fit(X, X[:, 0] - X[:, 1] ** 2, offset=X[:, 0]).model_
+    )
+    handle, levels, out = load(model), np.array([0.1, 0.7]), np.empty((200, 2))
+    offsets, one = X[:, 1].copy(), c_int(1)
+    succeed("quantiles", handle, X, 200, 2, offsets, levels, 2, out, 400, one)
+    assert_array_equal(out, model.quantile(X, levels, offset=offsets))
+    succeed("intervals", handle, X, 1, 2, offsets, c_double(0.8), out, 2, one)
+    assert_array_equal(out[0], model.interval(X, 0.8, offset=offsets)[0])
+    for arguments, message in [
+        ((handle, X, 200, 2, offsets, levels, 2, out, 399), "room for 399"),
+        ((handle, X, 1, 2, offsets, levels * 2, 2, out, 2), "strictly between 0 and 1"),
+        ((handle, X, 1, 2, offsets, None, 2, out, 2), "levels is NULL"),
+        ((handle, X, 1, 2, None, levels, 2, out, 2), "fitted with an offset"),
+        ((load(mean.fit(X, X[:, 0]).model_), X, 1, 2, None, levels, 2, out, 2), "only a mean"),
+    ]:
+        status, said = call("quantiles", *arguments, one)
+        assert status == INPUT
+        assert message in said

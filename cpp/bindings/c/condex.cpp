@@ -4,21 +4,15 @@
 
 #include <algorithm>
 #include <array>
-#include <new>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "bindings/c/arguments.hpp"
 #include "data/checks.hpp"
 #include "io/file.hpp"
 #include "io/format.hpp"
 #include "serving/predict.hpp"
-
-struct condex_model {  // NOLINT(readability-identifier-naming): the C name.
-  condex::Model model;
-  // The inputs in which a number can be refused.
-  std::vector<condex::Index> checked;
-};
 
 namespace condex {
 namespace {
@@ -34,37 +28,6 @@ static_assert(static_cast<int>(ColumnKind::number) == CONDEX_NUMBER &&
 
 // A fixed buffer, so that reporting a failure cannot fail.
 thread_local std::array<char, 1024> last_message{};
-
-condex_status report(condex_status status, std::string_view message) noexcept {
-  last_message[message.copy(last_message.data(), last_message.size() - 1)] = '\0';
-  return status;
-}
-
-template <class Action>
-condex_status guarded(const Action& action) noexcept {
-  try {
-    action();
-    return CONDEX_OK;
-  } catch (const InputError& error) {
-    return report(CONDEX_ERROR_INPUT, error.what());
-  } catch (const FormatError& error) {
-    return report(CONDEX_ERROR_FORMAT, error.what());
-  } catch (const std::filesystem::filesystem_error& error) {
-    return report(CONDEX_ERROR_FILE, error.what());
-  } catch (const std::bad_alloc&) {
-    return report(CONDEX_ERROR_MEMORY, "there is not enough memory");
-  } catch (const std::exception& error) {
-    return report(CONDEX_ERROR_INTERNAL, error.what());
-  }
-}
-
-template <class T>
-T* required(T* pointer, const char* name) {
-  if (pointer == nullptr) fail(name, " is NULL");
-  return pointer;
-}
-
-const Model& unwrap(const condex_model* model) { return required(model, "model")->model; }
 
 Index checked_position(std::size_t position, Index count, const char* what) {
   if (std::cmp_greater_equal(position, count)) {
@@ -88,17 +51,6 @@ condex_label label_of(const Labels& labels, std::size_t position, const char* wh
   return {labels.texts()[at].c_str(), labels.texts()[at].size(), static_cast<double>(at)};
 }
 
-void require_sizes(const Model& model, std::size_t count, std::size_t inputs, Output output,
-                   std::size_t out_size) {
-  if (std::cmp_not_equal(inputs, model.schema().width())) {
-    fail("a row has ", inputs, " inputs, but the model is expecting ", model.schema().width());
-  }
-  const Index width = model.width(output);
-  if (out_size / width < count) {
-    fail("out has room for ", out_size, " values, but each of ", count, " row(s) gives ", width);
-  }
-}
-
 template <class Reader>
 condex_status create(condex_model** model, const Reader& read) {
   return guarded([&] {
@@ -120,18 +72,39 @@ condex_status predict_rows(const condex_model* handle, Numbers rows, std::size_t
                            std::size_t out_size, int threads) {
   return guarded([&] {
     const Model& model = unwrap(handle);
-    require_sizes(model, count, inputs, output_of(output), out_size);
+    require_sizes(model, count, inputs, model.width(output_of(output)), out_size);
     if (count == 0) return;
-    required(rows.data, "rows");
-    const Index width = model.schema().width();
-    const Table table{static_cast<Index>(count), width, DenseMatrix{rows, width, 1}};
-    if (!handle->checked.empty()) check_table(table, model.schema());
+    const Table table = checked_table(*handle, rows, count);
     predict(model, Rows(table, model.schema()), offsets, output_of(output), required(out, "out"),
             Executor(threads == 0 ? 1 : threads));
   });
 }
 
 }  // namespace
+
+condex_status report(condex_status status, std::string_view message) noexcept {
+  last_message[message.copy(last_message.data(), last_message.size() - 1)] = '\0';
+  return status;
+}
+
+void require_sizes(const Model& model, std::size_t count, std::size_t inputs, std::size_t width,
+                   std::size_t out_size) {
+  if (std::cmp_not_equal(inputs, model.schema().width())) {
+    fail("a row has ", inputs, " inputs, but the model is expecting ", model.schema().width());
+  }
+  if (width > 0 && out_size / width < count) {
+    fail("out has room for ", out_size, " values, but each of ", count, " row(s) gives ", width);
+  }
+}
+
+Table checked_table(const condex_model& handle, Numbers rows, std::size_t count) {
+  required(rows.data, "rows");
+  const Schema& schema = handle.model.schema();
+  Table table{static_cast<Index>(count), schema.width(), DenseMatrix{rows, schema.width(), 1}};
+  if (!handle.checked.empty()) check_table(table, schema);
+  return table;
+}
+
 }  // namespace condex
 
 using namespace condex;
@@ -215,7 +188,7 @@ condex_status condex_predict_one(const condex_model* model, const double* row, s
                                  const double* offsets, int output, double* out, size_t out_size) {
   return guarded([&] {
     const Model& served = unwrap(model);
-    require_sizes(served, 1, inputs, output_of(output), out_size);
+    require_sizes(served, 1, inputs, served.width(output_of(output)), out_size);
     Scratch scratch;
     auto* coded = scratch.take<double>(served.schema().width());
     std::copy_n(required(row, "row"), inputs, coded);

@@ -115,6 +115,18 @@ CONDEX_API condex_status condex_predict_float(const condex_model* model, const f
                                               int output, double* out, size_t out_size,
                                               int threads);
 
+/* For a model that a ConditionalDistribution saved; any other gives CONDEX_ERROR_INPUT. The other
+ * arguments are those of condex_predict. Each row gives its quantile at each of the `levels`, or
+ * the two ends of its interval. Levels and `coverage` are strictly between 0 and 1. */
+CONDEX_API condex_status condex_quantiles(const condex_model* model, const double* rows,
+                                          size_t count, size_t inputs, const double* offsets,
+                                          const double* levels, size_t level_count, double* out,
+                                          size_t out_size, int threads);
+CONDEX_API condex_status condex_intervals(const condex_model* model, const double* rows,
+                                          size_t count, size_t inputs, const double* offsets,
+                                          double coverage, double* out, size_t out_size,
+                                          int threads);
+
 #ifdef __cplusplus
 }
 #endif

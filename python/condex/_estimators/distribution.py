@@ -1,8 +1,8 @@
 """The whole conditional distribution of y, as an operator on functions of y."""
 
-from collections.abc import Callable
+import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -11,34 +11,39 @@ from condex import _core
 from condex._config import native_jobs
 from condex._estimators.blend import Regressor
 from condex._estimators.signatures import store_parameters
+from condex._estimators.supervised import Given
 from condex._estimators.targets import NumericTargets, SupervisedRegressor
-from condex._fit.blend import Blend, blending_folds
-from condex._fit.distribution import Residuals, SecondStage, refuse_infinity
-from condex._fit.learner import Learner, Problem, balancing_shift, cross_fit, shifted
+from condex._fit.distribution import DistributionLearner
+from condex._fit.learner import Learner, Problem
 from condex._fit.sample import Sample
-from condex._model.distribution import RowDistributions
+from condex._input.source import Source
+from condex._input.tables import take_columns
+from condex._input.vectors import read_numbers
+from condex._model.distribution import DistributionQueries, RowDistributions
 from condex._team import Team
-from condex._typing import Array, ColumnLike, Floats, Indices, TableLike
+from condex._typing import Array, ColumnLike, Floats, TableLike
 
-_MIN_ROWS = 40
-_ENOUGH_RESIDUALS = 3600
-_MAX_RESIDUALS = 20_000
-_MAX_GROUPS = 5
+# Targets that cannot be negative get a log link if their standard deviation is this share of their
+# mean. A mean fitted by least squares would then stray below zero.
+_SKEWED = 0.75
 
 
-class ConditionalDistribution(NumericTargets):
-    """Fit once, then ask for E[g(Y) | x] for any g, or for the CDF, quantiles and intervals.
+class ConditionalDistribution(DistributionQueries, NumericTargets):
+    """Fit once, then ask for E[g(Y) | x] for any g, or for the CDF, density, quantiles or draws.
 
-    A regressor gives the mean. Kernel models then learn the scale and the CDF of its held-out
-    residuals, given the row and its mean. `predict` returns the regressor's prediction.
+    A regressor gives the mean, which `predict` returns. Point masses and a mixture of normals are
+    then fitted around it, on rows that it held out. Counts stay whole, amounts keep their sign and
+    their zeros, and shares stay between 0 and 1.
 
     Parameters
     ----------
     estimator : a condex regressor, optional
-        The model of the mean; by default `Regressor()`. It is cloned.
+        The model of the mean, which is cloned. By default it is `Regressor()`, with the Tweedie
+        loss if y is never negative and varies about as much as its mean.
     categorical_features, exposure, time, cv : optional
-        As in `Regressor`, and by default those of `estimator`. Residuals come from the rows that
-        `cv` holds out. Intervals are calibrated on them, or on `X_val`, which serves nothing else.
+        As in `Regressor`, and by default those of `estimator`. The shape is learnt from the rows
+        that `cv` holds out. Intervals are calibrated on them, or on `X_val`, which serves nothing
+        else.
     n_jobs : int, optional
         Threads; by default all that the process may use. The model does not depend on it.
     random_state : int, RandomState or None
@@ -48,7 +53,7 @@ class ConditionalDistribution(NumericTargets):
     Attributes
     ----------
     model_ : Model
-        It has `quantile` and `interval` as well as `predict`.
+        It answers all that the estimator does.
 
     Examples
     --------
@@ -76,37 +81,54 @@ class ConditionalDistribution(NumericTargets):
     ) -> None:
         store_parameters(self, locals())
 
-    def expect(
-        self, g: Callable[[Floats], Any], X: TableLike, *, offset: ColumnLike | None = None
-    ) -> Array:
-        """E[g(Y) | x] for each row. `g` gives a value or a vector for each entry of an array."""
-        return self._at(X, offset).expect(g)
+    def fit(
+        self,
+        X: TableLike,
+        y: ColumnLike | None = None,
+        sample_weight: ColumnLike | None = None,
+        *,
+        event: ColumnLike | None = None,
+        offset: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+        X_val: TableLike | None = None,
+        y_val: ColumnLike | None = None,
+        sample_weight_val: ColumnLike | None = None,
+        event_val: ColumnLike | None = None,
+        offset_val: ColumnLike | None = None,
+    ) -> Self:
+        """Fit the distribution. The arguments are those of `Regressor.fit`, and two more.
 
-    def cdf(self, X: TableLike, t: ColumnLike, *, offset: ColumnLike | None = None) -> Floats:
-        """P(Y ≤ t | x). A number gives shape (rows,), and a list gives (rows, values).
-
-        For each row's own values, pass `t` with shape (rows, values).
+        Parameters
+        ----------
+        event : array of shape (rows,), optional
+            True or 1 where y, such as a lifetime, was seen; and false or 0 where it is only known
+            to be larger. The estimator then learns relative risks, whatever its loss.
+        event_val : array, optional
+            The same for `y_val`.
         """
-        return self._at(X, offset).cdf(t)
+        if event is not None and (offset is not None or self._setting("exposure") is not None):
+            raise ValueError("event cannot be used with offset or exposure; make it a column of X")
+        if (event_val is None) == (event is not None and X_val is not None):
+            raise ValueError("event_val must be given if and only if event and X_val are")
+        if event is not None:
+            X, y = _with_events(X, y, event, "")
+        if event_val is not None:
+            X_val, y_val = _with_events(X_val, y_val, event_val, "_val")
+        return super().fit(
+            X,
+            y,
+            sample_weight,
+            offset=offset,
+            groups=groups,
+            X_val=X_val,
+            y_val=y_val,
+            sample_weight_val=sample_weight_val,
+            offset_val=offset_val,
+        )
 
-    def quantile(self, X: TableLike, q: ColumnLike, *, offset: ColumnLike | None = None) -> Floats:
-        """Quantiles, which never cross. A number gives shape (rows,), and a list (rows, levels)."""
-        return self._at(X, offset).quantile(q)
-
-    def interval(
-        self, X: TableLike, coverage: float = 0.9, *, offset: ColumnLike | None = None
-    ) -> Floats:
-        """Central intervals that held `coverage` of the held-out rows; shape (rows, 2)."""
-        return self._at(X, offset).interval(coverage)
-
-    def variance(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
-        """Var(Y | x) for each row."""
-        return self._at(X, offset).variance()
-
-    def _at(self, X: TableLike, offset: ColumnLike | None) -> RowDistributions:
-        model = self._fitted_model()
-        table, offset = model._read(X, offset, type(self).__name__)
-        return model._distributions(table, offset, native_jobs(self.n_jobs), self._counts)
+    def _distributions(self, X: TableLike, offset: ColumnLike | None) -> RowDistributions:
+        rows = self._fitted_model()._distributions(X, offset, type(self).__name__)
+        return replace(rows, jobs=native_jobs(self.n_jobs))
 
     def _mean_estimator(self) -> SupervisedRegressor:
         if self.estimator is None:
@@ -123,56 +145,66 @@ class ConditionalDistribution(NumericTargets):
     def _takes_calendar(self) -> bool:
         return self._mean_estimator()._takes_calendar()
 
+    def _read(
+        self, source: Source, training: Given, validation: Given | None, schema: _core.Schema | None
+    ) -> tuple[Sample, Problem, Array | None]:
+        reader = self
+        if self.estimator is None and training.offset is not None:
+            # What an offset means depends on the link, so the targets may not choose that.
+            reader = copy.copy(self).set_params(estimator=Regressor())
+        return NumericTargets._read(reader, source, training, validation, schema)
+
+    def _read_targets(
+        self, y: ColumnLike, what: str, classes: Array | None, team: Team
+    ) -> tuple[Floats, None]:
+        targets, _ = super()._read_targets(y, what, classes, team)
+        if targets.size != len(targets) and not isinstance(y, _Censored):
+            raise ValueError(f"{what} must have one output, but has shape {targets.shape}")
+        return targets, None
+
     def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
         if targets.size != len(targets):
-            raise ValueError(f"y must have one output, but has shape {targets.shape}")
+            return _core.Objective.regression("squared_error", 2)
+        if self.estimator is None and _is_skewed(targets, team):
+            return _core.Objective.regression("tweedie")
         return self._mean_estimator()._make_loss(targets, classes, team)
 
     def _learner(self, sample: Sample, problem: Problem) -> Learner:
         return self._mean_estimator()._learner(sample, problem)
 
     def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
-        if len(sample) < _MIN_ROWS:
-            raise ValueError(
-                f"a distribution needs {_MIN_ROWS} rows that are not copies, "
-                f"but X has {len(sample)} sample(s)"
-            )
-        # A validation set only calibrates, which it could not do if the mean were tuned on it.
-        validation, sample = sample.validation, replace(sample, validation=None)
-        for rows in filter(None, (sample, validation)):
-            refuse_infinity(rows)
-        folds = blending_folds(sample, problem, _ENOUGH_RESIDUALS)
-        held_out = [fold.held_out for fold in folds]
-        if sample.can_be_fitted() and sum(map(len, held_out)) < _MIN_ROWS // 2:
-            raise ValueError(f"a distribution needs cv to hold out at least {_MIN_ROWS // 2} rows")
-        if isinstance(learner := self._learner(sample, problem), Blend):
-            blend = learner.fit(sample, problem, folds)
-            mean, scores = blend.model, blend.held_out_scores
-        else:
-            mean = learner.fit(sample, problem).model
-            trial = cross_fit(learner, sample, folds, problem)
-            assert trial is not None
-            scores = np.concatenate(trial.scores)
-        shift = balancing_shift(mean, sample, problem)
-        mean, residuals = shifted(mean, shift), Residuals.of(held_out, scores + shift)
-        groups = _groups(held_out) if problem.resampling.splits else None
-        if len(scores) > _MAX_RESIDUALS:
-            random = np.random.default_rng(problem.resampling.seed)
-            kept = np.sort(random.permutation(len(scores))[:_MAX_RESIDUALS])
-            residuals, groups = residuals.select(kept), None if groups is None else groups[kept]
-        calibrating = None
-        if validation is not None:
-            calibrating = Residuals.of([validation], problem.scores(mean, validation))
-        model = SecondStage(sample, residuals, groups, problem).attach_to(mean, calibrating)
-        # Last, since a fit that fails leaves the earlier model in place.
-        targets = sample.targets[sample.rows]
-        self._counts = bool((targets == np.round(targets)).all())
-        return model
+        allows_zero = self._mean_estimator().loss in ("poisson", "tweedie")
+        return DistributionLearner(self._learner, allows_zero).fit(sample, problem)
 
 
-def _groups(held_out: list[Sample]) -> Indices:
-    """Keeps each split's rows together, in at most five groups. A lone split is cut in order."""
-    if len(held_out) == 1:
-        return np.arange(len(held_out[0])) * 3 // len(held_out[0])
-    numbers = np.arange(len(held_out)) * min(_MAX_GROUPS, len(held_out)) // len(held_out)
-    return numbers.repeat([len(rows) for rows in held_out])
+class _Censored(np.ndarray[Any, np.dtype[np.float64]]):
+    """Targets with their events as a second column, so that whatever moves rows moves both."""
+
+
+def _with_events(
+    X: TableLike, y: ColumnLike | None, event: ColumnLike, tag: str
+) -> tuple[TableLike, _Censored]:
+    X, [y, event] = take_columns(X, {f"y{tag}": y, f"event{tag}": event})
+    if y is None:
+        raise ValueError(f"event{tag} needs y{tag}")
+    targets, events = read_numbers(y, f"y{tag}"), read_numbers(event, f"event{tag}")
+    if targets.ndim != 1 or events.shape != targets.shape:
+        raise ValueError(
+            f"y{tag} and event{tag} must each have one value for each row, "
+            f"but have shapes {targets.shape} and {events.shape}"
+        )
+    if not np.isin(events, (0, 1)).all():
+        raise ValueError(f"event{tag} must be true or 1 where y{tag} was seen, and else false or 0")
+    if (targets < 0).any():
+        raise ValueError(f"with event{tag}, y{tag} is a time or an amount, and cannot be negative")
+    return X, np.column_stack([targets, events]).view(_Censored)
+
+
+def _is_skewed(targets: Floats, team: Team) -> bool:
+    """Never for shares, which have an upper bound too."""
+    highest, depth = team.maximum(np.array([targets.max(initial=0), -targets.min(initial=0)]))
+    if not 1 < highest < np.inf or depth > 0:
+        return False
+    scaled = targets / highest
+    count, total, squares = team.sum(np.array([len(scaled), scaled.sum(), np.square(scaled).sum()]))
+    return bool(count * squares > (1 + _SKEWED**2) * total**2)

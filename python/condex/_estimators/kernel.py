@@ -2,13 +2,14 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from condex import _core
+from condex._config import native_jobs
 from condex._estimators import checks
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Given, Supervised
@@ -18,6 +19,7 @@ from condex._fit.kernel import Kernel
 from condex._fit.kernel_batches import RunningEquations
 from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
+from condex._fit.standard_error import Evidence
 from condex._input.first_batch import check_batch
 from condex._input.kernel_parameters import read_landmarks, read_length_scales
 from condex._input.tables import open_table
@@ -266,6 +268,40 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
     ) -> None:
         store_parameters(self, locals())
 
+    @overload
+    def predict(
+        self, X: TableLike, *, offset: ColumnLike | None = ..., return_std: Literal[False] = ...
+    ) -> Floats: ...
+    @overload
+    def predict(
+        self, X: TableLike, *, offset: ColumnLike | None = ..., return_std: Literal[True]
+    ) -> tuple[Floats, Floats]: ...
+    def predict(
+        self, X: TableLike, *, offset: ColumnLike | None = None, return_std: bool = False
+    ) -> Floats | tuple[Floats, Floats]:
+        """Each row's prediction; shape (rows,), or (rows, outputs) if y had two axes.
+
+        With `return_std`, also its standard error, which grows away from the data and leaves out
+        the noise of y. Each such call factors a matrix of landmarks², so ask for many rows at once.
+        """
+        if not return_std:
+            return super().predict(X, offset=offset)
+        model, jobs = self._fitted_model(), native_jobs(self.n_jobs)
+        table, offset = model._read(X, offset, type(self).__name__)
+        means = model._run(table, offset, _core.Output.prediction, jobs)
+        errors = self._evidence.standard_errors(model._core, self.penalty_, table, jobs)
+        return means, errors.reshape(means.shape) * (
+            means if model._core.head.link == _core.Link.log else 1
+        )
+
+    def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
+        model = super()._learn(sample, problem)
+        self._evidence = self._evidence_of(model, sample, problem)
+        return model
+
+    def _evidence_of(self, model: _core.Model, sample: Sample, problem: Problem) -> Evidence:
+        return Evidence.of(model, len(self.landmarks_), self.fit_intercept, sample, problem.jobs)
+
     def _takes_batches(self) -> bool:
         objective = _core.Objective.named(str(self.loss))
         if not (objective and objective.quadratic):
@@ -318,6 +354,8 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
             model, *equations[1:], penalty, self.fit_intercept, precision, batch.data, jobs
         )
         self._describe(expansion, model.intercept)
+        evidence = self._evidence_of(model, batch, problem)
+        self._evidence = evidence if earlier is None else self._evidence.including(evidence)
         self._equations = equations._replace(gradient=gradient)
         self._first_batch: Floats = first
         self.penalty_, self.solver_ = penalty, "direct"

@@ -1,184 +1,287 @@
-"""Learns the distribution of held-out residuals, given the row and its predicted mean."""
+"""Fits a conditional distribution: its mean, then its shape on rows that the mean did not see."""
 
 import math
-from dataclasses import replace
-from statistics import NormalDist
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from condex import _core
-from condex._fit.kernel import Kernel, KernelFit
-from condex._fit.learner import Problem
-from condex._fit.resampling import Resampling
+from condex._fit.blend import HELD_OUT_ROWS, Blend, blending_folds
+from condex._fit.censoring import as_counts
+from condex._fit.distribution_shape import HeldOut, Shape, ShapeLearner
+from condex._fit.family import Outcomes, family_of, support_of
+from condex._fit.learner import Learner, Problem, balancing_shift, cross_fit, shifted
+from condex._fit.likelihood import Effect
+from condex._fit.resampling import Fold
 from condex._fit.sample import Sample
-from condex._typing import Floats, Indices
+from condex._typing import Array, Floats, Indices
 
-# The knots are the residuals' quantiles at these levels, which crowd towards the tails.
-_KNOT_LEVELS = [NormalDist().cdf(t) for t in np.linspace(-2.6, 2.6, 80)]
-_MAX_LANDMARKS = 400
-# With fewer rows, in all or for each column, a learnt metric would fit the noise and narrow the
-# distribution.
-_ROWS_TO_LEARN_METRIC = 1500
-_ROWS_PER_LEARNT_SCALE = 20
-_FOLDS = 3
-_ENOUGH_CALIBRATION_ROWS = 1200
-_MAX_CALIBRATION_VALUES = 4096
-# Added to each absolute residual, as a share of their median: the gamma loss cannot take zero.
-_SCALE_FLOOR = 0.03
-# In units of the mean absolute residual.
-_MIN_TAIL = 1e-9
-_MAX_TAIL = 10.0
-_BLOCK_CELLS = 2**20
+_MIN_ROWS = 40
+# Enough rows are held out to have this many, and this many claims or events if there are as many.
+_ENOUGH_ROWS, _ENOUGH_EVENTS = 2 * HELD_OUT_ROWS, 500
+_MAX_ROWS = 100_000
+_MAX_CALIBRATION_VALUES = 1024
+# The rows that are read to tell whether a column orders the splits.
+_ORDER_ROWS = 256
 
 
-class Residuals(NamedTuple):
-    """Rows with means from models that were not trained on them."""
+class Horizon(NamedTuple):
+    """How far ahead a row is, as in cpp/model/distribution.hpp."""
 
-    # Coded rows, with the mean as a last column.
-    inputs: Floats
-    targets: Floats
-    weights: Floats
-
-    @classmethod
-    def of(cls, samples: list[Sample], scores: Floats) -> Residuals:
-        """`scores` are those of the samples' rows, one sample after another."""
-        # The rows are read into one array and copied into another.
-        needed = 16.0 * len(scores) * samples[0].schema.width
-        _core.require_memory(needed, "a distribution's dense rows", "use fewer columns")
-        means = np.exp(scores) if samples[0].loss.link == _core.Link.log else scores
-        return cls(
-            np.column_stack([np.vstack([_core.coded_rows(s.data) for s in samples]), means]),
-            np.concatenate([s.targets.ravel()[s.rows] for s in samples]),
-            np.concatenate([s.own_weights() for s in samples]),
-        )
-
-    def select(self, rows: Indices) -> Residuals:
-        return Residuals(self.inputs[rows], self.targets[rows], self.weights[rows])
+    column: int
+    last: float
+    unit: float
 
 
-class _Stage(NamedTuple):
-    scale: _core.Model
-    cdf: _core.Model
-    shape: _core.ResidualShape
+@dataclass(frozen=True)
+class DistributionLearner:
+    # Gives the learner of the mean, for the sample that it is to be fitted on.
+    mean_learner: Callable[[Sample, Problem], Learner]
+    # Whether the mean's loss is one for counts or claims, which may be zero.
+    allows_zero: bool
 
-
-class SecondStage:
-    """Fits the models of scale and CDF, and calibrates them on rows that they did not see."""
-
-    def __init__(
-        self, sample: Sample, residuals: Residuals, groups: Indices | None, problem: Problem
-    ) -> None:
-        """`groups` numbers the rows that must be held out together, if there are such."""
-        design = _core.DesignOptions()
-        design.most_landmarks, design.ignores_drift = _MAX_LANDMARKS, True
-        rows, width = residuals.inputs.shape
-        self.learns_metric = rows >= max(_ROWS_TO_LEARN_METRIC, _ROWS_PER_LEARNT_SCALE * width)
-        if not self.learns_metric:
-            design.use_median_scale()
-        # Each model's penalty times its rows. Under one metric, the first fit's serves the rest.
-        self.total_penalties: dict[str, float] = {}
-        seed = problem.resampling.seed
-        self.kernel = Kernel(design, _core.NewtonOptions(seed=seed), shared_units=True)
-        self.residuals = residuals
-        self.support = _support(sample.targets[sample.rows])
-        table = _core.Table.dense(residuals.inputs)
-        names = [*sample.schema.names, "predicted mean"] if sample.schema.names else []
-        schema = _core.Schema(table, names, list(sample.schema.levels))
-        rest = Sample(table, schema, _core.Objective.regression("squared_error"), residuals.targets)
-        resampling = Resampling.of(None, groups, residuals.inputs, rest, seed)
-        self.problem = replace(problem, resampling=resampling, scoring=None)
-        rest = replace(rest, statistic_folds=resampling.statistic_folds(rest, groups))
-        self.sample = rest.weighted(residuals.weights)
-
-    def attach_to(self, mean: _core.Model, validation: Residuals | None) -> _core.Model:
-        stage = self._fit(self.sample)
-        trials = [(stage, validation)] if validation is not None else self._cross_fit()
-        outlyingness = np.concatenate([self._outlyingness(*trial) for trial in trials])
-        weights = np.concatenate([rows.weights for _, rows in trials])
-        # Equal steps of weight, so that the model need not keep the weights.
-        count = min(len(weights), _MAX_CALIBRATION_VALUES)
-        steps = (np.arange(count) + 0.5) / count
-        calibration = np.quantile(outlyingness, steps, weights=weights, method="inverted_cdf")
-        return _core.with_distribution(mean, *stage, calibration.tolist())
-
-    def _cross_fit(self) -> list[tuple[_Stage, Residuals]]:
-        resampling = self.problem.resampling
-        rows = len(self.sample) if resampling.splits else _ENOUGH_CALIBRATION_ROWS
-        folds = resampling.folds(self.sample, rows, parts=_FOLDS)
-        return [(self._fit(train), self.residuals.select(held.rows)) for train, held in folds]
-
-    def _fit(self, rows: Sample) -> _Stage:
-        inputs, targets, weights = self.residuals.select(rows.rows)
-        errors = targets - inputs[:, -1]
-        sizes = np.abs(errors)
-        # A lone outlier is no evidence of a wide distribution around it.
-        sizes = np.minimum(sizes, 3 * np.quantile(sizes, 0.99, method="lower"))
-        usual = np.median(sizes) or sizes.mean() or _MIN_TAIL * (np.abs(targets).max() or 1)
-        scale = self._regress(
-            "scale", rows, _core.Objective.regression("gamma"), sizes + _SCALE_FLOOR * usual
-        )
-        z = np.copysign(sizes, errors) / np.exp(scale.summary.scores[:, 0])
-        knots = np.unique(np.quantile(z, _KNOT_LEVELS, weights=weights, method="inverted_cdf"))
-        tails = _tail_length(knots[0] - z), _tail_length(z - knots[-1])
-        # A target on a bound stands for all the values beyond it, whose mass the bound collects.
-        lowest, highest = self.support
-        censored = np.select([targets == lowest, targets == highest], [-np.inf, np.inf], z)
-        loss = _core.Objective.regression("squared_error", len(knots))
-        cdf = self._regress("cdf", rows, loss, (censored[:, None] <= knots).astype(np.float64))
-        return _Stage(
-            scale.model, cdf.model, _core.ResidualShape(knots.tolist(), *tails, *self.support)
-        )
-
-    def _regress(self, name: str, rows: Sample, loss: _core.Objective, values: Floats) -> KernelFit:
-        targets = np.ones((rows.table.rows, *values.shape[1:]))  # The other rows are not read.
-        targets[rows.rows] = values
-        head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
-        total = None if self.learns_metric else self.total_penalties.get(name)
-        kernel = replace(
-            self.kernel, penalty=total and total / len(rows), keeps_scores=name == "scale"
-        )
-        fit = kernel.fit(
-            replace(rows, loss=loss, targets=targets), replace(self.problem, head=head)
-        )
-        self.total_penalties.setdefault(name, fit.summary.penalty * len(rows))
-        return fit
-
-    def _outlyingness(self, stage: _Stage, rows: Residuals) -> list[float]:
-        table, jobs = _core.Table.dense(rows.inputs), self.problem.jobs
-        scales = stage.scale.predict(table, None, _core.Output.prediction, jobs)
-        levels = stage.cdf.predict(table, None, _core.Output.prediction, jobs)
-        return stage.shape.outlyingness(rows.inputs[:, -1], scales, levels, rows.targets)
-
-
-def refuse_infinity(sample: Sample) -> None:
-    """Trees take infinite inputs, so without this a fit could fail only after its first stage."""
-    rows, names = sample.rows, sample.schema.names
-    for block in np.array_split(rows, math.ceil(len(rows) * sample.schema.width / _BLOCK_CELLS)):
-        if infinite := np.nonzero(np.isinf(_core.coded_rows(sample.select(block).data)))[
-            1
-        ].tolist():
-            column = names[infinite[0]] if names else infinite[0]
+    def fit(self, sample: Sample, problem: Problem) -> _core.Model:
+        """Two outputs are a censored target and its event. A validation set only calibrates."""
+        if len(sample) < _MIN_ROWS:
             raise ValueError(
-                f"column {column!r} contains infinity, which a distribution cannot use; "
-                "replace it with a finite number, or with NaN for missing"
+                f"a distribution needs {_MIN_ROWS} rows that are not copies, "
+                f"but X has {len(sample)} sample(s)"
             )
+        validation, sample = sample.validation, replace(sample, validation=None)
+        censored = sample.loss.outputs == 2
+        support = self._support(sample, problem, censored)
+        mean, folds, scores = self._fit_mean(sample, problem, censored)
+        horizon, horizons = _horizons(sample, folds, problem)
+        numbers = np.zeros(sample.table.rows, np.intp)
+        for number, fold in enumerate(folds):
+            numbers[fold.held_out.rows] = number
+        held, link = _held_out(sample, folds, problem.resampling.seed), mean.head.link
+        rows = _observed(held, link, *(each[held.rows] for each in (scores, horizons, numbers)))
+        if not problem.resampling.splits:
+            rows = _pooled(rows, link)
+        shifts = [Effect.CONSTANT, Effect.MEAN] if censored else []
+        if sample.loss.robust:
+            shifts, rows = list(Effect), rows.select(~_are_mistakes(rows.outcomes))
+        family = family_of(support, rows.outcomes, _is_exposed(sample, problem))
+        if censored:
+            family.min_rate = 0
+        shape = ShapeLearner(rows, family, shifts, problem).fit()
+        signals, count = [signal.scores for signal in shape.signals], shape.effective_rows
+        if censored:
+            shape, slope, intercept = shape.without_shift()
+            mean, own_means = _rescaled(mean, slope, intercept), rows.own_means
+            factors = np.exp((slope - 1) * np.log(own_means) + intercept)
+            outcomes = rows.outcomes._replace(means=factors * rows.outcomes.means)
+            rows = rows._replace(outcomes=outcomes, own_means=factors * own_means)
+        if validation is not None:
+            rows, signals = _validation_rows(validation, mean, shape, horizon, problem)
+            count = len(validation)
+        return _core.with_distribution(
+            mean,
+            sample.data,
+            shape.family,
+            [signal.model for signal in shape.signals],
+            [ramp[:3] for ramp in shape.ramps],
+            shape.coefficients(),
+            horizon,
+            _calibration(shape, rows, signals, count, problem),
+            problem.jobs,
+        )
+
+    def _support(self, sample: Sample, problem: Problem, censored: bool) -> _core.Support:
+        link = _core.Link.log if censored else problem.head.link
+        targets, events = _targets(sample, link)
+        # A row that is censored at zero does not show that zero can occur.
+        known = targets[events | (targets != 0)]
+        extremes = [-known.min(initial=np.inf), known.max(initial=-np.inf), (known % 1).any()]
+        lowest, highest, has_fractions = sample.team.maximum(np.array(extremes)) * [-1, 1, 1]
+        exposed = _is_exposed(sample, problem)
+        return support_of(
+            lowest,
+            highest,
+            whole=not has_fractions,
+            scaled=exposed or link == _core.Link.log,
+            moved=problem.head.needs_offset and link != _core.Link.log,
+            allows_zero=self.allows_zero or exposed,
+        )
+
+    def _fit_mean(
+        self, sample: Sample, problem: Problem, censored: bool
+    ) -> tuple[_core.Model, list[Fold], Floats]:
+        """Also its folds, and for each row of the table the score from the last that held it out.
+
+        For a censored target, the mean is a first guess: in inverse proportion to the risk.
+        """
+        observed = sample
+        if censored:
+            sample, problem = as_counts(sample, problem)
+        events = sample.team.sum(np.array([np.count_nonzero(sample.targets[sample.rows])]))[0]
+        wanted = max(_ENOUGH_ROWS, math.ceil(_ENOUGH_EVENTS * len(sample) / max(events, 1)))
+        folds = blending_folds(sample, problem, wanted)
+        if sample.can_be_fitted() and sum(len(rows) for _, rows in folds) < _MIN_ROWS // 2:
+            raise ValueError(f"a distribution needs cv to hold out at least {_MIN_ROWS // 2} rows")
+        if isinstance(learner := self.mean_learner(sample, problem), Blend):
+            blend = learner.fit(sample, problem, folds)
+            mean, held_out = blend.model, blend.held_out_scores
+        else:
+            # Without folds there is no positive target, which the learner will report.
+            trial = cross_fit(learner, sample, folds, problem) if folds else None
+            mean = (trial or learner).fit(sample, problem).model
+            assert trial is not None
+            held_out = np.concatenate(trial.scores)
+        shift = balancing_shift(mean, sample, problem)
+        mean, scores = shifted(mean, shift), np.zeros(sample.table.rows)
+        scores[np.concatenate([rows.rows for _, rows in folds])] = (held_out + shift)[:, 0]
+        if censored:
+            assert sample.offsets is not None
+            total_time, events = sample.whole(observed.targets[sample.rows]).sum(axis=0)
+            risks = scores - sample.offsets[:, 0]
+            level = math.log(total_time / events or 1) + _held_out_mean(risks, folds)
+            mean, scores = _rescaled(mean, -1, level), level - risks
+        return mean, folds, scores
 
 
-def _tail_length(distances: Floats) -> float:
-    """The mean of an exponential with the median of the positive distances."""
-    beyond = distances[distances > 0]
-    if beyond.size == 0:
-        return _MIN_TAIL
-    return min(float(np.median(beyond)) / math.log(2), _MAX_TAIL)
+def _is_exposed(sample: Sample, problem: Problem) -> bool:
+    """Under a log link, an offset is a log exposure."""
+    by_offset = problem.head.needs_offset and problem.head.link == _core.Link.log
+    return by_offset or sample.schema.exposure is not None
 
 
-def _support(targets: Floats) -> tuple[float, float]:
-    """Targets of one sign keep it, and shares stay within 0 and 1.
+def _rescaled(model: _core.Model, slope: float, intercept: float) -> _core.Model:
+    constant = _core.Model.constant(model.schema, model.head, [intercept])
+    return _core.Model.combine([model, constant], [slope, 1], model.head)
 
-    A bound that no target reaches moves halfway to the nearest, so that no mass sits on it.
+
+def _held_out_mean(values: Floats, folds: list[Fold]) -> float:
+    return float(np.concatenate([rows.whole(values[rows.rows]) for _, rows in folds]).mean())
+
+
+def _held_out(sample: Sample, folds: list[Fold], seed: int) -> Sample:
+    held = sample.select(np.unique(np.concatenate([rows.rows for _, rows in folds])))
+    if len(held) <= _MAX_ROWS:
+        return held
+    places = np.random.default_rng([seed, 0]).permutation(len(held))
+    return held.select(held.rows[held.own(places < _MAX_ROWS)])
+
+
+def _exposures(sample: Sample) -> Floats:
+    if sample.schema.exposure is None:
+        return np.ones(len(sample.rows))
+    return _core.exposures(sample.table, sample.schema)[sample.rows]
+
+
+def _targets(sample: Sample, link: _core.Link) -> tuple[Floats, Array]:
+    """The targets of the rows that are here, as the user gave them, and their events."""
+    targets, *events = sample.targets.reshape(sample.table.rows, -1)[sample.rows].T
+    if link != _core.Link.log and sample.schema.exposure is not None:
+        # The mean was fitted to rates, and dividing may have cost a whole number its last bit.
+        targets = targets * _exposures(sample)
+        targets = np.where(np.isclose(targets, targets.round(), 1e-14, 0), targets.round(), targets)
+    return targets, events[0] > 0 if events else np.ones(len(targets), bool)
+
+
+def _observed(
+    sample: Sample, link: _core.Link, scores: Floats, horizons: Floats, splits: Indices
+) -> HeldOut:
+    """From the scores, horizons and splits of the rows that are here."""
+    scores, weights = scores.ravel(), sample.own_weights()
+    offsets = np.zeros(len(scores)) if sample.offsets is None else sample.offsets[sample.rows, 0]
+    if link == _core.Link.log:
+        exposures, means = np.exp(offsets), np.exp(scores)
+        own_means = means
+    else:
+        exposures = _exposures(sample)
+        means, own_means = exposures * scores, exposures * (scores - offsets)
+        weights = weights / exposures
+    outcomes = Outcomes(*map(sample.whole, (means, exposures, *_targets(sample, link), weights)))
+    return HeldOut(sample, outcomes, *map(sample.whole, (own_means, horizons, splits)))
+
+
+def _pooled(rows: HeldOut, link: _core.Link) -> HeldOut:
+    """Random folds as one, whose own means no longer differ in level from fold to fold.
+
+    A fold's level is that of the other folds' targets, and so would tell of its own.
     """
-    lowest, highest = float(targets.min()), float(targets.max())
-    if lowest >= 0:
-        return lowest / 2, (1 + highest) / 2 if highest <= 1 else np.inf
-    return -np.inf, highest / 2 if highest <= 0 else np.inf
+    rates = rows.own_means / rows.outcomes.exposures
+    rates = np.log(rates) if link == _core.Link.log else rates
+    levels = np.bincount(rows.splits, rates) / np.bincount(rows.splits).clip(1)
+    rates = rates - levels[rows.splits] + rates.mean()
+    rates = np.exp(rates) if link == _core.Link.log else rates
+    return rows._replace(own_means=rates * rows.outcomes.exposures, splits=0 * rows.splits)
+
+
+def _validation_rows(
+    sample: Sample, mean: _core.Model, shape: Shape, horizon: Horizon | None, problem: Problem
+) -> tuple[HeldOut, list[Floats]]:
+    """Also their signals' scores."""
+    loss, splits = _core.Objective.regression("squared_error"), np.zeros(len(sample.rows), np.intp)
+    plain = replace(sample, loss=loss, targets=np.zeros(sample.table.rows))
+    scores = problem.scores(mean, plain)
+    plain = replace(plain, offsets=None)
+    return (
+        _observed(sample, mean.head.link, scores, _ahead(sample, horizon), splits),
+        [plain.whole(problem.scores(signal.model, plain)[:, 0]) for signal in shape.signals],
+    )
+
+
+def _are_mistakes(rows: Outcomes) -> Array:
+    """A robust loss says so of the few rows that are far beyond all others."""
+    errors = np.abs(rows.targets - rows.means)
+    return errors > 10 * (np.quantile(errors, 0.98, method="lower") or np.inf)
+
+
+def _time_column(sample: Sample, folds: list[Fold], problem: Problem) -> int | None:
+    """The one that `time` names, or else one along which the user's splits go forward."""
+    if problem.resampling.time is not None or not problem.resampling.splits:
+        return problem.resampling.time
+    ordered = np.ones(sample.schema.width, bool)
+    ordered[list(sample.schema.levels)] = False
+    for fold in folds:
+        train, held_out = (_core.coded_rows(rows.data.sample(_ORDER_ROWS)) for rows in fold)
+        ordered &= (train.max(axis=0) <= held_out.min(axis=0)) & (np.ptp(held_out, axis=0) > 0)
+    return int(ordered.argmax()) if ordered.any() else None
+
+
+def _horizons(sample: Sample, folds: list[Fold], problem: Problem) -> tuple[Horizon | None, Floats]:
+    """Also how far each held-out row of the table is ahead of its fold's training rows."""
+    ahead = np.zeros(sample.table.rows)
+    if (column := _time_column(sample, folds, problem)) is None:
+        return None, ahead
+
+    def last(rows: Sample) -> float:
+        times = _core.coded_column(rows.data, column)
+        return float(rows.team.maximum(times[np.isfinite(times)].max(initial=-np.inf)[None])[0])
+
+    for train, held_out in folds:
+        ahead[held_out.rows] = _ahead(held_out, Horizon(column, last(train), 1))
+    # The spread grows most quickly over the first part of the horizons that were tried.
+    unit = _held_out_mean(ahead, folds) / 2
+    return (Horizon(column, last(sample), unit), ahead / unit) if unit > 0 else (None, ahead)
+
+
+def _ahead(sample: Sample, horizon: Horizon | None) -> Floats:
+    if horizon is None:
+        return np.zeros(len(sample.rows))
+    times = _core.coded_column(sample.data, horizon.column)
+    return np.nan_to_num((times - horizon.last) / horizon.unit, posinf=0).clip(0)
+
+
+def _calibration(
+    shape: Shape, rows: HeldOut, signals: list[Floats], count: float, problem: Problem
+) -> Floats:
+    """How far out the rows lie, each as the least coverage of a central interval that holds it.
+
+    A point mass or a censored target has a range of levels, and takes one at random. There is
+    one value for each of `count` independent rows, so that few of them give cautious intervals.
+    """
+    outcomes, parameters = rows.outcomes, shape.parameters(rows, signals)
+    below, through = shape.family.levels(*outcomes[:3], parameters, problem.jobs).T
+    low, high = np.where(outcomes.events, below, through), np.where(outcomes.events, through, 1)
+    shares = np.random.default_rng([problem.resampling.seed, 1]).random(len(low))
+    distances = np.minimum(np.abs(2 * (low + shares * (high - low)) - 1), 1)
+    # Equal steps of weight, so that the model need not keep the weights.
+    count = min(round(count), _MAX_CALIBRATION_VALUES)
+    steps = (np.arange(count) + 0.5) / count
+    return np.quantile(distances, steps, weights=outcomes.weights, method="inverted_cdf")

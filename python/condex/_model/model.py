@@ -11,7 +11,7 @@ from condex._input.rows import RowReader
 from condex._input.source import are_positions
 from condex._input.tables import TableReader, in_batches_if_on_disk, take_columns
 from condex._input.vectors import read_offsets
-from condex._model.distribution import RowDistributions
+from condex._model.distribution import DistributionQueries, RowDistributions
 from condex._model.tree_table import tree_table
 from condex._typing import Array, ColumnLike, Floats, PathLike, TableLike
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import onnx
 
 
-class Model(_core.RowPredictor):
+class Model(_core.RowPredictor, DistributionQueries):
     """A fitted model that takes raw rows. It is immutable and safe to share among threads.
 
     An estimator's `model_` is one, and `load` returns one. Frames are aligned to the training
@@ -73,16 +73,6 @@ class Model(_core.RowPredictor):
         """Each row's raw scores, before the inverse link; shape (rows,) or (rows, outputs)."""
         return self._run(*self._read(X, offset), _core.Output.scores, self._jobs)
 
-    def quantile(self, X: TableLike, q: ColumnLike, *, offset: ColumnLike | None = None) -> Floats:
-        """A distribution's quantiles; shape (rows,) for a number, or (rows, levels) for a list."""
-        return self._distributions(*self._read(X, offset), self._jobs).quantile(q)
-
-    def interval(
-        self, X: TableLike, coverage: float = 0.9, *, offset: ColumnLike | None = None
-    ) -> Floats:
-        """A distribution's calibrated central intervals; shape (rows, 2)."""
-        return self._distributions(*self._read(X, offset), self._jobs).interval(coverage)
-
     def transform(self, X: TableLike) -> Array:
         """A transformer's features for each row; shape (rows, outputs)."""
         return self._transform(X, self._jobs)
@@ -95,6 +85,16 @@ class Model(_core.RowPredictor):
         table, offset = self._read(X, offset)
         offsets = read_offsets(offset, table.rows, self._outputs, "offset")
         return self._shaped(_core.explain(self._core, table, offsets, self._jobs))
+
+    def gradient(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
+        """The prediction's slope along each numeric column; for a classifier, a probability's.
+
+        The shape is (rows, features), with one more axis for several outputs. A forest adds no
+        slope, and labels, missing values and numbers beyond a kernel's clamp have none.
+        """
+        table, offset = self._read(X, offset)
+        offsets = read_offsets(offset, table.rows, self._outputs, "offset")
+        return self._shaped(_core.gradient(self._core, table, offsets, self._jobs))
 
     def tree_table(self) -> dict[str, Array]:
         """The trees as columns that `pandas.DataFrame` takes, with a row for each node."""
@@ -150,10 +150,11 @@ class Model(_core.RowPredictor):
         return values[..., 0] if squeeze else values
 
     def _distributions(
-        self, table: _core.Table, offset: ColumnLike | None, jobs: int, counts: bool = False
+        self, X: TableLike, offset: ColumnLike | None, owner: str = "the model"
     ) -> RowDistributions:
-        means = self._run(table, offset, _core.Output.prediction, jobs).ravel()
-        return RowDistributions(self._core, table, means, jobs, counts)
+        table, offset = self._read(X, offset, owner)
+        offsets = read_offsets(offset, table.rows, self._outputs, "offset")
+        return RowDistributions(self._core, table, offsets, self._jobs)
 
     def _transform(self, X: TableLike, jobs: int, owner: str = "the model") -> Array:
         X = in_batches_if_on_disk(X)

@@ -14,6 +14,7 @@ from distributed import Client, Future, get_client
 from condex._estimators import checks
 from condex._estimators.blend import Classifier, Regressor
 from condex._estimators.boosting import BoostingClassifier, BoostingRegressor
+from condex._estimators.distribution import ConditionalDistribution
 from condex._estimators.kernel import KernelClassifier, KernelRegressor
 from condex._estimators.kernel_pca import KernelPCA
 from condex._estimators.nystroem import Nystroem
@@ -30,10 +31,11 @@ _ESTIMATORS = (
     KernelClassifier,
     BoostingRegressor,
     BoostingClassifier,
+    ConditionalDistribution,
     *_TRANSFORMERS,
 )
-_COLUMNS = ("sample_weight", "offset", "groups")
-_VALIDATION_COLUMNS = ("y_val", "sample_weight_val", "offset_val")
+_COLUMNS = ("sample_weight", "offset", "groups", "event")
+_VALIDATION_COLUMNS = ("y_val", "sample_weight_val", "offset_val", "event_val")
 # Dask itself waits five minutes for a worker that has frozen.
 _LONGEST_SILENCE_SECONDS = 40
 
@@ -50,7 +52,8 @@ def fit[T](
     Parameters
     ----------
     estimator
-        A kernel estimator, a booster, `Regressor`, `Classifier`, `Nystroem` or `KernelPCA`.
+        A kernel estimator, a booster, `Regressor`, `Classifier`, `ConditionalDistribution`,
+        `Nystroem` or `KernelPCA`.
     X : Dask array or frame of shape (rows, features)
     y : Dask collection, array, or the name or names of columns of X
         It may be partitioned in another way than X. Rows are matched by position, so a name is
@@ -66,12 +69,12 @@ def fit[T](
     if isinstance(estimator, _TRANSFORMERS):
         columns = {}
     else:
-        columns = {"y": y} | {name: fit_params.get(name) for name in _COLUMNS}
+        columns = {"y": y} | {name: fit_params[name] for name in _COLUMNS if name in fit_params}
     training = Spread.of(client, X, "X", columns).shares(client)
     workers = list(training)
     validation: dict[str, Any] = dict.fromkeys(workers)
     if (X_val := fit_params.get("X_val")) is not None:
-        columns = {name: fit_params.get(name) for name in _VALIDATION_COLUMNS}
+        columns = {name: fit_params[name] for name in _VALIDATION_COLUMNS if name in fit_params}
         validation = Spread.of(client, X_val, "X_val", columns).shares(client, workers)
 
     sent: Any = copy.copy(estimator)
@@ -112,6 +115,8 @@ def _check(estimator: Any, X: Any, fit_params: dict[str, Any]) -> None:
         raise ValueError("callbacks cannot follow a fit on Dask; clear them with set_callbacks()")
     require_table(X)
     known: tuple[str, ...] = (*_COLUMNS, "X_val", *_VALIDATION_COLUMNS)
+    if not isinstance(estimator, ConditionalDistribution):
+        known = tuple(name for name in known if not name.startswith("event"))
     if isinstance(estimator, _TRANSFORMERS):
         known = ()
         if not is_built_in(estimator.kernel):

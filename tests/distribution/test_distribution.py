@@ -153,14 +153,11 @@ def test_bad_input_is_refused(normal_model, call, message):
         call(normal_model)
 
 
-def test_infinity_is_refused_by_name_even_if_the_mean_could_take_it():
+def test_infinity_is_taken_if_the_mean_takes_it():
     frame = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["a", "b"])
     spoilt = frame.assign(b=np.r_[frame.b[1:], np.inf])
-    model = ConditionalDistribution(condex.BoostingRegressor())
-    with pytest.raises(ValueError, match="column 'b' contains infinity, which a distribution"):
-        model.fit(spoilt, frame.a)
-    with pytest.raises(ValueError, match="column 'b' contains infinity"):
-        model.fit(frame, frame.a).interval(spoilt)
+    model = ConditionalDistribution(condex.BoostingRegressor()).fit(spoilt, spoilt.b.clip(0, 1))
+    assert np.isfinite(model.interval(spoilt.assign(a=-np.inf))).all()
 
 
 def covered(model, X, y):
@@ -184,6 +181,7 @@ def coverage_of_new_groups(model, count, seed):
     return covered(model.fit(frame[old], y[old], groups=groups[old]), frame[~old], y[~old])
 
 
+@pytest.mark.filterwarnings("ignore:most rows of column")
 @pytest.mark.parametrize("count", [30, 60])
 @pytest.mark.parametrize("mean", REGRESSORS)
 def test_intervals_cover_new_groups_when_the_group_is_a_column(mean, count):
@@ -197,7 +195,9 @@ def test_zeros_keep_their_probability_and_positive_targets_never_reach_zero():
     X = rng.random((1000, 1))
     positive = rng.gamma(1 + X[:, 0])
     assert np.isfinite(quick().fit(X, positive).expect(np.log, GRID)).all()
-    inflated = quick().fit(X, positive * (rng.random(1000) < 0.2))
+    # A wiggle in the mean would have to be one in the chance of zero, or in the amounts.
+    smooth = ConditionalDistribution(condex.KernelRegressor(n_landmarks=10, length_scale=20.0))
+    inflated = smooth.fit(X, positive * (rng.random(1000) < 0.2))
     assert_allclose(inflated.cdf(GRID, 0), 0.8, atol=0.06)
     assert not inflated.quantile(GRID, 0.5).any()
 

@@ -1,0 +1,55 @@
+"""Learns relative risks from censored times, with the learners and losses that counts use.
+
+Under proportional hazards, a row's likelihood is that of a Poisson count, which is 1 for an event
+and 0 for none, whose exposure is the cumulative baseline hazard up to its time (Breslow, 1972).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from condex import _core
+from condex._fit.learner import Problem
+from condex._fit.sample import Sample
+from condex._fit.trees import Trees
+from condex._typing import Floats
+
+# The baseline depends on the risks, so a rough model of those comes first, and is refined.
+_PILOT = Trees(
+    rounds=25, learning_rate=0.2, max_leaves=4, min_samples_leaf=20, early_stopping=False
+)
+_REFINEMENTS = 3
+
+
+def as_counts(sample: Sample, problem: Problem) -> tuple[Sample, Problem]:
+    """From a sample whose targets are times and events, one whose scores are log relative risks."""
+    loss = _core.Objective.regression("poisson")
+    head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
+    problem = replace(problem, head=head, scoring=None)
+    rows, (times, events) = sample.rows, sample.targets.T.copy()
+    known = [sample.whole(values) for values in (times[rows], events[rows], sample.own_weights())]
+    if not known[1].any():
+        raise ValueError("event is false in every row, so there is nothing to learn from")
+
+    def given(risks: Floats) -> Sample:
+        offsets = np.zeros((len(times), 1))
+        offsets[rows, 0] = np.log(sample.own(_cumulative_hazard(*known, sample.whole(risks))))
+        return replace(sample, loss=loss, targets=events, offsets=offsets)
+
+    counts = given(np.ones(len(rows)))
+    for _ in range(_REFINEMENTS):
+        pilot = _PILOT.fit(counts, replace(problem, callback=None)).model
+        counts = given(np.exp(problem.scores(pilot, replace(counts, offsets=None))[:, 0]))
+    return counts, problem
+
+
+def _cumulative_hazard(times: Floats, events: Floats, weights: Floats, risks: Floats) -> Floats:
+    """At each row's time. Half of a time's own step counts, as Efron's rule for ties has it."""
+    _, places = np.unique(times, return_inverse=True)
+    leaving = np.bincount(places, weights * risks)
+    ended = np.bincount(places, weights * risks * events)
+    at_risk = np.cumsum(leaving[::-1])[::-1] - ended / 2
+    steps = np.bincount(places, weights * events) / at_risk
+    hazards: Floats = np.cumsum(steps)[places] - events * steps[places] / 2
+    # Rows that leave before the first event say almost nothing.
+    return np.maximum(hazards, steps[steps > 0][0] / 1000)
