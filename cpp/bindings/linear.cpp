@@ -24,12 +24,14 @@ linear::Group to_group(const GroupFields& fields) {
 }
 
 py::tuple fit_linear(const Dataset& data, const std::vector<GroupFields>& group_fields,
-                     const std::vector<std::pair<double, bool>>& prior_fields, int jobs) {
+                     const std::vector<std::tuple<double, bool, bool>>& prior_fields, int jobs) {
   std::vector<linear::Group> groups(group_fields.size());
   std::ranges::transform(group_fields, groups.begin(), to_group);
   std::vector<linear::Prior> priors;
   priors.reserve(prior_fields.size());
-  for (const auto& [variance, learnt] : prior_fields) priors.push_back({variance, learnt});
+  for (const auto& [variance, learnt, by_level] : prior_fields) {
+    priors.push_back({variance, learnt, by_level});
+  }
   const linear::Solution solution = run_native(jobs, py::none(), [&](const Executor& executor) {
     return linear::fit(data, std::move(groups), priors, executor);
   });

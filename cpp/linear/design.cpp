@@ -75,6 +75,7 @@ Design::Design(Rows rows, std::vector<Group> groups, const Executor& executor)
     const Layout layout{size(), std::ssize(priors), levels_of(group.within)};
     for (Index level = 0; level < layout.levels; ++level) {
       priors_.insert(priors_.end(), priors.begin(), priors.end());
+      blocks_.resize(priors_.size(), blocks_.empty() ? 0 : blocks_.back() + 1);
     }
     layouts_.push_back(layout);
     features += static_cast<double>(layout.width);
@@ -189,6 +190,21 @@ Blocks Design::gram(const Vector& weights) const {
       });
   for (Matrix& block : blocks) sum_over(rows_.team(), block);
   return blocks;
+}
+
+Vector Design::block_sums(const Vector& values) const {
+  Matrix sums = Matrix::Zero(blocks_.back() + 1, 1);
+  sums(0) = values.sum();
+  Vector levels(rows_.size());
+  for (std::size_t g = 1; g < groups_.size(); ++g) {
+    rows_.read_column(groups_[g].within.value(), rows_.all(), levels.data());
+    const Index first = blocks_[layouts_[g].first];
+    for (Index i = 0; i < levels.size(); ++i) {
+      if (!std::isnan(levels[i])) sums(first + static_cast<Index>(levels[i])) += values[i];
+    }
+  }
+  sum_over(rows_.team(), sums);
+  return sums;
 }
 
 }  // namespace condex::linear

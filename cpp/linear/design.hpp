@@ -49,6 +49,8 @@ class Design {
   Index size() const { return std::ssize(priors_); }
   // Each coefficient's prior.
   std::span<const Index> priors() const { return priors_; }
+  // Each coefficient's diagonal block. They are numbered in order.
+  std::span<const Index> blocks() const { return blocks_; }
 
   // X · coefficients, as outputs × the rows that are here.
   Matrix times(const Matrix& coefficients) const;
@@ -56,6 +58,8 @@ class Design {
   Matrix transposed_times(const Matrix& values) const;
   // The lower triangles of the diagonal blocks of Xᵀ · diag(weights) · X, over the whole team.
   Blocks gram(const Vector& weights) const;
+  // For each block, the sum of the values of the team's rows that have its level.
+  Vector block_sums(const Vector& values) const;
 
  private:
   struct Layout {
@@ -74,6 +78,7 @@ class Design {
   std::vector<Group> groups_;
   std::vector<Layout> layouts_;
   std::vector<Index> priors_;
+  std::vector<Index> blocks_;
   std::set<Index> columns_;  // Those that are read.
   Executor executor_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "base/errors.hpp"
@@ -76,6 +77,24 @@ class BlockInverse {
   Blocks blocks_;
 };
 
+// What some coefficients say of their prior's variance.
+struct Evidence {
+  double squares = 0;
+  double degrees_of_freedom = 0;
+
+  void add(double square, double determined) {
+    squares += square;
+    degrees_of_freedom += determined;
+  }
+  // The geometric mean of the guess and of Schall's estimate, weighted by degrees of freedom.
+  double variance(double guess) const {
+    if (!(degrees_of_freedom > 0)) return guess;
+    const double estimate =
+        std::clamp(squares / degrees_of_freedom, 1 / kMaxVariance, kMaxVariance);
+    return guess * std::pow(estimate / guess, degrees_of_freedom / (degrees_of_freedom + 1));
+  }
+};
+
 // Minimizes Σᵢ wᵢ · lossᵢ + ½ Σ_c unit_c Σⱼ βⱼ_c² / varianceⱼ. An output's unit is its loss's mean
 // curvature, which frees the variances of the targets' units and lets the outputs share a Gram.
 class Solver {
@@ -90,12 +109,13 @@ class Solver {
         design_(data.rows, std::move(groups), executor),
         total_weight_(data.total_weight()),
         solution_{best_constant(data, executor), Matrix::Zero(design_.size(), loss_.outputs())} {
-    for (const Prior& prior : priors) variances_.push_back(prior.variance);
     for (const Index prior : design_.priors()) {
       if (prior < 0 || prior >= std::ssize(priors) || !(priors[prior].variance > 0)) {
         fail("each effect needs a prior with a positive variance");
       }
     }
+    penalties_ =
+        Vector::NullaryExpr(design_.size(), [&](Index j) { return 1 / prior_of(j).variance; });
     data.read(data.rows.all(), outcomes_);
     scores_ = Matrix::Map(outcomes_.offsets.data(), loss_.outputs(), data.size());
     scores_.colwise() += Vector::Map(solution_.intercept.data(), loss_.outputs());
@@ -110,8 +130,6 @@ class Solver {
       differentiate();
       if (step == 0 || traits.robust) units_ = mean_curvatures();
       if (step == 0 || !traits.quadratic) gram = design_.gram(row_curvatures());
-      penalties_ = Vector::NullaryExpr(
-          design_.size(), [&](Index j) { return 1 / variances_[design_.priors()[j]]; });
       const BlockInverse inverse(gram, penalties_, executor_);
       const PerOutput decrease = newton_step(inverse);
       const Vector determined =
@@ -125,6 +143,7 @@ class Solver {
   }
 
  private:
+  const Prior& prior_of(Index coefficient) const { return priors_[design_.priors()[coefficient]]; }
   Eigen::Map<const Vector> weights() const { return {outcomes_.weights.data(), data_.size()}; }
 
   // For each output, the weighted sum of these values over the team's rows.
@@ -220,7 +239,7 @@ class Solver {
     if (loss_.classifies()) return PerOutput::Ones(loss_.outputs());
     double degrees_of_freedom = total_weight_;
     for (Index j = 0; j < design_.size(); ++j) {
-      if (!priors_[design_.priors()[j]].learnt) degrees_of_freedom -= determined[j];
+      if (!prior_of(j).learnt) degrees_of_freedom -= determined[j];
     }
     differentiate();
     const Matrix& coefficients = solution_.coefficients;
@@ -230,21 +249,44 @@ class Solver {
     return (squares > 0).select(squares, 1) / std::max(degrees_of_freedom, 1.0);
   }
 
-  // The geometric mean of the guess and of Schall's estimate, weighted by degrees of freedom.
-  void update_variances(const Vector& determined, const PerOutput& noise) {
-    std::vector<double> squares(priors_.size());
-    std::vector<double> counts(priors_.size());
-    const PerOutput precisions = units_ / noise;
-    for (Index j = 0; j < design_.size(); ++j) {
-      const auto coefficients = solution_.coefficients.row(j).transpose().array();
-      squares[design_.priors()[j]] += (coefficients.square() * precisions).mean();
-      counts[design_.priors()[j]] += determined[j];
+  // For each block, its rows' dispersion over that of all rows. Only a loss in the targets' units
+  // tells noise from a difference in means.
+  Vector relative_noise(const Vector& determined, const PerOutput& noise) const {
+    if (loss_.link() != Link::identity || loss_.classifies()) {
+      return Vector::Ones(design_.blocks().back() + 1);
     }
-    for (std::size_t p = 0; p < priors_.size(); ++p) {
-      if (!priors_[p].learnt || !(counts[p] > 0)) continue;
-      const double guess = priors_[p].variance;
-      const double estimate = std::clamp(squares[p] / counts[p], 1 / kMaxVariance, kMaxVariance);
-      variances_[p] = guess * std::pow(estimate / guess, counts[p] / (counts[p] + 1));
+    const Matrix relative =
+        (units_ * noise).inverse().matrix().asDiagonal() * gradients_.cwiseAbs2();
+    const Vector squares =
+        design_.block_sums(relative.colwise().mean().transpose().cwiseProduct(weights()));
+    Vector rows = design_.block_sums(weights());
+    for (Index j = 0; j < design_.size(); ++j) rows[design_.blocks()[j]] -= determined[j];
+    return (squares.array() + 1) / (rows.array().max(0.0) + 1);
+  }
+
+  void update_variances(const Vector& determined, const PerOutput& noise) {
+    const PerOutput precisions = units_ / noise;
+    const bool by_level = std::ranges::any_of(priors_, &Prior::by_level);
+    const Vector level_noise = by_level ? relative_noise(determined, noise) : Vector();
+    std::vector<Evidence> all(priors_.size());
+    std::map<std::pair<Index, Index>, Evidence> levels;
+    const auto level_of = [&](Index j) -> Evidence& {
+      return levels[{design_.blocks()[j], design_.priors()[j]}];
+    };
+    for (Index j = 0; j < design_.size(); ++j) {
+      double square =
+          (solution_.coefficients.row(j).transpose().array().square() * precisions).mean();
+      if (prior_of(j).by_level) {
+        square /= level_noise[design_.blocks()[j]];
+        level_of(j).add(square, determined[j]);
+      }
+      all[design_.priors()[j]].add(square, determined[j]);
+    }
+    for (Index j = 0; j < design_.size(); ++j) {
+      const Prior& prior = prior_of(j);
+      if (!prior.learnt) continue;
+      const double shared = all[design_.priors()[j]].variance(prior.variance);
+      penalties_[j] = 1 / (prior.by_level ? level_of(j).variance(shared) : shared);
     }
   }
 
@@ -263,7 +305,6 @@ class Solver {
   Matrix gradients_;
   Matrix curvatures_;
   PerOutput units_;
-  std::vector<double> variances_;
   Vector penalties_;
 };
 

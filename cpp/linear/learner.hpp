@@ -18,6 +18,8 @@ struct Prior {
   double variance;
   // If so, `variance` is a guess that counts as much as one coefficient that the data determines.
   bool learnt;
+  // Each level then learns its own as well, with that of all the levels as its guess.
+  bool by_level;
 };
 
 struct Solution {

@@ -1,6 +1,8 @@
 """The linear learner, against scikit-learn's ridges and against known truths."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from threading import Barrier
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from condex import _core
 from condex._estimators.supervised import Given
 from condex._fit.linear import Linear
 from condex._input.tables import open_table
+from condex._team import Team
 from samples import sample_of
 
 INTERCEPT = (None, None, 0)
@@ -24,7 +27,7 @@ def unit_ramp(column):
 
 def ridge(sample, variance, learnt=False):
     effects = [INTERCEPT, *((unit_ramp(j), None, 1) for j in range(sample.schema.width))]
-    priors = [(1e9, False), (variance, learnt)]
+    priors = [(1e9, False, False), (variance, learnt, False)]
     return _core.fit_linear(sample.data, [(None, effects)], priors, 1)[1][1:, 0]
 
 
@@ -69,9 +72,51 @@ def test_slopes_within_levels_are_those_of_the_dense_design():
     sample = condex.Regressor()._read(open_table(X), Given(X, y), None, None)[0]
     slope = (unit_ramp(0), None, 1)
     groups = [(None, [INTERCEPT, slope]), (1, [slope])]
-    found = _core.fit_linear(sample.data, groups, [(1e9, False), (0.2, False)], 1)[1]
+    found = _core.fit_linear(sample.data, groups, [(1e9, False, False), (0.2, False, False)], 1)[1]
     design = np.column_stack([X.x, levels * X.x.to_numpy()[:, None]])
     assert_allclose(found[1:, 0], Ridge(5).fit(design, y).coef_, atol=0.02)
+
+
+class Pair(Team):
+    """One of two threads."""
+
+    has_others = True
+
+    def __init__(self, rank, board, barrier):
+        self.rank, self.board, self.barrier = rank, board, barrier
+
+    def share(self, item):
+        self.board[self.rank] = item
+        self.barrier.wait()
+        items = list(self.board)
+        self.barrier.wait()
+        return items
+
+    def sum(self, values):
+        return np.add(*self.share(values))
+
+
+@pytest.mark.parametrize("name", ["squared_error", "huber", "poisson"])
+def test_a_team_gets_the_coefficients_of_one_process(name):
+    rng, loss = np.random.default_rng(0), _core.Objective.regression(name)
+    X = np.column_stack([rng.normal(size=700), np.arange(700) // 70])
+    y = rng.poisson(np.exp(X[:, 0] * X[:, 1] / 20)).astype(float)
+    schema = _core.Schema(_core.Table.dense(X), [], [1])
+    slope, board, barrier = (unit_ramp(0), None, 1), [None, None], Barrier(2, timeout=30)
+
+    def solve(table, targets):
+        data = _core.Dataset(table, schema, loss, targets, None, None)
+        groups = [(None, [INTERCEPT]), (1, [slope])]
+        return _core.fit_linear(data, groups, [(1e5, False, False), (0.2, True, True)], 1)[1]
+
+    def member(rank):
+        rows, team = [slice(250), slice(250, None)][rank], _core.Team(Pair(rank, board, barrier))
+        return solve(_core.shared_table([_core.Table.dense(X[rows])], team, [rank], 2), y[rows])
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(member, range(2))
+    assert first.tobytes() == second.tobytes()
+    assert_allclose(first, solve(_core.Table.dense(X), y), atol=1e-6)
 
 
 def additive(rows, seed):

@@ -12,6 +12,7 @@ from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import condex
+from onnx_outputs import run
 
 SEASON = np.array([-3, -2, 0, 1, 2, 4, 3, 1, 0, -1, -4, 6])
 regressor = partial(condex.Regressor, n_landmarks=20, n_jobs=1)
@@ -69,6 +70,23 @@ def test_each_series_of_a_panel_keeps_its_own_scale_and_slope(keys):
         assert rmse(frame.y[60:], model.predict(frame[[*keys, "date"]][60:])) < 2 * 10.0**k
 
 
+def test_a_short_series_borrows_the_season_of_the_others():
+    frames = [X.assign(shop=k, y=3.0**k * y) for k in range(8) for X, y in [monthly(48, seed=k)]]
+    past = pd.concat([frames[0][28:36], *(frame[:36] for frame in frames[1:])])
+    model = regressor(time="date").fit(past[["shop", "date"]], past.y)
+    # Its eight months began in May.
+    january_to_april = model.predict(frames[0][["shop", "date"]][36:40])
+    assert np.corrcoef(january_to_april, SEASON[:4])[0, 1] > 0.9
+    assert model.predict(frames[0][["shop", "date"]][35:37]) @ [1, -1] > 2
+
+
+@pytest.mark.parametrize("rows", [2, 3, 7])
+@pytest.mark.parametrize("loss", ["squared_error", "quantile", "poisson"])
+def test_a_few_equal_values_are_forecast_as_they_are(rows, loss):
+    X = monthly(12)[0]
+    assert_allclose(regressor(time="date", loss=loss).fit(X[:rows], [5] * rows).predict(X), 5, 1e-3)
+
+
 def test_counts_grow_by_a_factor_and_odds_drift():
     rng, days = np.random.default_rng(0), np.arange(500.0)[:, None]
     rate = np.exp(days[:, 0] / 100)
@@ -91,7 +109,7 @@ def test_constraints_hold_on_later_dates(constraint):
     assert (sign * np.diff(model.predict(grid)) >= 0).all()
 
 
-def test_a_forecast_saves_serves_and_explains(tmp_path):
+def test_a_forecast_saves_serves_explains_and_exports(tmp_path):
     X, y = monthly(48)
     X, y = pd.concat([X.assign(shop="a"), X.assign(shop="b")]), np.r_[y, 100 * y[::-1]]
     model = regressor(time="date").fit(X, y)
@@ -100,6 +118,8 @@ def test_a_forecast_saves_serves_and_explains(tmp_path):
     served, expected = condex.load(tmp_path / "sales.cdx"), model.predict(later)
     assert_allclose([served.predict_one(row) for row in later.to_dict("records")], expected)
     assert_allclose(served.explain(later).sum(axis=1), expected)
+    exported = run(served, later.assign(date=later.date[0].timestamp()))["prediction"]
+    assert_allclose(exported.ravel(), expected)
     assert expected[0] < expected[3] < expected[1]
 
 

@@ -395,3 +395,14 @@ def test_a_distribution(client, spread, censored):
     fitted = condex.dask.fit(clone(model), spread(X, [400, 200, 300]), y, **extra)
     assert workers_in_last_fit(client) == 3
     assert_allclose(fitted.interval(X), model.fit(X, y, **extra).interval(X), rtol=0.02)
+
+
+def test_a_panel_gets_the_same_trends_and_exposures(client, spread):
+    rng, months = np.random.default_rng(0), np.arange(120) % 40
+    dates = (600 + months).astype("M8[M]").astype("M8[s]")
+    X = pd.DataFrame({"shop": np.repeat(list("abc"), 40), "date": dates, "days": 20 + months % 7})
+    y = X.days * np.repeat([1, 30, 900], 40) * (months + 5 * (months % 12 == 11) + rng.random(120))
+    estimator, sizes = condex.Regressor(time="date", exposure="days", cv=2), [50, 0, 45, 25]
+    fitted = condex.dask.fit(clone(estimator), spread(X, sizes), spread(y, sizes))
+    later = X.assign(date=X.date + pd.Timedelta(days=365))
+    assert_allclose(fitted.predict(later), estimator.fit(X, y).predict(later), rtol=1e-4)

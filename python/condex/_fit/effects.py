@@ -16,6 +16,8 @@ from condex._typing import Floats
 
 # So large a variance is no penalty, yet keeps the equations solvable.
 UNPENALIZED = 1e5
+# Each member of a team fits a copy of so small a table sooner than it exchanges sums of it.
+_MAX_GATHERED_VALUES = 2**18
 
 
 class Ramp(NamedTuple):
@@ -38,7 +40,7 @@ class Effects:
     def __init__(self, schema: _core.Schema) -> None:
         self._schema = schema
         self._groups: dict[int | None, list[tuple[Ramp | None, int | None, int]]] = {}
-        self._priors: list[tuple[float, bool]] = []
+        self._priors: list[tuple[float, bool, bool]] = []
         self.add([None], UNPENALIZED)
 
     def add(
@@ -47,16 +49,18 @@ class Effects:
         variance: float,
         by: int | None = None,
         within: int | None = None,
+        by_level: bool = False,
     ) -> None:
         """Effects that share a prior, whose variance is learnt from this guess at it.
 
         Either category gives each level its own coefficients. `by` suits a few levels, since it is
-        solved for exactly with the rest of its group, and `within` any number.
+        solved for exactly with the rest of its group, and `within` any number. With `by_level`, each
+        level of `within` also learns a variance of its own.
         """
         if ramps:
             effects = [(ramp, by, len(self._priors)) for ramp in ramps]
             self._groups.setdefault(within, []).extend(effects)
-            self._priors.append((variance, variance != UNPENALIZED))
+            self._priors.append((variance, variance != UNPENALIZED, by_level))
 
     def levels(self, category: int | None) -> int:
         return 1 if category is None else len(self._schema.column(category).levels)
@@ -67,7 +71,11 @@ class Effects:
 
     def fit(self, sample: Sample, jobs: int) -> Coefficients:
         groups = list(self._groups.items())
-        intercept, rest = _core.fit_linear(sample.data, groups, self._priors, jobs)
+        is_small = len(sample) * sample.schema.coded_width <= _MAX_GATHERED_VALUES
+        data = (
+            sample.data.sample(len(sample)) if is_small and sample.team.has_others else sample.data
+        )
+        intercept, rest = _core.fit_linear(data, groups, self._priors, jobs)
         parts = [((None, ()), intercept)]
         for within, effects in groups:
             own, rest = np.split(rest, [self.levels(within) * self.width(within)])

@@ -13,7 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from condex import _core
-from condex._fit.effects import UNPENALIZED, Effects, Ramp, bends, keep_monotone, linear_model
+from condex._fit.effects import (
+    UNPENALIZED,
+    Coefficients,
+    Effects,
+    Key,
+    Ramp,
+    bends,
+    keep_monotone,
+    linear_model,
+    summed,
+)
 from condex._fit.features import with_features
 from condex._fit.learner import Fit, Learner, Problem
 from condex._fit.linear import COLUMN_VARIANCE, MAX_COLUMNS, add_columns, finite_values
@@ -28,6 +38,8 @@ _LEVEL_VARIANCE, _SEASON_VARIANCE, _DRIFT_VARIANCE = 10.0, 3.0, 1.0
 _KNOT_GROWTH, _KNOTS_PER_HORIZON, _MIN_KNOTS = 1.5, 10, 10
 # Where a season may change its pace, as shares of the history.
 _DRIFT_KNOTS = (0, 0.5, 0.8, 1)
+# Halving the slope is the Theta method (Hyndman and Billah, 2003).
+_DAMPING = 0.5
 # The half-lives of the rows' weights in two more candidates, as shares of the history.
 _HALF_LIVES = {"recent trend": 0.2, "latest trend": 0.05}
 # A series gets more effects of its own while all their squares total less than this.
@@ -75,15 +87,21 @@ def with_trends(
     time = problem.resampling.time
     if time is None and (time := _forward_column(sample, problem)) is None:
         return candidates
-    others = [j for j in _inputs(sample) if j not in (time, sample.schema.exposure)]
-    free = [j for j in others if not (additive or (monotone and monotone[j]))]
-    series = find_series(sample, time, free)
+    taken = {time, sample.schema.exposure} - {None}
+    keys = [j for j in _inputs(sample) if j not in taken and not (monotone and monotone[j])]
+    series = None if additive else find_series(sample, time, keys)
     folds = problem.resampling.folds(sample, 1)
     trend = Trend(time, len(_distinct(folds[-1].held_out, time)) if folds else 1, series, monotone)
-    trends: dict[str, Learner] = {"trend": trend, "level": replace(trend, has_slope=False)}
-    # The level and the seasons follow recent rows anyway, but other columns' effects do not.
-    if len(others) > len(series.inputs if series else ()):
+    trends: dict[str, Learner] = {"trend": trend}
+    # In a panel, the largest series would choose the damping for all.
+    if series is None:
+        trends["damped trend"] = replace(trend, damping=_DAMPING)
+    # With only time to go by, the others can but repeat the last level, and win a few periods by
+    # luck. And only another column's effect needs recent rows to count more: the level wanders.
+    if sample.schema.width > len(taken) + len(series.inputs if series else ()):
         trends |= {name: replace(trend, half_life=life) for name, life in _HALF_LIVES.items()}
+    else:
+        candidates = {}
     # Other learners err by the large series' units in the small ones too, where no loss notices.
     if series is not None and (scales := series.scales(sample)) and scales.are_far_apart():
         return trends
@@ -99,8 +117,8 @@ class Trend(Learner):
     horizon: int
     series: Series | None
     monotone: tuple[int, ...]
-    # Without one, the level stays where it was last. A blend of the two damps the trend.
-    has_slope: bool = True
+    # The share of the slope that is lost beyond the data.
+    damping: float = 0.0
     half_life: float = math.inf
 
     def fit(self, sample: Sample, problem: Problem) -> Fit:
@@ -125,13 +143,15 @@ class Trend(Learner):
         else:
             coefficients = scales.undo(effects.fit(scales.apply(sample), problem.jobs))
         coefficients = keep_monotone(coefficients, self.monotone)
+        if self.damping:
+            coefficients = summed([*coefficients.items(), *self._damped(coefficients, times[-1])])
         return Fit(linear_model(coefficients, sample.schema, problem.head), self, None)
 
     def _time_parts(self, sample: Sample, times: Floats) -> tuple[Sample, list[_Part]]:
         """The effects of time, the most needed first, and the sample with the features they use."""
         first, last = times[[0, -1]].tolist()
         slope = Ramp(self.time, first, math.inf, (first + last) / 2, last - first)
-        parts = [_Part([slope], UNPENALIZED)] if self.has_slope else []
+        parts = [_Part([slope], UNPENALIZED)]
         if self.monotone and self.monotone[self.time]:
             return sample, parts
         parts.append(_Part(_walk(self.time, _level_knots(times, self.horizon)), _LEVEL_VARIANCE))
@@ -161,6 +181,12 @@ class Trend(Learner):
             parts.append(_Part(ramps, _SEASON_VARIANCE, seasons[_WEEKLY]))
         drift = _walk(self.time, np.unique(np.quantile(times, _DRIFT_KNOTS)))
         return sample, parts + [_Part(drift, _DRIFT_VARIANCE, by) for by in seasons.values()]
+
+    def _damped(self, coefficients: Coefficients, last: float) -> Iterator[tuple[Key, Floats]]:
+        """Ramps that work against the slopes from the last time on."""
+        for (ramp, categories), table in coefficients.items():
+            if ramp is not None and ramp.highest == math.inf:
+                yield (ramp._replace(lowest=last, centre=last), categories), -self.damping * table
 
     def _discounted(self, sample: Sample, times: Floats) -> Sample:
         if self.half_life == math.inf:
@@ -200,7 +226,7 @@ def _add_own(effects: Effects, series: int, parts: list[_Part]) -> None:
     room = max(2, math.isqrt(_MAX_OWN_VALUES // effects.levels(series)))
     for ramps, variance, by in parts:
         if effects.width(series) + len(ramps) * effects.levels(by) <= room:
-            effects.add(ramps, min(variance, _LEVEL_VARIANCE), by, series)
+            effects.add(ramps, min(variance, _LEVEL_VARIANCE), by, series, by_level=True)
 
 
 def _inputs(sample: Sample) -> range:

@@ -9,6 +9,6 @@ type _Effect = tuple[_Ramp | None, int | None, int]
 def fit_linear(
     data: Dataset,
     groups: Sequence[tuple[int | None, Sequence[_Effect]]],
-    priors: Sequence[tuple[float, bool]],
+    priors: Sequence[tuple[float, bool, bool]],
     jobs: int,
 ) -> tuple[Floats, Floats]: ...
