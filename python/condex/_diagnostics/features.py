@@ -126,29 +126,29 @@ def _feature(name: str, column: Column, is_category: bool) -> Feature:
 
 def bin_feature(feature: Feature, most: int) -> Bins:
     """Up to `most` bins, fewer than 255: of about equal counts, or of the commonest levels."""
-    values = feature.values.astype(np.float64)
-    present = ~np.isnan(values)
+    values = np.ascontiguousarray(feature.values, np.float64)
+    missing, codes = np.isnan(values), np.zeros(len(values), np.uint8)
     if feature.levels is None:
         edges = _edges(np.sort(values[np.isfinite(values)]), most)
-        codes = np.searchsorted(edges, values[present])
+        for edge in edges:  # With so few, this is quicker than a binary search.
+            codes += (values > edge).view(np.uint8)
         labels = [f"<= {feature.show(edge)}" for edge in edges]
         labels.append(f"> {feature.show(edges[-1])}" if len(edges) else "present")
     else:
-        levels = values[present].astype(np.intp)
+        levels = values[~missing].astype(np.intp)
         counts = np.bincount(levels, minlength=len(feature.levels))
         kept = np.sort(np.argsort(-counts, kind="stable")[: most - 1])
         bin_of = np.full(len(counts), len(kept))
         bin_of[kept] = np.arange(len(kept))
-        edges, codes = np.empty(0), bin_of[levels]
+        edges, codes[~missing] = np.empty(0), bin_of[levels]
         labels = [*(feature.levels[level] for level in kept), "(other)"]
-    all_codes = np.full(len(values), len(labels), np.uint8)
-    all_codes[present] = codes
-    return Bins(feature, all_codes, edges, [*labels, "(missing)"])
+    codes[missing] = len(labels)
+    return Bins(feature, codes, edges, [*labels, "(missing)"])
 
 
 def _edges(ordered: Floats, most: int) -> Floats:
     """Cuts between distinct values, each as short in writing as its neighbourhood allows."""
-    distinct = np.unique(ordered)
+    distinct = np.r_[ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]]
     if len(distinct) <= most:
         below = distinct[:-1]
         above = distinct[1:]
