@@ -206,6 +206,18 @@ void Rows::read_raw_column(Index column, const Stretch& stretch, double* out, In
       if (step == 1 && stride > 1 && stretch.positions == nullptr) {
         prefetch_values(values + first + stretch.shift + stretch.size, stretch.size);
       }
+      // The columns that share a cache line of a row take turns at fetching it for the next tile.
+      constexpr Index kSharing = kCacheLine / sizeof(*values);
+      if (step > kSharing && stretch.positions == nullptr && stretch.size % kSharing == 0 &&
+          stretch.shift + 2 * stretch.size <= stretch.table->rows) {
+        const auto* in = values + first + stretch.shift * step;
+        const Index ahead = (stretch.size + column % kSharing) * step;
+        for (Index i = 0; i < stretch.size; i += kSharing, in += kSharing * step) {
+          prefetch_values(in + ahead, 1);
+          for (Index k = 0; k < kSharing; ++k) out[(i + k) * stride] = in[k * step];
+        }
+        return;
+      }
       stretch.for_rows([&](Index i, Index at) { out[i * stride] = values[first + at * step]; });
     });
   };

@@ -94,6 +94,7 @@ class TreesAbreast final : public ForestBundles {
   TreesAbreast(const simd::SweepTrees& trees, Index count, Index lanes, std::vector<Index> starts)
       : ForestBundles(count, starts.back(), 2 + 0.02 * static_cast<double>(lanes)),
         bundles_(size()),
+        missing_left_(size()),
         starts_(std::move(starts)),
         pairs_(lanes / 2) {
     for (simd::StepBundle& bundle : bundles_) bundle.thresholds.fill(kNothingAbove);
@@ -103,8 +104,9 @@ class TreesAbreast final : public ForestBundles {
         const simd::SweepStep& step = trees.steps[trees.step_starts[tree] + i];
         const Index b = starts_[tree / kSlots] + i;
         bundles_[b].pairs[slot] = step.lane / 2;
-        bundles_[b].increments[slot] = step.lane % 2;
-        bundles_[b].thresholds[slot] = add_test(trees, step, b * kSlots + slot);
+        // The second lane of a pair, and a threshold for it, are those of the first plus one.
+        missing_left_[b][slot] = -(step.lane % 2);
+        bundles_[b].thresholds[slot] = add_test(trees, step, b * kSlots + slot) - step.lane % 2;
         bundles_[b].from[slot] = step.from;
       }
     }
@@ -112,11 +114,13 @@ class TreesAbreast final : public ForestBundles {
 
  private:
   void apply(const Work& work) const override {
-    simd::loops().forest.advance({bundles_.data(), starts_.data(), std::ssize(starts_) - 1, pairs_},
-                                 work.lanes.data(), work.sent_right, work.leaves);
+    simd::loops().forest.advance(
+        {bundles_.data(), missing_left_.data(), starts_.data(), std::ssize(starts_) - 1, pairs_},
+        work.lanes.data(), work.sent_right, work.leaves);
   }
 
   std::vector<simd::StepBundle> bundles_;
+  std::vector<simd::StepBundle::Bytes> missing_left_;
   std::vector<Index> starts_;
   Index pairs_;
 };

@@ -72,9 +72,8 @@ struct BundledTrees {
 struct alignas(64) StepBundle {
   using Bytes = SplitBundle::Bytes;
 
-  // Lanes come in pairs, and the second of a number's pair is the first plus one.
+  // Lanes come in pairs, of which only the first is read.
   Bytes pairs;
-  Bytes increments;
   Bytes thresholds;
   Bytes from;
 };
@@ -82,6 +81,9 @@ struct alignas(64) StepBundle {
 // Group g of kSlots trees has the bundles from starts[g] up to starts[g + 1].
 struct StepBundles {
   const StepBundle* bundles;
+  // For each bundle, all ones in the slots that send a missing number left. Most rows never read
+  // these, and without them more bundles stay in the nearest cache.
+  const StepBundle::Bytes* missing_left;
   const Index* starts;
   Index groups;
   Index pairs;  // Of lanes.

@@ -2,9 +2,11 @@
 #include <immintrin.h>
 #endif
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "simd/loops/packet.hpp"
@@ -57,9 +59,17 @@ Bytes replaced(Bytes bytes, Bytes from, Bytes to, Lanes where) {
 using Lanes = Bytes;
 Lanes above(Bytes a, Bytes b) { return a > b; }
 Lanes has_bit(Bytes a, Bytes bit) { return (a & bit) == bit; }
+#ifdef __AVX2__
+__m256i raw(Bytes bytes) { return std::bit_cast<__m256i>(bytes); }
+Bytes replaced(Bytes bytes, Bytes from, Bytes to, Lanes where) {
+  return std::bit_cast<Bytes>(
+      _mm256_blendv_epi8(raw(bytes), raw(to), raw((bytes == from) & where)));
+}
+#else
 Bytes replaced(Bytes bytes, Bytes from, Bytes to, Lanes where) {
   return bytes ^ ((bytes == from) & where & (from ^ to));
 }
+#endif
 #endif
 
 // The leaves that kVectors vectors of rows reach. They stay in registers throughout.
@@ -93,18 +103,26 @@ void find_leaves(const SweepTrees& trees, Index tree, const std::uint8_t* lanes,
   for (int v = 0; v < kVectors; ++v) store(out + v * kVectorBytes, leaves[v]);
 }
 
+// The trees whose leaves are found before their values are added.
+constexpr Index kGroup = 16;
+
 // Gathering into vectors is slower than these scalar loads.
 [[gnu::optimize("no-tree-vectorize")]] void add_values(const SweepTrees& trees, Range group,
                                                        const std::uint8_t* leaves, Index rows,
                                                        double* scores) {
   constexpr int kTogether = 8;
+  // The attribute stops inlining, and so rules out std::array.
+  const double* tables[kGroup];  // NOLINT(modernize-avoid-c-arrays)
+  for (Index tree = group.begin; tree < group.end; ++tree) {
+    tables[tree - group.begin] = trees.values + trees.step_starts[tree] + tree;
+  }
   for (Index first = 0; first < rows; first += kTogether) {
-    double sums[kTogether];  // NOLINT(modernize-avoid-c-arrays): the attribute stops inlining.
+    double sums[kTogether];  // NOLINT(modernize-avoid-c-arrays)
 #pragma GCC unroll 8
     for (int i = 0; i < kTogether; ++i) sums[i] = scores[first + i];
     const std::uint8_t* leaf = leaves + first;
     for (Index tree = group.begin; tree < group.end; ++tree, leaf += rows) {
-      const double* values = trees.values + trees.step_starts[tree] + tree;
+      const double* values = tables[tree - group.begin];
 #pragma GCC unroll 8
       for (int i = 0; i < kTogether; ++i) sums[i] += values[leaf[i]];
     }
@@ -114,7 +132,6 @@ void find_leaves(const SweepTrees& trees, Index tree, const std::uint8_t* lanes,
 }
 
 void sweep(const SweepTrees& trees, Range range, SweepTile tile, double* scores) {
-  constexpr Index kGroup = 16;
   alignas(64) std::array<std::uint8_t, kGroup * SweepTile::kMaxRows> leaves;
   for (const Range group : range.split(kGroup)) {
     for (Index tree = group.begin; tree < group.end; ++tree) {
@@ -178,7 +195,6 @@ constexpr std::nullptr_t advance = nullptr;
 
 constexpr std::nullptr_t descend = nullptr;
 
-__m256i raw(Bytes bytes) { return std::bit_cast<__m256i>(bytes); }
 Bytes shuffle(Bytes table, Bytes index) {
   return std::bit_cast<Bytes>(_mm256_shuffle_epi8(raw(table), raw(index)));
 }
@@ -191,50 +207,65 @@ Bytes spread(std::uint32_t bits) {
   return has_bit(shuffle(broadcast(bits), byte), bit);
 }
 
+// The first lane of a number that is missing.
+constexpr std::int8_t kMissingLane = 127;
+constexpr int kTable = 16;
+constexpr int kMaxTables = SplitBundle::kMaxLanes / 2 / kTable;
+
 // A shuffle looks up sixteen bytes, and gives zero for a negative index. Each table is the change
 // from the sixteen before, so the lookups up to an index's own table add up to its entry.
-[[gnu::flatten]] void advance(const StepBundles& trees, const std::uint8_t* row,
-                              const std::uint64_t* sent_right, std::uint8_t* leaves) {
-  constexpr int kTable = 16;
+// A plain row has no missing value and is sent right by no set, which halves the work.
+template <int kTables, bool kPlain>
+[[gnu::flatten]] void advance_with(const StepBundles& trees, const Bytes* given,
+                                   const std::uint64_t* sent_right, std::uint8_t* leaves) {
   constexpr int kVectors = SplitBundle::kSlots / kVectorBytes;
-  const Index count = ceil_div(trees.pairs, kTable);
-  std::array<Bytes, SplitBundle::kMaxLanes / 2 / kTable> tables;
-  Bytes before{};
-  for (Index t = 0; t < count; ++t) {
-    const auto firsts = __builtin_convertvector(load<Vector<std::uint16_t>>(row + t * kVectorBytes),
-                                                Vector<std::uint8_t, kTable>);
-    const auto both =
-        std::bit_cast<Bytes>(_mm256_broadcastsi128_si256(std::bit_cast<__m128i>(firsts)));
-    tables[t] = both ^ std::exchange(before, both);
-  }
+  std::array<Bytes, kTables> tables;
+  unrolled<kTables>([&](int t) { tables[t] = t == 0 ? given[0] : given[t] ^ given[t - 1]; });
   for (Index g = 0; g < trees.groups; ++g, leaves += SplitBundle::kSlots) {
     std::array<Bytes, kVectors> reached{};
     Bytes newest{};
-    for (Index b = trees.starts[g]; b < trees.starts[g + 1]; ++b) {
+    const Index end = trees.starts[g + 1];
+    for (Index b = trees.starts[g]; b < end; ++b) {
       const StepBundle& bundle = trees.bundles[b];
-      const auto part = [](const StepBundle::Bytes& bytes, int v) {
-        return load<Bytes>(bytes.data() + v * kVectorBytes);
-      };
-      std::array<Bytes, kVectors> index;
-      std::array<Bytes, kVectors> values{};
-      unrolled<kVectors>([&](int v) { index[v] = part(bundle.pairs, v); });
-      for (Index t = 0; t < count; ++t) {
-        unrolled<kVectors>([&](int v) {
-          values[v] ^= shuffle(tables[t], index[v]);
-          index[v] -= std::int8_t{kTable};
-        });
-      }
       newest += 1;
       unrolled<kVectors>([&](int v) {
-        const auto lane =
-            std::bit_cast<Bytes>(_mm256_add_epi8(raw(values[v]), raw(part(bundle.increments, v))));
-        const Lanes passes =
-            above(lane, part(bundle.thresholds, v)) | spread(sent_right[b] >> (v * kVectorBytes));
-        reached[v] = replaced(reached[v], part(bundle.from, v), newest, passes);
+        const auto part = [&](const StepBundle::Bytes& bytes) {
+          return load<Bytes>(bytes.data() + v * kVectorBytes);
+        };
+        Bytes lane{};
+        unrolled<kTables>([&](int t) {
+          lane ^= shuffle(tables[t], part(bundle.pairs) - static_cast<std::int8_t>(t * kTable));
+        });
+        Lanes passes = above(lane, part(bundle.thresholds));
+        if constexpr (!kPlain) {
+          passes &= ~((lane == kMissingLane) & part(trees.missing_left[b]));
+          passes |= spread(sent_right[b] >> (v * kVectorBytes));
+        }
+        reached[v] = replaced(reached[v], part(bundle.from), newest, passes);
       });
     }
     unrolled<kVectors>([&](int v) { store(leaves + v * kVectorBytes, reached[v]); });
   }
+}
+
+void advance(const StepBundles& trees, const std::uint8_t* row, const std::uint64_t* sent_right,
+             std::uint8_t* leaves) {
+  static constexpr auto kByTables = []<int... kLast>(std::integer_sequence<int, kLast...>) {
+    return std::array{std::array{advance_with<kLast + 1, false>, advance_with<kLast + 1, true>}...};
+  }(std::make_integer_sequence<int, kMaxTables>{});
+  const Index count = std::max<Index>(1, ceil_div(trees.pairs, kTable));
+  std::array<Bytes, kMaxTables> tables;
+  Lanes missing{};
+  for (Index t = 0; t < count; ++t) {
+    const auto firsts = __builtin_convertvector(load<Vector<std::uint16_t>>(row + t * kVectorBytes),
+                                                Vector<std::uint8_t, kTable>);
+    tables[t] = std::bit_cast<Bytes>(_mm256_broadcastsi128_si256(std::bit_cast<__m128i>(firsts)));
+    missing |= tables[t] == kMissingLane;
+  }
+  std::uint64_t special = _mm256_movemask_epi8(raw(missing));
+  for (const std::uint64_t sent : std::span(sent_right, trees.starts[trees.groups]))
+    special |= sent;
+  kByTables[count - 1][special == 0 ? 1 : 0](trees, tables.data(), sent_right, leaves);
 }
 
 #else
