@@ -21,23 +21,23 @@ def _catboost(X, classifies, **options):
     return kind(cat_features=names, verbose=False, allow_writing_files=False, **options)
 
 
-def _answers(model, X, classifies):
+def answers(model, X, classifies):
     return (model.predict_proba if classifies else model.predict)(X)
 
 
 def catboost_defaults(X, y, X_test, classifies):
-    return _answers(_catboost(X, classifies).fit(_as_text(X), y), _as_text(X_test), classifies)
+    return answers(_catboost(X, classifies).fit(_as_text(X), y), _as_text(X_test), classifies)
 
 
 def five_catboosts(X, y, X_test, classifies):
     """The mean of five, each stopped on its own fold."""
-    answers, text = [], _as_text(X)
+    each, text = [], _as_text(X)
     folds = (StratifiedKFold if classifies else KFold)(5, shuffle=True, random_state=0)
     for train, held_out in folds.split(X, y):
         model = _catboost(X, classifies, learning_rate=0.05, iterations=3000, od_wait=50)
         model.fit(text.iloc[train], y[train], eval_set=(text.iloc[held_out], y[held_out]))
-        answers.append(_answers(model, _as_text(X_test), classifies))
-    return np.mean(answers, axis=0)
+        each.append(answers(model, _as_text(X_test), classifies))
+    return np.mean(each, axis=0)
 
 
 def fit_tuned_lightgbm(X, y, classifies, shuffle=True):
@@ -64,4 +64,29 @@ def fit_tuned_lightgbm(X, y, classifies, shuffle=True):
 
 
 def tuned_lightgbm(X, y, X_test, classifies):
-    return _answers(fit_tuned_lightgbm(X, y, classifies), X_test, classifies)
+    return answers(fit_tuned_lightgbm(X, y, classifies), X_test, classifies)
+
+
+def chimeraboost_defaults(X, y, X_test, classifies):
+    import chimeraboost
+
+    kind = chimeraboost.ChimeraBoostClassifier if classifies else chimeraboost.ChimeraBoostRegressor
+    positions = X.columns.get_indexer(X.select_dtypes("category").columns).tolist()
+    model = kind(random_state=0).fit(_as_text(X), y, cat_features=positions)
+    return answers(model, _as_text(X_test), classifies)
+
+
+def realmlp_defaults(X, y, X_test, classifies):
+    """It takes no missing numbers, and by default stops on errors rather than log loss."""
+    import pytabkit
+
+    def filled(frame):
+        return _as_text(frame).fillna(X.median(numeric_only=True))
+
+    model = pytabkit.RealMLP_TD_Regressor(random_state=0)
+    if classifies:
+        model = pytabkit.RealMLP_TD_Classifier(
+            random_state=0, val_metric_name="cross_entropy", use_ls=False
+        )
+    model.fit(filled(X), y, cat_col_names=list(X.select_dtypes("category")))
+    return answers(model, filled(X_test), classifies)
