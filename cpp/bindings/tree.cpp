@@ -57,6 +57,16 @@ std::pair<std::vector<tree::Boosted>, Array<double>> boost_folds(const std::vect
   return {std::move(runs), all};
 }
 
+// For each input column, or with `derived` for each column of the coded row.
+Array<double> gains_of(const tree::Boosted& run, const Array<Index>& kept, bool derived) {
+  std::vector<double> gains = run.gains(view(kept));
+  if (!derived) {
+    run.start.schema().credit_inputs(gains.data(), 1);
+    gains.resize(run.start.schema().width());
+  }
+  return to_array(gains);
+}
+
 // A model with the trees of some rounds, and with the intercept only if they are the first.
 Model forest_rounds(const Model& model, Index begin, Index end) {
   std::vector<double> intercept(model.outputs());
@@ -77,9 +87,7 @@ void bind_tree(py::module_& module) {
                              [](const Boosted& run) { return to_array(run.training_loss); })
       .def("model",
            [](const Boosted& run, const Array<Index>& kept) { return run.model(view(kept)); })
-      .def("gains", [](const Boosted& run, const Array<Index>& kept) {
-        return to_array(run.gains(view(kept)));
-      });
+      .def("gains", gains_of, "rounds"_a, "derived"_a = false);
 
   module.def("boost", boost, "data"_a, "head"_a, "trees"_a, "seed"_a, "stage"_a, "jobs"_a,
              "callback"_a);

@@ -268,8 +268,6 @@ std::vector<double> Boosted::gains(std::span<const Index> kept) const {
   for (const Gain& split : splits) {
     if (split.round < kept[split.output]) sums[split.column] += split.gain;
   }
-  start.schema().credit_inputs(sums.data(), 1);
-  sums.resize(start.schema().width());
   return sums;
 }
 

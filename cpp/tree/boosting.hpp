@@ -42,7 +42,7 @@ struct Boosted {
   std::vector<double> training_loss{};
   std::vector<Gain> splits{};
 
-  // The start and each output's first rounds; and for each column, the gains of those rounds.
+  // The start and each output's first rounds; and for each coded column, their gains.
   Model model(std::span<const Index> kept) const;
   std::vector<double> gains(std::span<const Index> kept) const;
 };

@@ -126,7 +126,8 @@ void Features::add_candidates(const Dataset& data, const Options& options,
       fail("monotonic_cst constrains ", schema.describe(j), ", whose categories have no order");
     }
     if (schema[j].is_category() && data.folds->by_group && !crosses_folds(data, j)) continue;
-    if (levels <= kMaxSetLevels) {
+    // A derived category has thin levels, which out-of-fold statistics guard better than sets do.
+    if (levels <= (j < schema.width() ? kMaxSetLevels : 0)) {
       features_.push_back({.column = j,
                            .described_as = j,
                            .has_levels = schema[j].is_category(),

@@ -137,13 +137,13 @@ def test_time_ordered_splits_keep_a_drift_from_being_memorized():
     assert rmse(np.sin(3 * X[2000:, 1]), model.predict(X[2000:])) < 0.25
 
 
-def test_only_a_blend_keeps_its_kernel_from_extrapolating_in_time():
+def test_a_blend_extrapolates_in_time_by_a_trend():
     rng = np.random.default_rng(0)
     X = np.column_stack([np.linspace(0, 1, 600), rng.uniform(-1, 1, 600)])
     y = 2 * X[:, 0] + np.sin(3 * X[:, 1]) + rng.normal(0, 0.05, 600)
     settings = {"cv": TimeSeriesSplit(3), "n_landmarks": 50}
     blend, kernel = Regressor(**settings).fit(X, y), condex.KernelRegressor(**settings).fit(X, y)
-    assert np.ptp(blend.predict([[1.1, 0], [1.5, 0], [9, 0]])) < 1e-6
+    assert_allclose(blend.predict([[1.1, 0], [1.5, 0], [9, 0]]), [2.2, 3, 18], rtol=0.02)
     assert max(rmse(y, blend.predict(X)), rmse(y, kernel.predict(X))) < 0.2
 
 

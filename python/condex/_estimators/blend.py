@@ -1,43 +1,32 @@
-"""The estimators that choose and blend the two learners."""
+"""The estimators that choose among learners, and blend them."""
 
-from dataclasses import replace
 from typing import Any
 
+from sklearn.utils import estimator_html_repr
+
 from condex import _core
+from condex._diagnostics.layout import Section, as_html
 from condex._estimators import checks
 from condex._estimators.boosting import read_monotone
+from condex._estimators.constraints import read_interactions
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
 from condex._fit.blend import Blend
-from condex._fit.kernel import Kernel
-from condex._fit.learner import Constant, Learner, Problem, balancing_shift, shifted
+from condex._fit.candidates import Limits, candidates
+from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
-from condex._fit.stack import Stack
-from condex._fit.steps import Steps
-from condex._fit.trees import Trees, rate_for_rounds
-from condex._fit.trend import with_trends
-
-# Enough for accuracy, and few enough that the kernel term stays in cache while serving.
-_MAX_LANDMARKS = 3000
-_MAX_COORDINATES = 120_000
-# A kernel model reads every zero of a sparse table, so a large and wide one is left to the trees.
-_NARROW_COLUMNS = 4096
-_MAX_WIDE_VALUES = 2e7
-# A solve costs the square of the landmarks, so a table of modest size gets fewer.
-_LANDMARKS_PER_ROOT_ROW = 16
-_MODEST_LANDMARKS = 1500
-# Small trees on few columns suit short or noisy tables, and cost little to try.
-_SMALL_LEAVES, _SMALL_FEATURES = 12, 0.25
 
 _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by name, optional
-        Directions in which the prediction may move. Only trees can promise that, so the blend
-        then has no kernel term.
+        Directions in which the prediction may move. A kernel model cannot promise that, so the
+        blend then has none.
+    interaction_cst : sequence of sets of columns, "pairwise" or "no_interactions", optional
+        Only columns that share a set may interact. This too leaves the kernel model out.
     categorical_features : names, positions or mask, optional
         Numeric columns to treat as categories. Text and categorical columns always are.
     max_trees, n_landmarks : int, optional
         Caps on the model's size, and so on the time to predict. Zero leaves that learner out.
-        With `max_trees`, no stumps are added to the kernel model at jumps.
+        With `max_trees`, the candidates are only trees, the kernel model and trees on that.
     time : str or int, optional
         The column of dates or numbers that orders the rows, if the model will be asked about later
         ones. Every choice is then judged on rows later than those it was fitted on.
@@ -57,65 +46,28 @@ _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by
     ----------
     model_ : Model
     components_ : dict
-        For each of "trees", "small trees", "kernel", "kernel+trees" and "constant" that was fitted
-        on all folds, its `weight` in the blend and its own `held_out_loss`."""
+        For each candidate that was fitted on all folds, such as "trees", "additive", "kernel" or
+        "trend": its `weight` in the blend, its own `held_out_loss`, and a `description`."""
 
 
 class _Blend(Supervised):
     monotonic_cst: Any
+    interaction_cst: Any
     max_trees: int | None
     n_landmarks: int | None
     _max_rows = _core.most_boosted_rows
 
-    def _kernel_options(self, rows: int, width: int) -> _core.DesignOptions | None:
-        too_wide = width > _NARROW_COLUMNS and rows * width > _MAX_WIDE_VALUES
-        if too_wide and self.n_landmarks is None and self.max_trees != 0:
-            return None
-        options = _core.DesignOptions()
-        options.shape = None
-        affordable = max(_MODEST_LANDMARKS, round(_LANDMARKS_PER_ROOT_ROW * rows**0.5))
-        options.most_landmarks = min(_MAX_LANDMARKS, affordable)
-        options.most_coordinates = _MAX_COORDINATES
-        if self.n_landmarks is not None:
-            options.most_landmarks = checks.integer("n_landmarks", self.n_landmarks, 0)
-        return options if options.most_landmarks > 0 else None
-
-    def _trees(self, monotone: tuple[int, ...], forests: int, outputs: int) -> Trees | None:
-        if self.max_trees is None:
-            return Trees(monotone=monotone)
-        rounds = checks.integer("max_trees", self.max_trees, 0) // (forests * outputs)
-        # A short budget needs a rate at which it can be spent.
-        rate = rate_for_rounds(rounds) if rounds < 200 else None
-        return Trees(rounds, rate, monotone=monotone) if rounds else None
-
     def _learner(self, sample: Sample, problem: Problem) -> Blend:
-        loss, monotone = sample.loss, read_monotone(self.monotonic_cst, sample, problem)
-        design = None if monotone else self._kernel_options(len(sample), sample.schema.width)
-        trees = self._trees(monotone, 1 if design is None else 2, loss.outputs)
-        if trees is None and design is None:
-            raise ValueError(
-                f"max_trees={self.max_trees} allows no tree for each of {loss.outputs} output(s), "
-                "and n_landmarks=0 or monotonic_cst rules out a kernel model"
-            )
-        candidates: dict[str, Learner] = {}
-        if trees is not None:
-            candidates["trees"] = trees
-            # A few periods or groups are too little to choose a size by.
-            if self.max_trees is None and not problem.resampling.splits:
-                small = replace(trees, max_leaves=_SMALL_LEAVES, max_features=_SMALL_FEATURES)
-                candidates["small trees"] = small
-        if design is not None:
-            design.ignores_drift = trees is not None
-            newton = _core.NewtonOptions(seed=problem.resampling.seed)
-            candidates["kernel"] = Kernel(design, newton, keeps_scores=True)
-            plain = loss.link == _core.Link.identity and loss.outputs == 1 and not loss.classifies
-            if plain and self.max_trees is None:
-                candidates["kernel"] = Stack(Steps(), candidates["kernel"])
-            if trees is not None:
-                candidates["kernel+trees"] = Stack(candidates["kernel"], trees)
-        uncapped = trees if self.max_trees is None else None
-        candidates["constant"] = Constant()
-        return Blend(with_trends(candidates, sample, problem, monotone, uncapped))
+        def cap(name: str, value: int | None) -> int | None:
+            return None if value is None else checks.integer(name, value, 0)
+
+        limits = Limits(
+            cap("max_trees", self.max_trees),
+            cap("n_landmarks", self.n_landmarks),
+            read_monotone(self.monotonic_cst, sample, problem),
+            read_interactions(self.interaction_cst, sample.schema),
+        )
+        return Blend(candidates(sample, problem, limits))
 
     def _learn(self, sample: Sample, problem: Problem) -> _core.Model:
         fit = self._learner(sample, problem).fit(sample, problem)
@@ -123,10 +75,20 @@ class _Blend(Supervised):
         self.components_ = fit.components
         return model
 
+    def _html_repr(self) -> str:
+        """scikit-learn's notebook view, and what was chosen."""
+        chosen = [
+            f"{part.weight:.0%} {name}: {part.description}"
+            for name, part in getattr(self, "components_", {}).items()
+            if part.weight
+        ]
+        own = as_html([Section("This model blends", bullets=chosen)]) if chosen else ""
+        return str(estimator_html_repr(self)) + own
+
 
 @with_shared_doc(_SHARED_DOC)
 class Regressor(SupervisedRegressor, _Blend):
-    """Regression with nothing to tune: trees and a kernel model, blended on held-out rows.
+    """Regression with nothing to tune: trees, a kernel model and an additive one, blended.
 
     Parameters
     ----------
@@ -157,6 +119,7 @@ class Regressor(SupervisedRegressor, _Blend):
         tweedie_power: float = 1.5,
         exposure: str | int | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         categorical_features: Any = None,
         max_trees: int | None = None,
         n_landmarks: int | None = None,
@@ -172,7 +135,7 @@ class Regressor(SupervisedRegressor, _Blend):
 
 @with_shared_doc(_SHARED_DOC)
 class Classifier(SupervisedClassifier, _Blend):
-    """Classification with nothing to tune: trees and a kernel model, blended on held-out rows.
+    """Classification with nothing to tune: trees, a kernel model and an additive one, blended.
 
     Parameters
     ----------
@@ -199,6 +162,7 @@ class Classifier(SupervisedClassifier, _Blend):
         class_weight: dict[Any, float] | str | None = None,
         threshold: float | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         categorical_features: Any = None,
         max_trees: int | None = None,
         n_landmarks: int | None = None,

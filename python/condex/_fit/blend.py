@@ -12,6 +12,7 @@ from condex._fit.learner import CrossFit, Fit, Learner, Problem, cross_fit
 from condex._fit.resampling import Fold
 from condex._fit.sample import Sample
 from condex._fit.weights import blend_weights, could_help, mix
+from condex._model.summary import summarize
 from condex._typing import Floats
 
 HELD_OUT_ROWS = 1500
@@ -27,6 +28,8 @@ class Component(NamedTuple):
     weight: float
     # Its mean loss on the held-out rows, alone; NaN if there were too few rows to hold any out.
     held_out_loss: float
+    # What it is made of, in plain words.
+    description: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +55,21 @@ class Blend(Learner):
             models = [learner.fit(sample, problem).model for learner in self.candidates.values()]
             share = 1 / len(models)
             model = _core.Model.combine(models, np.full(len(models), share), problem.head)
-            components = dict.fromkeys(self.candidates, Component(share, np.nan))
+            components = {
+                name: Component(share, np.nan, summarize(own))
+                for name, own in zip(self.candidates, models, strict=True)
+            }
             return BlendFit(model, self, None, components, np.empty((0, model.outputs)))
         trials = self._race(sample, folds, problem)
         scores, weights = _weigh(trials, folds, problem)
-        models = [
-            trial.fit(sample, problem).model
-            for trial, weight in zip(trials.values(), weights, strict=True)
-            if weight.any()
-        ]
         metric = _metric(folds, next(iter(trials.values())).scores, problem)
-        components = {
-            name: Component(float(weight.mean()), float(metric(own).sum()))
-            for name, weight, own in zip(trials, weights, scores, strict=True)
-        }
+        models, components = [], {}
+        for (name, trial), weight, own in zip(trials.items(), weights, scores, strict=True):
+            model = (trial.fit(sample, problem) if weight.any() else trial.fits[-1]).model
+            if weight.any():
+                models.append(model)
+            loss = float(metric(own).sum())
+            components[name] = Component(float(weight.mean()), loss, summarize(model))
         model = _core.Model.combine(models, weights[weights.any(axis=1)], problem.head)
         return BlendFit(model, self, None, components, mix(scores, weights))
 
@@ -103,7 +107,7 @@ def _weigh(
     """The candidates' held-out scores, and their weights for each output."""
     scores = np.stack([np.concatenate(trial.scores) for trial in trials.values()])
     metric = _metric(folds, next(iter(trials.values())).scores, problem, problem.scorer(folds))
-    costly = np.array([bool(trial.fits[0].model.describe_terms()) for trial in trials.values()])
+    costly = np.array([trial.fits[0].model.term_count > 0 for trial in trials.values()])
     weights = blend_weights(metric, scores, problem.resampling.seed, costly)
     if folds[0].train.loss.classifies and not costly.all():
         doubt = 1 / (1 + (len(folds[0].train) / _FEW_ROWS) ** 2)

@@ -41,7 +41,7 @@ class Stack(Learner):
 
 def _after(base: Fit, sample: Sample, problem: Problem) -> Sample:
     """The sample with the base's scores as its offsets."""
-    if not base.model.describe_terms() and not base.model.intercept.any():
+    if not base.model.term_count and not base.model.intercept.any():
         return sample
     offsets, unknown = np.zeros((sample.table.rows, sample.loss.outputs)), sample
     if (

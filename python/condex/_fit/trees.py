@@ -43,6 +43,8 @@ class Trees(Learner):
     # For all outputs or for each: the number of rounds, or with early stopping the most.
     rounds: int | Indices | None = None
     learning_rate: float | None = None
+    # The least that an automatic rate may be.
+    min_learning_rate: float = 0.04
     max_leaves: int = 31
     max_depth: int = UNLIMITED
     min_samples_leaf: int | None = None
@@ -112,9 +114,18 @@ class Trees(Learner):
 
     def boost(self, data: _core.Dataset, problem: Problem, stage: str = "boosting") -> TreesFit:
         """One run, with no rows held out."""
-        trees, seed = self._for(data, stops=False), problem.resampling.seed
-        run = _core.boost(data, problem.head, trees, seed, stage, problem.jobs, problem.callback)
+        trees = self._for(data, stops=False)
+        run = trees._run(data, problem, stage)
         return _kept(run, run.rounds, trees)
+
+    def coded_gains(self, data: _core.Dataset, problem: Problem) -> Floats:
+        """What one run gains from each column and each derived feature."""
+        run = self._for(data, stops=False)._run(data, problem, "screening")
+        return run.gains(run.rounds, derived=True)
+
+    def _run(self, data: _core.Dataset, problem: Problem, stage: str) -> _core.Boosted:
+        seed = problem.resampling.seed
+        return _core.boost(data, problem.head, self, seed, stage, problem.jobs, problem.callback)
 
     def _for(self, data: _core.Dataset, stops: bool) -> Trees:
         """With every option set."""
@@ -122,7 +133,9 @@ class Trees(Learner):
         rate, rounds = self.learning_rate, self.rounds
         if rate is None and (stops or rounds is None):
             # It rises with the cost of a round.
-            rate = min(0.2, max(0.04, 0.06 * (rows / 10_000) ** 0.25) * outputs**0.5)
+            rate = min(
+                0.2, max(self.min_learning_rate, 0.06 * (rows / 10_000) ** 0.25) * outputs**0.5
+            )
         rate = rate or rate_for_rounds(int(np.max(rounds or 0)))
         if rounds is None:
             rounds = round(min(_MAX_ROUNDS, np.inf if stops else max(1, _UNSTOPPED_LENGTH / rate)))

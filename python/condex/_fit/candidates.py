@@ -1,0 +1,111 @@
+"""The learners that the default model chooses among."""
+
+from dataclasses import dataclass, replace
+
+from condex import _core
+from condex._fit import linear
+from condex._fit.kernel import Kernel
+from condex._fit.learner import Constant, Learner, Problem
+from condex._fit.sample import Sample
+from condex._fit.screening import Screened
+from condex._fit.stack import Stack
+from condex._fit.steps import Steps
+from condex._fit.trees import Trees, rate_for_rounds
+from condex._fit.trend import with_trends
+
+# Enough for accuracy, and few enough that the kernel term stays in cache while serving.
+_MAX_LANDMARKS = 3000
+_MAX_COORDINATES = 120_000
+# A solve costs the square of the landmarks, so a table of modest size gets fewer.
+_LANDMARKS_PER_ROOT_ROW = 16
+_MODEST_LANDMARKS = 1500
+# A kernel model reads every zero of a sparse table, so a large and wide one is left to the trees.
+_NARROW_COLUMNS = 4096
+_MAX_WIDE_VALUES = 2e7
+_TEMPERATURE = 10.0
+# A blend averages several forests, so each can be shorter than one that stands alone.
+_MAX_ROUNDS, _RATE = 600, 0.06
+# Trees that have good features, or only a rest to fit, do as well when they are small.
+_SMALL_LEAVES, _SMALL_FEATURES, _SMALL_RATE = 12, 0.3, 0.08
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the user allows. None leaves a size to the data."""
+
+    max_trees: int | None
+    max_landmarks: int | None
+    monotone: tuple[int, ...]
+    interactions: tuple[tuple[int, ...], ...]
+
+
+def candidates(sample: Sample, problem: Problem, limits: Limits) -> dict[str, Learner]:
+    """In the order of their race."""
+    loss, capped = sample.loss, limits.max_trees is not None
+    kernel = _kernel(sample, problem, limits)
+    trees = _trees(limits, (1 if kernel is None else 2) * loss.outputs)
+    if trees is None and kernel is None:
+        raise ValueError(
+            f"max_trees={limits.max_trees} allows no tree for each of {loss.outputs} output(s), "
+            "and n_landmarks=0, monotonic_cst or interaction_cst rules out a kernel model"
+        )
+    first: dict[str, Learner] = {} if trees is None else {"trees": trees}
+    last: dict[str, Learner] = {}
+    if kernel is not None:
+        kernel.design.ignores_drift = trees is not None
+        plain = loss.link == _core.Link.identity and loss.outputs == 1 and not loss.classifies
+        last["kernel"] = Stack(Steps(), kernel) if plain and not capped else kernel
+        if trees is not None:
+            last["kernel+trees"] = Stack(last["kernel"], trees)
+    last["constant"] = Constant()
+    free_trees, additive = None if capped else trees, bool(limits.interactions)
+    found = with_trends(
+        basic := first | last, sample, problem, limits.monotone, free_trees, additive
+    )
+    # Trends stand in for the rest, which a few periods would be too little to choose among.
+    if found is not basic or free_trees is None:
+        return found
+    return first | _refinements(sample, free_trees) | last
+
+
+def _refinements(sample: Sample, trees: Trees) -> dict[str, Learner]:
+    small = replace(
+        trees, max_leaves=_SMALL_LEAVES, max_features=_SMALL_FEATURES, min_learning_rate=_SMALL_RATE
+    )
+    if sample.schema.coded_width > linear.MAX_COLUMNS:
+        return {"small trees": small}
+    additive = linear.Linear(trees.monotone)
+    return {
+        "additive": additive,
+        "additive+trees": Stack(additive, Screened(small)),
+        "small trees": Screened(small),
+    }
+
+
+def _kernel(sample: Sample, problem: Problem, limits: Limits) -> Kernel | None:
+    rows, width, landmarks = len(sample), sample.schema.width, limits.max_landmarks
+    if limits.monotone or limits.interactions or landmarks == 0:
+        return None
+    if landmarks is None:
+        if width > _NARROW_COLUMNS and rows * width > _MAX_WIDE_VALUES and limits.max_trees != 0:
+            return None
+        affordable = max(_MODEST_LANDMARKS, round(_LANDMARKS_PER_ROOT_ROW * rows**0.5))
+        landmarks = min(_MAX_LANDMARKS, affordable)
+    design = _core.DesignOptions()
+    design.shape = None
+    design.most_landmarks = landmarks
+    design.most_coordinates = _MAX_COORDINATES
+    return Kernel(design, _core.NewtonOptions(seed=problem.resampling.seed), keeps_scores=True)
+
+
+def _trees(limits: Limits, per_round: int) -> Trees | None:
+    """`per_round` trees of the whole blend count against `max_trees`."""
+    trees = Trees(
+        temperature=_TEMPERATURE, monotone=limits.monotone, interactions=limits.interactions
+    )
+    if limits.max_trees is None:
+        return replace(trees, rounds=_MAX_ROUNDS, min_learning_rate=_RATE)
+    rounds = limits.max_trees // per_round
+    # A short budget needs a rate at which it can be spent.
+    rate = rate_for_rounds(rounds) if rounds < 200 else None
+    return replace(trees, rounds=rounds, learning_rate=rate) if rounds else None
