@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold
 
 import condex
 from onnx_outputs import run
@@ -43,3 +44,19 @@ def test_a_warm_start_keeps_the_parts_that_no_tree_has_used_yet():
     parts.set_params(n_estimators=8).fit(X, LOAD)
     assert_allclose(parts.predict(X), whole.predict(X))
     assert_array_equal(parts.feature_importances_, [1])
+
+
+@pytest.mark.parametrize(
+    ("cv", "ignored"), [(None, True), (KFold(3, shuffle=True, random_state=0), False)]
+)
+def test_a_blend_s_kernel_leaves_what_rises_with_a_date_to_the_trees(cv, ignored):
+    rng, count = np.random.default_rng(0), np.arange(300.0)
+    frame = pd.DataFrame({"at": HOURS[:300], "count": count, "x": rng.uniform(-1, 1, 300)})
+    y = np.sin(3 * frame["x"]) + count / 3000 + rng.normal(0, 0.01, 300)
+    core = (
+        condex.Regressor(n_landmarks=30, max_trees=20, cv=cv, n_jobs=1).fit(frame, y).model_._core
+    )
+    kernels = [term["scales"] for term in core.describe_terms() if term["kind"] == "kernel"]
+    assert kernels
+    for scales in kernels:
+        assert (scales[:3] == 0).tolist() == [ignored, ignored, False]

@@ -37,13 +37,10 @@ bool rises(const Vector& earlier, const Vector& later) {
   return 10 * (later.array() > earlier.maxCoeff()).count() > 9 * later.size();
 }
 
-// A feature such as the date drifts one way through the training rows and on into the held-out
-// ones. A kernel swings wildly beyond its data, so it ignores such a feature.
-Mahalanobis without_drift(Mahalanobis metric, const FeatureSpace& features, const Split& split,
-                          const Executor& executor) {
-  constexpr Index kSample = 2048;
-  const Matrix seen = features.points(split.train.rows.sample(kSample), metric, executor);
-  const Matrix next = features.points(split.held_out.rows.sample(kSample), metric, executor);
+// A feature such as the date drifts one way through the points that were seen, which are in order,
+// and on into the next ones. A kernel would carry its last wiggle forwards, so it ignores such a
+// feature.
+void ignore_drift(const Matrix& seen, const Matrix& next, Mahalanobis& metric) {
   for (Index f = 0; f < seen.rows(); ++f) {
     for (const double sign : {1.0, -1.0}) {
       const Vector past = sign * seen.row(f);
@@ -53,7 +50,34 @@ Mahalanobis without_drift(Mahalanobis metric, const FeatureSpace& features, cons
       }
     }
   }
-  return metric;
+}
+
+// The user's split says which rows come next. Without one, those of the latest dates do.
+Mahalanobis without_drift(const Mahalanobis& metric, const FeatureSpace& features, const Rows& rows,
+                          const Split* split, const Executor& executor) {
+  constexpr Index kSample = 2048;
+  const auto points = [&](const Rows& some) { return features.points(some, metric, executor); };
+  Mahalanobis steady = metric;
+  if (split != nullptr) {
+    const Matrix seen = points(split->train.rows.sample(kSample));
+    ignore_drift(seen, points(split->held_out.rows.sample(kSample)), steady);
+    return steady;
+  }
+  for (Index j = 0; j < rows.schema().width(); ++j) {
+    if (rows.schema()[j].kind != ColumnKind::date) continue;
+    const Rows sample = rows.sample(kSample);
+    std::vector<double> dates(sample.size());
+    sample.read_column(j, sample.all(), dates.data());
+    std::vector<Index> order;
+    for (Index i = 0; i < sample.size(); ++i) {
+      if (!std::isnan(dates[i])) order.push_back(i);
+    }
+    std::ranges::stable_sort(order, {}, [&](Index i) { return dates[i]; });
+    const Matrix ordered = points(sample)(Eigen::all, order);
+    const Index latest = ordered.cols() / 3;
+    ignore_drift(ordered.leftCols(ordered.cols() - latest), ordered.rightCols(latest), steady);
+  }
+  return steady;
 }
 
 // For each feature, the share of the responses' variance that it explains alone: by its value, or
@@ -215,13 +239,13 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
     return TunedKernel{fold_into(start, chosen), chosen.shape, std::exp(chosen.log_noise),
                        Tuning{chosen, features_by_column(encoder), landmarks}};
   };
-  if (goal.earlier) return tuned(carried_over(*goal.earlier, encoder), goal.earlier->landmarks);
   const std::vector<Split>& teachers = goal.splits.teachers;
   const Split* judge =
       teachers.empty() || goal.splits.judges.empty() ? nullptr : &goal.splits.judges.back();
-  if (goal.ignores_drift && goal.learns_metric && judge != nullptr) {
-    start = without_drift(std::move(start), features, *judge, executor);
+  if (goal.ignores_drift && goal.learns_metric) {
+    start = without_drift(start, features, data.rows, judge, executor);
   }
+  if (goal.earlier) return tuned(carried_over(*goal.earlier, encoder), goal.earlier->landmarks);
   const Observer observer(features, data, response, start);
   // The rows that judge the result stay out of the likelihood.
   const Dataset& seen =
