@@ -33,6 +33,14 @@ Schema with_features(Schema schema, const std::vector<DerivedFeature>& features)
   return schema;
 }
 
+std::vector<Index> dates_of(const Schema& schema) {
+  std::vector<Index> dates;
+  for (Index j = 0; j < schema.width(); ++j) {
+    if (schema[j].kind == ColumnKind::date) dates.push_back(j);
+  }
+  return dates;
+}
+
 Index position_of(const Schema& schema, const DerivedFeature& feature) {
   const auto found = std::ranges::find(schema.derived(), feature);
   if (found == schema.derived().end()) fail("the schema does not derive this feature");
@@ -128,6 +136,7 @@ void bind_schema(py::module_& module) {
       .def_property_readonly("typed", &Schema::typed)
       .def_property_readonly("strict", &Schema::strict)
       .def_property_readonly("exposure", &Schema::exposure)
+      .def_property_readonly("dates", dates_of)
       .def_property_readonly("names",
                              [](const Schema& schema) -> py::object {
                                if (!schema.named()) return py::none();

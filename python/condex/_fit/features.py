@@ -29,13 +29,12 @@ def with_features(sample: Sample, features: Sequence[_core.Feature]) -> Sample:
 
 def with_calendar(sample: Sample) -> Sample:
     """With the calendar parts of each date that vary and repeat among the rows."""
-    dates = [j for j, kind in enumerate(sample.schema.kinds) if kind == _core.ColumnKind.date]
-    spans = {j: _span(sample, j) for j in dates}
+    spans = {j: _span(sample, j) for j in sample.schema.dates}
     parts = [
         _core.Feature(part, j)
-        for j in dates
+        for j, span in spans.items()
         for part, least in _REPEATS_AFTER.items()
-        if spans[j] >= least
+        if span >= least
     ]
     trial = with_features(sample, parts)
     varying = [part for part in parts if _varies(trial, part)]

@@ -103,6 +103,7 @@ class Schema:
     width: Final[int]
     names: Final[list[str] | None]
     levels: Final[dict[int, Labels]]
+    dates: Final[list[int]]
     typed: Final[bool]
     strict: Final[bool]
     exposure: Final[int | None]
