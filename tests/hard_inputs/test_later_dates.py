@@ -70,6 +70,15 @@ def test_each_series_of_a_panel_keeps_its_own_scale_and_slope(keys):
         assert rmse(frame.y[60:], model.predict(frame[[*keys, "date"]][60:])) < 2 * 10.0**k
 
 
+def test_shocks_that_all_series_share_are_not_carried_forwards():
+    X, y = monthly(102)
+    noise = np.random.default_rng(1).normal(0, 0.1, (30, 102))
+    panel = pd.concat([X.assign(shop=k, y=3.0 ** (k % 6) * (y + noise[k])) for k in range(30)])
+    past = panel[panel.date < X.date[90]]
+    model = regressor(time="date").fit(past[["shop", "date"]], past.y)
+    assert rmse(y[90:], model.predict(X[90:].assign(shop=0))) < 1.6
+
+
 def test_a_short_series_borrows_the_season_of_the_others():
     frames = [X.assign(shop=k, y=3.0**k * y) for k in range(8) for X, y in [monthly(48, seed=k)]]
     past = pd.concat([frames[0][28:36], *(frame[:36] for frame in frames[1:])])

@@ -49,9 +49,11 @@ class Effects:
         variance: float,
         by: int | None = None,
         within: int | None = None,
+        *,
+        learnt: bool = True,
         by_level: bool = False,
     ) -> None:
-        """Effects that share a prior, whose variance is learnt from this guess at it.
+        """Effects that share a prior, for whose variance this is a guess if it is `learnt`.
 
         Either category gives each level its own coefficients. `by` suits a few levels, since it is
         solved for exactly with the rest of its group, and `within` any number. With `by_level`, each
@@ -60,7 +62,7 @@ class Effects:
         if ramps:
             effects = [(ramp, by, len(self._priors)) for ramp in ramps]
             self._groups.setdefault(within, []).extend(effects)
-            self._priors.append((variance, variance != UNPENALIZED, by_level))
+            self._priors.append((variance, learnt and variance != UNPENALIZED, by_level))
 
     def levels(self, category: int | None) -> int:
         return 1 if category is None else len(self._schema.column(category).levels)

@@ -17,6 +17,8 @@ _MIN_DISTINCT, _MIN_FILLED = 0.95, 0.2
 _MIN_ROWS_PER_SERIES = 4
 # Pairs are sought among this many columns, those with the fewest values.
 _MAX_KEYS = 12
+# A large table is searched in its latest times: about this many rows, and at least so many times.
+_SEARCHED_ROWS, _MIN_PERIODS = 2**16, 8
 # Series are on different scales if, a twentieth at each end aside, their spreads differ so much.
 _FAR_APART = 10
 
@@ -41,14 +43,15 @@ class Series(NamedTuple):
 
 def find_series(sample: Sample, time: int, columns: list[int]) -> Series | None:
     """The column, or else the pair, with the fewest values that leaves one row for each time."""
-    times, rows = _codes(sample, time), len(sample)
+    latest = _latest(sample, time)
+    times, rows = _codes(latest, time), len(latest)
     periods = int(times.max()) + 1
     if periods >= _MIN_DISTINCT * rows:
         return None
     most = min(rows / _MIN_ROWS_PER_SERIES, rows / periods / _MIN_FILLED)
     keys: dict[int, Indices] = {}
     for j in columns:
-        if 1 <= (codes := _codes(sample, j)).max() < most:
+        if 1 <= (codes := _codes(latest, j)).max() < most:
             keys[j] = codes
             keys = dict(sorted(keys.items(), key=lambda item: item[1].max())[:_MAX_KEYS])
     for size in (1, 2):
@@ -61,6 +64,13 @@ def find_series(sample: Sample, time: int, columns: list[int]) -> Series | None:
         if found:
             return _as_category(sample, min(found)[1])
     return None
+
+
+def _latest(sample: Sample, time: int) -> Sample:
+    times = _core.coded_column(sample.data, time)
+    distinct = sample.distinct(times)
+    count = max(_MIN_PERIODS, len(distinct) * _SEARCHED_ROWS // len(sample))
+    return sample.select(sample.rows[times >= distinct[-count:][0]])
 
 
 def _ranks(values: Array) -> Indices:

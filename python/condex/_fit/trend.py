@@ -64,11 +64,12 @@ _WEEKDAY_BENDS = 12
 
 
 class _Part(NamedTuple):
-    """The arguments of `Effects.add`."""
+    """The arguments of `Effects.add`, and whether they are a random walk in time."""
 
     ramps: Sequence[Ramp | None]
     variance: float
     by: int | None = None
+    wanders: bool = False
 
 
 def with_trends(
@@ -131,8 +132,13 @@ class Trend(Learner):
         series = None if self.series is None else self.series.category(sample.schema)
         scales = None if self.series is None else self.series.scales(sample)
         effects = Effects(sample.schema)
-        for part in parts:
-            effects.add(*part)
+        for ramps, variance, by, wanders in parts:
+            # A panel's series share each period's shocks, which a learnt walk would take for signal
+            # and follow wildly. So all their rows count as those of one series.
+            if wanders and series is not None:
+                effects.add(ramps, variance * len(times) / len(sample), by, learnt=False)
+            else:
+                effects.add(ramps, variance, by)
         taken = {self.time, *(self.series.inputs if self.series else ())}
         columns = [j for j in _inputs(sample) if j not in taken]
         lines = add_columns(effects, sample, columns, self.monotone, many_levels=scales is None)
@@ -154,7 +160,8 @@ class Trend(Learner):
         parts = [_Part([slope], UNPENALIZED)]
         if self.monotone and self.monotone[self.time]:
             return sample, parts
-        parts.append(_Part(_walk(self.time, _level_knots(times, self.horizon)), _LEVEL_VARIANCE))
+        level = _walk(self.time, _level_knots(times, self.horizon))
+        parts.append(_Part(level, _LEVEL_VARIANCE, wanders=True))
         if sample.schema.kinds[self.time] != _core.ColumnKind.date:
             return sample, parts
         step = float(np.median(np.diff(times)))
@@ -180,7 +187,9 @@ class Trend(Learner):
             ramps = curve(_DAILY.part, _WEEKDAY_BENDS)
             parts.append(_Part(ramps, _SEASON_VARIANCE, seasons[_WEEKLY]))
         drift = _walk(self.time, np.unique(np.quantile(times, _DRIFT_KNOTS)))
-        return sample, parts + [_Part(drift, _DRIFT_VARIANCE, by) for by in seasons.values()]
+        return sample, parts + [
+            _Part(drift, _DRIFT_VARIANCE, by, wanders=True) for by in seasons.values()
+        ]
 
     def _damped(self, coefficients: Coefficients, last: float) -> Iterator[tuple[Key, Floats]]:
         """Ramps that work against the slopes from the last time on."""
@@ -224,7 +233,7 @@ def _add_own(effects: Effects, series: int, parts: list[_Part]) -> None:
     """Lets each series depart from the shared effects, by as much as the others do."""
     effects.add([None], _LEVEL_VARIANCE, within=series)
     room = max(2, math.isqrt(_MAX_OWN_VALUES // effects.levels(series)))
-    for ramps, variance, by in parts:
+    for ramps, variance, by, _ in parts:
         if effects.width(series) + len(ramps) * effects.levels(by) <= room:
             effects.add(ramps, min(variance, _LEVEL_VARIANCE), by, series, by_level=True)
 
