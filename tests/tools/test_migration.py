@@ -59,6 +59,15 @@ def test_a_wrong_call_of_any_method_names_the_users_own_class(name):
             getattr(estimator, method)(*range(9))
 
 
+def test_a_models_errors_name_no_internal_class():
+    model = condex.BoostingRegressor(n_estimators=1).fit(X, y).model_
+    with pytest.raises(TypeError, match=r"^Model\.quantile\(\) "):
+        model.quantile()
+    for call in (model.save, condex.load):
+        with pytest.raises(TypeError, match=r"^expected str, bytes or os\.PathLike"):
+            call(None)
+
+
 def test_a_type_error_from_inside_a_call_is_left_alone():
     with pytest.raises(TypeError, match=r"^X is a dict"):
         condex.BoostingRegressor().fit({}, y)

@@ -44,7 +44,7 @@ class Effects(dict[str, EffectTable]):
             levels = 0 if "value" in table else len(table["bin"])
             part = f" ({_MAX_DRAWN_LEVELS} of {levels})" if levels > _MAX_DRAWN_LEVELS else ""
             upper.set_title(short_label(name, 24) + part, loc="left", fontweight="bold", **LITERAL)
-        title = short_label(self._outputs[output]) or None
+        title = short_label(self._outputs[output])
         handles = [*lower.get_legend_handles_labels()[0], upper.containers[0]]
         legend = figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
         legend.set_title(title)
@@ -59,7 +59,7 @@ class Effects(dict[str, EffectTable]):
         table = {key: values[shown] for key, values in table.items()}
         places = np.arange(len(shown))
         # Only neighbouring numbers are joined.
-        joined = np.count_nonzero(table["value"] == table["value"]) if "value" in table else 0
+        joined = int(np.sum(table["value"] == table["value"])) if "value" in table else 0
 
         def curve(ax: "Axes", values: Array, marker: str, **style: Any) -> None:
             ax.plot(places, values, marker, markersize=4, **style)
@@ -67,7 +67,11 @@ class Effects(dict[str, EffectTable]):
 
         is_relative = "relativity" in table
         heights = 0.3 * table["weight"] / table["weight"].max()
-        bars = {"color": GREY, "alpha": 0.3, "transform": upper.get_xaxis_transform()}
+        bars: dict[str, Any] = {
+            "color": GREY,
+            "alpha": 0.3,
+            "transform": upper.get_xaxis_transform(),
+        }
         upper.bar(places, heights, label="weight", **bars)
         upper.axhline(float(is_relative), color="black", linewidth=0.6)
         curve(upper, table["relativity" if is_relative else "effect"], "o", color="black")
@@ -113,7 +117,7 @@ def _long(table: EffectTable, outputs: list[str]) -> EffectTable:
 
 
 def _tick_labels(table: EffectTable, numbers: int) -> list[str]:
-    values = table["value"][:numbers] if numbers else np.empty(0)
+    values: Any = table["value"][:numbers] if numbers else np.empty(0)
     if values.dtype.kind == "M":
         is_daily = len(np.unique(values.astype("datetime64[D]"))) == numbers
         texts = np.datetime_as_string(values, "D" if is_daily else "s").tolist()

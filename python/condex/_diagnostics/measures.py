@@ -43,7 +43,7 @@ def tweedie_deviance(actual: Floats, predicted: Floats, power: float) -> Floats:
     else:
         a, b = 1 - power, 2 - power
         half = y**b / (a * b) - y * mean**a / a + mean**b / b
-    return np.where(predicted > 0, 2 * half, 0)
+    return np.asarray(np.where(predicted > 0, 2 * half, 0))
 
 
 def area_under_roc(scores: Floats, is_positive: Array, weights: Floats) -> float:

@@ -37,7 +37,7 @@ def with_exposure(
     offset: ColumnLike | None,
 ) -> Outcomes:
     native = native_model(model)
-    exposures = native and own_exposures(native, native._reader.read(X), offset)
+    exposures = None if native is None else own_exposures(native, native._reader.read(X), offset)
     if exposure is None:
         return replace(outcomes, exposures=exposures)
     if outcomes.classifies:

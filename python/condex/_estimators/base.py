@@ -1,6 +1,6 @@
 """What every estimator shares: its fitted `Model`."""
 
-import inspect
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,14 +10,16 @@ from sklearn.utils import Tags
 
 from condex import _core
 from condex._config import native_jobs
-from condex._estimators.migration import advice, with_advice
+from condex._estimators.migration import advice
 from condex._model import Model
+from condex._model.calls import check_calls
 from condex._typing import ColumnLike, Floats, PathLike, TableLike
 
 if TYPE_CHECKING:
     import onnx
 
 
+@check_calls
 class ModelEstimator(BaseEstimator):
     """An estimator whose fit ends in a `Model`."""
 
@@ -25,34 +27,28 @@ class ModelEstimator(BaseEstimator):
     n_jobs: int | None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        for name, member in vars(cls).items():
-            if name.startswith("_") and name != "__init__":
-                continue
-            if inspect.isfunction(member):
-                setattr(cls, name, with_advice(member))
-            elif hasattr(member, "fn"):  # The method of an `available_if`.
-                member.fn = with_advice(member.fn)
+        check_calls(cls)
         super().__init_subclass__(**kwargs)
 
-    @with_advice
     def set_params(self, **params: Any) -> Self:
         own = self._get_param_names()
         for name in params:
             if name.partition("__")[0] not in own:
-                hint = advice(name, self, own) or f" Valid parameters are: {own}."
+                hint = self._advice(name, own) or f" Valid parameters are: {own}."
                 raise ValueError(f"Invalid parameter {name!r} for {type(self).__name__}.{hint}")
         super().set_params(**params)
         return self
 
-    @with_advice
     def save(self, path: PathLike) -> None:
         """Write `model_` to a file, which `condex.load` and the C library read."""
         self._fitted_model().save(path)
 
-    @with_advice
     def to_onnx(self, path: PathLike | None = None) -> "onnx.ModelProto":
         """`model_` as an ONNX graph, which is also written to `path` if that is given."""
         return self._fitted_model().to_onnx(path)
+
+    def _advice(self, keyword: str, accepted: Collection[str]) -> str:
+        return advice(keyword, self, accepted)
 
     def _fitted_model(self) -> Model:
         try:

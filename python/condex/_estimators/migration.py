@@ -3,10 +3,8 @@
 docs/migrating.md shows `RENAMES`, and a test holds it to that.
 """
 
-import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from difflib import get_close_matches
-from functools import wraps
 from typing import Any, NamedTuple
 
 
@@ -111,36 +109,3 @@ def advice(name: str, estimator: Any, accepted: Collection[str]) -> str:
         if "(" in row.ours and hasattr(estimator, "predict" if "." in row.ours else method):
             return f" Use {row.ours}. {row.note}".rstrip()
     return "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, accepted, 1))
-
-
-def with_advice[**P, R](method: Callable[P, R]) -> Callable[P, R]:
-    """A call that does not suit the method names the user's own class, and gives `advice`.
-
-    Python would name the class in which the method happens to be written.
-    """
-
-    @wraps(method)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            return method(*args, **kwargs)
-        except TypeError:
-            if not args or (fault := _fault(inspect.signature(method), args, kwargs)) is None:
-                raise
-        name = f"{type(args[0]).__name__}.{method.__name__}".removesuffix(".__init__")
-        raise TypeError(f"{name}() {fault}")
-
-    return call
-
-
-def _fault(signature: inspect.Signature, args: Any, kwargs: dict[str, Any]) -> str | None:
-    try:
-        signature.bind(*args, **kwargs)
-    except TypeError as error:
-        unknown = [name for name in kwargs if name not in signature.parameters]
-        faults = [
-            f"got an unexpected keyword argument {name!r}."
-            + advice(name, args[0], signature.parameters)
-            for name in unknown
-        ]
-        return "\nIt also ".join(faults) or f"was called wrongly: {error}"
-    return None

@@ -9,6 +9,7 @@ import numpy as np
 
 from condex import _core
 from condex._input.vectors import read_numbers
+from condex._model.calls import check_calls
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
 # Each row has up to 4,000 nodes of quadrature.
@@ -104,6 +105,7 @@ def _read_values(values: ColumnLike, name: str) -> Floats:
     return numbers
 
 
+@check_calls
 class DistributionQueries:
     """What a `ConditionalDistribution` and its `Model` both answer."""
 

@@ -1,5 +1,6 @@
 """The fitted model."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -102,7 +103,7 @@ class Model(_core.RowPredictor, DistributionQueries):
 
     def save(self, path: PathLike) -> None:
         """Write the model file. A reader of `path` sees the old file or the new one, never part."""
-        self._core.save(path)
+        self._core.save(os.fspath(path))
 
     def to_onnx(self, path: PathLike | None = None) -> "onnx.ModelProto":
         """The model as an ONNX graph, which is also written to `path` if that is given.
@@ -168,4 +169,4 @@ def load(path: PathLike, n_jobs: int | None = None, *, strict: bool = False) -> 
     `strict`, an unseen label, or a missing value in a column that had none at fit, is an error.
     Raises `ModelFileError` if the file is not a model, or is truncated, damaged or too new.
     """
-    return Model(_core.Model.load(path), n_jobs, strict)
+    return Model(_core.Model.load(os.fspath(path)), n_jobs, strict)

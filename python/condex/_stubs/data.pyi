@@ -126,6 +126,7 @@ class Link:
     log: ClassVar[Link]
     logit: ClassVar[Link]
     softmax: ClassVar[Link]
+    name: str
 
 class Objective:
     @staticmethod
