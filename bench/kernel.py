@@ -1,14 +1,16 @@
 """The kernel learner's speed and memory.
 
-python bench/kernel.py [solve large small predict threads memory peers real]
+python bench/kernel.py [solve large small predict threads memory peers real rare]
 """
 
 import argparse
 from functools import partial
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 import condex
@@ -86,6 +88,25 @@ def real_table(repeats):
     report(f"Kernel solve, flights, {len(X):,} rows, 2,000 landmarks", compare(fits, repeats))
 
 
+def rare_classes(repeats):
+    """Log loss on new rows, beside the time."""
+    rows, rng = 10_000, np.random.default_rng(0)
+    X = rng.normal(size=(2 * rows, 6))
+    signal = X[:, 0] + np.sin(2 * X[:, 1])
+
+    def contender(score, positives):
+        y = score >= np.sort(score[:rows])[-positives]
+        return Contender(
+            f"{positives:,} positive",
+            lambda: condex.KernelClassifier().fit(X[:rows], y[:rows]),
+            lambda model: log_loss(y[rows:], model.predict_proba(X[rows:]), labels=model.classes_),
+        )
+
+    for kind, score in ("noisy", signal + rng.normal(size=len(X))), ("separable", signal):
+        fits = [contender(score, positives) for positives in (rows // 2, 100, 1)]
+        report(f"KernelClassifier, {rows:,} x 6, {kind} classes", compare(fits, repeats))
+
+
 WORKLOADS = {
     "solve": whole_fit,
     "large": lambda repeats: kernel.solve(1_000_000, 2000, repeats),
@@ -95,6 +116,7 @@ WORKLOADS = {
     "memory": memory,
     "peers": peers,
     "real": real_table,
+    "rare": rare_classes,
 }
 
 if __name__ == "__main__":

@@ -30,6 +30,22 @@ std::span<const Split> penalty_splits(const Dataset& data, const KernelSplits& s
   return splits.judges;
 }
 
+// Classes can separate by luck in a few dozen rows, or where all but a few rows are of one class.
+// That must not give confident scores.
+double min_penalty(const Dataset& data) {
+  constexpr double kFewRows = 20;
+  constexpr double kRowsPerRareRow = 10;
+  if (!data.loss.classifies()) return 0;
+  std::vector<double> sizes(std::max<Index>(2, data.loss.outputs()));
+  for (Index i = 0; i < data.size(); ++i) {
+    sizes[static_cast<Index>(data.targets[data.rows.position(i)])] += 1;
+  }
+  data.team().sum(sizes);
+  const auto rows = static_cast<double>(data.total());
+  const double rare = std::max(1.0, rows - std::ranges::max(sizes));
+  return std::pow(kFewRows / std::min(rows, kRowsPerRareRow * rare), 4) / rows;
+}
+
 class Learner {
  public:
   Learner(const Design& design, const Dataset& data, const KernelSplits& given,
@@ -48,14 +64,16 @@ class Learner {
   KernelFit fit(const Head& head) {
     const auto guess = [&] { return options_.penalty ? *options_.penalty : guess_penalty(); };
     const double first_width = solver_.data().loss.traits().width;
-    const auto rows = static_cast<double>(data_.total());
     if (chooses_width() && options_.earlier) {
       solver_.switch_loss(data_.loss.with_width(options_.earlier->width));
     } else if (chooses_width()) {
       settle_width(solver_, guess);
     }
-    const double penalty =
-        options_.penalty ? *options_.penalty : std::max(choose_penalty(), min_penalty());
+    // What carries over between sets of rows is the penalty times their number.
+    const double start = guess();
+    const double start_on_all =
+        start * static_cast<double>(solver_.data().total()) / static_cast<double>(data_.total());
+    const double penalty = options_.penalty ? start : choose_penalty(start);
     if (solver_.data().total() < data_.total()) solver_.switch_rows(data_, random_splits_);
     approach_narrow_loss(solver_, penalty, first_width);
     const auto model = [&] {
@@ -64,13 +82,14 @@ class Learner {
       return design_.basis.model(data_.rows.schema(), head, coefficients(), precision);
     };
     NewtonSummary summary = solver_.minimize(
-        penalty, options_.design.stands_in ? Accuracy::rough : Accuracy::full, model);
+        penalty, options_.design.stands_in || options_.earlier ? Accuracy::rough : Accuracy::full,
+        model);
     return {model(),
             penalty,
             solver_.direct(),
             solver_.start_residual(),
             std::move(summary),
-            {design_.tuning, penalty * rows, solver_.data().loss.traits().width}};
+            {design_.tuning, penalty / start_on_all, solver_.data().loss.traits().width}};
   }
 
   Matrix coefficients() const { return scaled_.restore(solver_.coefficients()); }
@@ -105,17 +124,13 @@ class Learner {
            static_cast<double>(solver_.data().total());
   }
 
-  // Classes that a few dozen rows separate by luck must not give confident scores.
-  double min_penalty() const {
-    constexpr double kFewRows = 20;
-    const auto rows = static_cast<double>(data_.total());
-    return data_.loss.classifies() ? std::pow(kFewRows / rows, 4) / rows : 0;
+  double choose_penalty(double start) {
+    const double least = min_penalty(data_);
+    if (options_.earlier) return std::max(least, options_.earlier->penalty_factor * start);
+    return least >= start ? least : std::max(least, search_penalty(start));
   }
 
-  double choose_penalty() {
-    if (options_.earlier)
-      return options_.earlier->total_penalty / static_cast<double>(data_.total());
-    const double start = guess_penalty();
+  double search_penalty(double start) {
     if (!splits_.empty()) {
       return penalty_by_held_out_loss(solver_, splits_, start, data_.total(), executor_);
     }

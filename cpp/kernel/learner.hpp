@@ -13,8 +13,8 @@ namespace condex {
 // What a fit chose. Another with the same options, on like rows of the table, can take it over.
 struct KernelChoices {
   std::optional<Tuning> tuning;
-  double total_penalty;  // The penalty times the number of rows.
-  double width;          // Of a robust loss.
+  double penalty_factor;  // The penalty over the first guess at it.
+  double width;           // Of a robust loss.
 };
 
 struct KernelOptions {

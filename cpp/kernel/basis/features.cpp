@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/random.hpp"
 #include "base/scratch.hpp"
 
 namespace condex {
@@ -113,6 +114,23 @@ double statistics_spread(std::span<const double> table, Index outputs) {
   return spread > 0 ? spread : kIgnored;
 }
 
+// Between folds, a level's statistic falls just as the fold's own targets rise, and a kernel that
+// resolved that would learn it. So the difference between two other folds, drawn by `bits`, is
+// added as noise of a like size that says nothing of the row.
+void write_out_of_fold(const TargetStatistics& statistics, Index slot, Index fold,
+                       std::uint64_t bits, std::span<double> out) {
+  constexpr double kBlur = 1.5;
+  constexpr Index kFolds = TargetStatistics::kFolds;
+  const auto values = [&](Index table) {
+    return Vector::Map(&statistics.table(table)[slot * out.size()], std::ssize(out));
+  };
+  const auto other = [&](std::uint64_t draw) {
+    return values((fold + 1 + static_cast<Index>(draw % (kFolds - 1))) % kFolds);
+  };
+  Vector::Map(out.data(), std::ssize(out)) =
+      values(fold) + kBlur * (other(bits) - other(bits >> 32));
+}
+
 }  // namespace
 
 Dataset unlabelled(const Rows& rows, Index outputs) {
@@ -218,13 +236,14 @@ void FeatureSpace::embed(const Rows& rows, Range block, const Mahalanobis& metri
     // Statistics stand for categories, and with those `encode` always fills `features`.
     const double* encoded = encoder_.encode(coded, tile.size(), features);
     for (Index i = 0; out_of_fold && i < tile.size(); ++i) {
-      const Index fold = (*folds_)(rows.identity(tile.begin + i));
+      const Index row = rows.identity(tile.begin + i);
       for (const auto& [column, statistics] : statistics_) {
         const Range target = encoder_.features_of(column);
         const Index levels = rows.schema()[column].levels.size();
         const Index slot = level_slot(coded[i * rows.width() + column], levels);
-        std::copy_n(&statistics.table(fold)[slot * target.size()], target.size(),
-                    features + i * size() + target.begin);
+        write_out_of_fold(
+            statistics, slot, (*folds_)(row), random_bits(column, row),
+            {features + i * size() + target.begin, features + i * size() + target.end});
       }
     }
     metric.apply(encoded, tile.size(), points + (tile.begin - block.begin) * metric.dims());

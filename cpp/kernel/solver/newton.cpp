@@ -69,6 +69,7 @@ void NewtonSolver::reevaluate() {
 void NewtonSolver::switch_rows(const Dataset& data, bool alike) {
   const Objective loss = problem_.data.loss;
   problem_.data = data;
+  problem_.kept.clear();
   problem_.data.loss = loss;
   problem_.total_weight = data.total_weight();
   if (direct() || !alike) {

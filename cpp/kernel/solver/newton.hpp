@@ -29,7 +29,10 @@ class NewtonSolver {
 
   const Dataset& data() const { return problem_.data; }
   const Matrix& coefficients() const { return current_.coefficients; }
-  Matrix scores(const Dataset& rows) const { return problem_.rows().scores(rows, coefficients()); }
+  Matrix scores(const Dataset& rows) const {
+    return RowOperator(problem_.basis, problem_.precision, problem_.executor)
+        .scores(rows, coefficients());
+  }
   const Probe& probe() const { return probe_; }
   const Matrix& probed_scores() const { return probed_scores_; }
   double start_residual() const { return rule_.start_residual; }

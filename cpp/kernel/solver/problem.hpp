@@ -41,9 +41,10 @@ struct NewtonProblem {
   double total_weight = data.total_weight();
   Precision precision = Precision::float64;
   double penalty = 0;
+  mutable KeptKernel kept{};  // Of `data`.
 
   bool quadratic() const { return data.loss.traits().quadratic; }
-  RowOperator rows() const { return {basis, precision, executor}; }
+  RowOperator rows() const { return {basis, precision, executor, &kept}; }
   Matrix norm_times(const Matrix& v) const { return multiply(norm, v, executor, Transposed::left); }
   // Drops the intercept's part, unless it is fitted.
   Matrix masked(Matrix gradient) const {

@@ -1,6 +1,7 @@
 #include "kernel/solver/row_operator.hpp"
 
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 namespace condex {
@@ -111,17 +112,29 @@ LossSums RowOperator::run_in(const Pass& pass) const {
   const Executor executor =
       executor_.sized_for(landmarks.nanoseconds_per_point() * static_cast<double>(data.size()));
   LossSums total{.gradient = Matrix::Zero(inputs.rows(), responses)};
+  T* kept = nullptr;
+  bool known = false;
+  if constexpr (std::is_same_v<T, float>) {
+    constexpr Index kMaxKept = 1 << 23;
+    if (kept_ != nullptr && data.size() * landmarks.padded() <= kMaxKept) {
+      known = !kept_->empty();
+      kept_->resize(data.size() * landmarks.padded());
+      kept = kept_->data();
+    }
+  }
 
   const auto work = [&](Range block, Workspace<T>& own) {
     own.start_block(landmarks, block.size(), inputs.cols(), outputs, responses);
     data.read(block, own.outcomes);
-    basis_.features().embed(data.rows, block, basis_.metric(), own.points.data());
+    if (!known) basis_.features().embed(data.rows, block, basis_.metric(), own.points.data());
     for (Index b = 0; b < block.blocks(landmarks.tile_points()); ++b) {
       const Range rows = block.block(b, landmarks.tile_points());
       const Index first = rows.begin - block.begin;
+      T* room = kept == nullptr ? own.kernel.data() : kept + rows.begin * landmarks.padded();
       const KernelTile<T> kernel =
-          landmarks.evaluate(Profile::kernel(basis_.shape()), &own.points[first * landmarks.dims()],
-                             rows.size(), own.kernel.data());
+          known ? KernelTile<T>{room, rows.size(), landmarks.padded()}
+                : landmarks.evaluate(Profile::kernel(basis_.shape()),
+                                     &own.points[first * landmarks.dims()], rows.size(), room);
       coefficients.multiply(kernel, own.values.data());
       auto values = own.values.leftCols(rows.size());
       values.colwise() += intercepts;

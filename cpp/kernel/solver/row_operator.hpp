@@ -1,7 +1,7 @@
 // One fused pass over the rows: distances, kernel, K·v and Kᵀ·r, tile by tile, with the n × m
-// kernel matrix never held.
+// kernel matrix never held unless it is small.
 //
-// A pass keeps no state between calls, and returns sums over all the rows of the dataset's team.
+// A pass returns sums over all the rows of the dataset's team.
 #pragma once
 
 #include "data/dataset.hpp"
@@ -14,10 +14,15 @@ struct LossSums {
   Matrix gradient;  // Its gradient in the coefficients.
 };
 
+// The float32 kernel values of one dataset's rows, which the first pass leaves if they are few.
+using KeptKernel = AlignedVector<float>;
+
 class RowOperator {
  public:
-  RowOperator(const Basis& basis, Precision precision, const Executor& executor)
-      : basis_(basis), precision_(precision), executor_(executor) {}
+  // With `kept`, every pass must be over the same rows.
+  RowOperator(const Basis& basis, Precision precision, const Executor& executor,
+              KeptKernel* kept = nullptr)
+      : basis_(basis), precision_(precision), executor_(executor), kept_(kept) {}
 
   LossSums loss(const Dataset& data, const Matrix& coefficients) const;
   // The Hessian of Σ wᵢ · lossᵢ at the coefficients, times the direction.
@@ -37,6 +42,7 @@ class RowOperator {
   const Basis& basis_;
   Precision precision_;
   const Executor& executor_;
+  KeptKernel* kept_;
 };
 
 }  // namespace condex

@@ -85,7 +85,8 @@ CgState StepSolver::recentred(CgState step) const {
 CgState StepSolver::solve(const Iterate& from, const Damping& damping, bool final) {
   constexpr int kMaxProducts = 40;
   // Far from the minimum, the quadratic model of another loss is not worth solving well.
-  const double forcing = problem_.quadratic() || classic() ? 0 : 0.01;
+  constexpr double kForcing = 0.01;
+  const double forcing = problem_.quadratic() || classic() ? 0 : kForcing;
   hessian_at(from);
   factorize(damping);
   const double objective = problem_.objective(from);

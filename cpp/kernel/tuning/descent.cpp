@@ -67,18 +67,24 @@ Matrix Adam::step(const Matrix& gradient, double rate) {
 
 void Descent::run(Candidate& candidate, Index steps, double first_rate) const {
   constexpr Index kStepsPerDraw = 4;
+  constexpr double kNoiseRate = 3;
+  constexpr double kMinNoise = 1e-6;
+  // Beyond this a step's cost is in proportion to the features, and more steps mostly fit noise.
+  constexpr Index kManyFeatures = 500;
+  steps = std::min(steps, ceil_div(steps * kManyFeatures, encoder.features()));
   const Index per_step = std::max<Index>(2, std::ssize(sources));
   KernelParameters& at = candidate.parameters;
   std::vector<Batch> batches;
   for (Index step = 0; step < steps; ++step) {
     executor.progress("kernel", step, steps);
     const Index turn = step % kStepsPerDraw;
-    if (turn == 0) batches = draw(kStepsPerDraw * per_step / std::ssize(sources), at);
+    if (turn == 0)
+      batches = draw(std::min(kStepsPerDraw, steps - step) * per_step / std::ssize(sources), at);
     const Evidence gradient = mean(std::span(batches).subspan(turn * per_step, per_step), at);
     const double rate =
         first_rate * (1 - 0.8 * static_cast<double>(step) / static_cast<double>(steps));
-    at.log_noise += scalar_step(candidate.noise, gradient.log_noise, 2 * rate);
-    at.log_noise = std::clamp(at.log_noise, std::log(1e-6), std::log(1e3));
+    at.log_noise += scalar_step(candidate.noise, gradient.log_noise, kNoiseRate * rate);
+    at.log_noise = std::clamp(at.log_noise, std::log(kMinNoise), std::log(1e3));
     if (learns_metric) move_metric(candidate, gradient, encoder, sources[0], rate);
   }
 }
@@ -93,10 +99,16 @@ std::vector<Batch> Descent::draw(Index count, const KernelParameters& parameters
   return batches;
 }
 
-Evidence Descent::mean(std::span<const Batch> batches, const KernelParameters& parameters) const {
+std::vector<Evidence> Descent::each(std::span<const Batch> batches,
+                                    const KernelParameters& parameters) const {
   std::vector<Evidence> parts(batches.size());
   executor.for_each(std::ssize(parts),
                     [&](Index b, int) { parts[b] = measure(batches[b], parameters); });
+  return parts;
+}
+
+Evidence Descent::mean(std::span<const Batch> batches, const KernelParameters& parameters) const {
+  const std::vector<Evidence> parts = each(batches, parameters);
   const double share = 1 / static_cast<double>(parts.size());
   Evidence total = zero_gradient(parameters);
   for (const Evidence& part : parts) {

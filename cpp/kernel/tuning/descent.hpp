@@ -40,11 +40,13 @@ struct Descent {
   Random& random;
   const Executor& executor;
 
-  // The rate falls linearly from `first_rate` to a fifth of it.
+  // The rate falls linearly from `first_rate` to a fifth of it. A very wide table gets fewer steps.
   void run(Candidate& candidate, Index steps, double first_rate) const;
 
   // `count` batches from each source.
   std::vector<Batch> draw(Index count, const KernelParameters& parameters) const;
+  std::vector<Evidence> each(std::span<const Batch> batches,
+                             const KernelParameters& parameters) const;
   Evidence mean(std::span<const Batch> batches, const KernelParameters& parameters) const;
 };
 

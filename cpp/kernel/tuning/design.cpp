@@ -17,7 +17,8 @@ Index largest_count(const Dataset& data, Index dims, const DesignOptions& option
   if (options.landmarks) return options.landmarks->size();
   if (options.n_landmarks) return std::min(*options.n_landmarks, data.total());
   const auto affordable = static_cast<Index>(28 * std::sqrt(static_cast<double>(data.total())));
-  const Index narrow_enough = std::max(kMinLandmarks, options.most_coordinates / dims);
+  const Index narrow_enough =
+      std::max(kMinLandmarks, options.most_coordinates / (dims + data.loss.outputs()));
   return std::min(
       {data.total(), options.most_landmarks, narrow_enough, std::max<Index>(affordable, 2000)});
 }
@@ -102,7 +103,7 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
     const bool learns_metric = options.scale_rule == ScaleRule::learnt;
     if ((!learns_metric && options.shape) || data.total() < kFewestRows) return;
     const TuningGoal goal{kernel.metric, learns_metric,         options.shape, count,
-                          splits,        options.ignores_drift, earlier};
+                          splits,        options.ignores_drift, earlier,       options.stands_in};
     kernel = tune_kernel(features, data, response, goal, random, executor);
   };
 
@@ -112,6 +113,10 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
     std::optional<Index>& enough = kernel.tuning->landmarks;
     if (!enough) enough = sufficient_count(features, data.rows, kernel, count, executor);
     count = std::min(count, *enough);
+    // Any other loss pays for a Gram at every few Newton steps.
+    constexpr double kCurvedShare = 0.6;
+    const auto fewer = static_cast<Index>(kCurvedShare * static_cast<double>(count));
+    if (!data.loss.traits().quadratic) count = std::min(count, std::max(kMinLandmarks, fewer));
   }
   constexpr Index kMinStandIn = 128;
   if (options.stands_in) count = std::min(count, std::max(kMinStandIn, count / 2));

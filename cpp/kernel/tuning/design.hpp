@@ -18,10 +18,12 @@ enum class ScaleRule : std::uint8_t { learnt, median, given };
 struct DesignOptions {
   std::optional<KernelShape> shape = KernelShape::matern32;
   std::optional<Index> n_landmarks;
-  // Caps on the count that is chosen when `n_landmarks` is unset, and on it times the features.
+  // Caps on the count that is chosen when `n_landmarks` is unset, and on it times the features
+  // and outputs.
   Index most_landmarks = 4000;
   Index most_coordinates = 4'000'000;
-  // The model only stands in for the final one, to be judged, and takes half its landmarks.
+  // The model only stands in for the final one, to be judged. It takes half the landmarks,
+  // and is tuned and solved less finely.
   bool stands_in = false;
   LandmarkMethod method = LandmarkMethod::kmeans;
   std::optional<Rows> landmarks;  // In place of the method and the count.
@@ -43,7 +45,7 @@ struct Design {
 // Throws MemoryLimitError if a solve on this many features cannot fit.
 void require_solver_memory(const Dataset& data, Index dims, const DesignOptions& options);
 
-// `earlier` is from a design with these options on other rows of the table, and replaces tuning.
+// `earlier` is from a design with these options on other rows of the table, and shortens tuning.
 Design design_kernel(const FeatureSpace& features, const Dataset& data,
                      const WorkingResponse& response, const KernelSplits& splits,
                      const DesignOptions& options, const std::optional<Tuning>& earlier,

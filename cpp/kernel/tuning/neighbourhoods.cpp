@@ -111,11 +111,7 @@ Neighbourhoods::Neighbourhoods(const Observer& observer, const Dataset& fitted,
                                const Dataset* held_out, Index landmarks, Random& random,
                                const Executor& executor)
     : min_error_(fitted.loss.classifies() ? kMinClassError : Batch().min_error) {
-  // For the same cost, more rows tell more about the metric than more landmarks do.
-  constexpr Index kRowsPerLandmark = 4;
-  constexpr Index kFewLandmarks = 150;
-  const Index useful = std::max(kFewLandmarks, fitted.total() / kRowsPerLandmark);
-  landmarks = std::min({landmarks, fitted.total(), useful});
+  landmarks = std::min(landmarks, fitted.total());
   batch_landmarks_ = affordable_landmarks(fitted.total(), landmarks);
   batch_rows_ = std::min(kMostRows, fitted.total() * batch_landmarks_ / landmarks);
   const Index pool_rows =

@@ -21,6 +21,7 @@ Choice line_search(double start, FunctionRef<BlockLosses(double)> losses_at,
                    const Executor& executor) {
   constexpr double kFactor = 4;
   constexpr int kMaxSteps = 10;
+  constexpr double kNegligible = 1e-3;
   int evaluations = 0;
   const auto tried = [&](double penalty) {
     executor.progress("penalty", evaluations++, kMaxSteps + 2);
@@ -43,6 +44,8 @@ Choice line_search(double start, FunctionRef<BlockLosses(double)> losses_at,
       break;
     }
     behind = std::exchange(best, std::move(ahead));
+    // With nothing to learn, ever stronger penalties would win by ever less.
+    if ((behind.losses - best.losses).abs().sum() < kNegligible * best.losses.sum()) break;
   }
   return best;
 }
@@ -76,10 +79,14 @@ double shrunk_penalty(const Choice& best, const BlockLosses& constant, double st
 
 double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double start,
                                 const Executor& executor) {
-  constexpr Index kMaxRows = 2048;
+  // A row costs the square of the landmarks, and a rare class needs many rows to be seen at all.
+  constexpr Index kMinRows = 2048;
+  constexpr Index kMaxRows = 16384;
+  constexpr Index kCost = 600'000'000;
+  const Index affordable = std::clamp(kCost / (basis.size() * basis.size()), kMinRows, kMaxRows);
   const Dataset& data = solver.data();
   const double total_weight = data.total_weight();
-  const Dataset sample = data.sample(kMaxRows);
+  const Dataset sample = data.sample(affordable);
   Outcomes outcomes;
   sample.read(sample.rows.all(), outcomes);
   const Objective& loss = data.loss;

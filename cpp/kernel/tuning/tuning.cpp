@@ -8,6 +8,7 @@
 
 #include "kernel/landmarks/landmarks.hpp"
 #include "kernel/tuning/descent.hpp"
+#include "objective/metric.hpp"
 
 namespace condex {
 namespace {
@@ -142,41 +143,32 @@ std::vector<Range> features_by_column(const Encoder& encoder) {
 
 // The parameters for this encoder's features. Those that are new get the least scale.
 KernelParameters carried_over(const Tuning& earlier, const Encoder& encoder) {
-  if (std::ssize(earlier.features) != encoder.inputs())
+  if (std::ssize(earlier.features) != encoder.inputs()) {
     fail("the kernel was tuned on other columns");
-  std::vector<Index> from;
-  std::vector<Index> to;
+  }
+  const Vector& old = earlier.parameters.log_scales;
+  KernelParameters parameters = earlier.parameters;
+  parameters.log_scales.setConstant(encoder.features(), old.minCoeff());
   for (Index j = 0; j < encoder.inputs(); ++j) {
     const Range own = encoder.features_of(j);
-    for (Index f = 0; f < std::min(own.size(), earlier.features[j].size()); ++f) {
-      from.push_back(earlier.features[j].begin + f);
-      to.push_back(own.begin + f);
-    }
-  }
-  const KernelParameters& old = earlier.parameters;
-  const Index dims = encoder.features();
-  KernelParameters parameters{
-      old.shape, Vector::Constant(dims, old.log_scales.minCoeff()), {}, old.log_noise};
-  for (std::size_t f = 0; f < to.size(); ++f)
-    parameters.log_scales[to[f]] = old.log_scales[from[f]];
-  if (old.mixing.size() > 0 && dims <= Mahalanobis::kMostMixed) {
-    parameters.mixing = Matrix::Identity(dims, dims);
-    parameters.mixing(to, to) = old.mixing(from, from);
+    const Index shared = std::min(own.size(), earlier.features[j].size());
+    parameters.log_scales.segment(own.begin, shared) =
+        old.segment(earlier.features[j].begin, shared);
   }
   return parameters;
 }
 
-// Tries the rougher kernel, and then smoother ones for as long as they help. Each is judged at its
+// Tries a rougher kernel, and then smoother ones for as long as they help. Each is judged at its
 // best overall scale, since a smoother kernel needs a shorter one.
-void choose_shape(KernelParameters& best, Descent descent) {
+void choose_shape(KernelParameters& best, const Descent& descent) {
   constexpr double kRougherStep = -0.8;
   constexpr double kSmootherStep = 0.5;
   constexpr int kMaxSteps = 6;
-  constexpr Index kBatches = 4;
-  descent.measure = leave_one_out;
+  constexpr Index kBatches = 8;
   const std::vector<Batch> judges = descent.draw(kBatches, best);
   double least_error = descent.mean(judges, best).error;
-  const auto improves = [&](KernelShape shape, double step) {
+  const auto improves = [&](int direction, double step) {
+    const auto shape = static_cast<KernelShape>(static_cast<int>(best.shape) + direction);
     const double before = least_error;
     KernelParameters rival = best;
     rival.shape = shape;
@@ -190,9 +182,8 @@ void choose_shape(KernelParameters& best, Descent descent) {
     }
     return least_error < before;
   };
-  if (!improves(KernelShape::matern12, kRougherStep) &&
-      improves(KernelShape::matern52, kSmootherStep)) {
-    improves(KernelShape::rbf, kSmootherStep);
+  if (best.shape != KernelShape::matern12 && improves(-1, kRougherStep)) return;
+  while (best.shape != KernelShape::rbf && improves(1, kSmootherStep)) {
   }
 }
 
@@ -201,20 +192,21 @@ void choose_shape(KernelParameters& best, Descent descent) {
 // seen the judge's rows that way, and must win clearly.
 void challenge(Candidate& best, Candidate rival, const Descent& held_out,
                const Neighbourhoods& judge) {
-  constexpr double kMargin = 0.96;
+  constexpr double kClearWin = 2;  // In standard errors.
   constexpr Index kSteps = 64;
   constexpr Index kJudgingBatches = 12;
   held_out.run(rival, kSteps, 0.25);
   Descent last = held_out;
   last.sources = {&judge, 1};
-  double incumbent_error = 0;
-  double rival_error = 0;
-  for (const Candidate* host : {&best, &rival}) {
-    const std::vector<Batch> judges = last.draw(kJudgingBatches, host->parameters);
-    incumbent_error += held_out.mean(judges, best.parameters).error;
-    rival_error += held_out.mean(judges, rival.parameters).error;
-  }
-  if (rival_error < kMargin * incumbent_error) best = std::move(rival);
+  std::vector<Batch> judges = last.draw(kJudgingBatches, best.parameters);
+  std::ranges::move(last.draw(kJudgingBatches, rival.parameters), std::back_inserter(judges));
+  const auto errors = [&](const Candidate& candidate) {
+    BlockLosses losses(std::ssize(judges), 1);
+    std::ranges::transform(last.each(judges, candidate.parameters), losses.data(),
+                           &Evidence::error);
+    return losses;
+  };
+  if (improvement(errors(best), errors(rival))[0] > kClearWin) best = std::move(rival);
 }
 
 Mahalanobis fold_into(Mahalanobis metric, const KernelParameters& parameters) {
@@ -235,37 +227,58 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
                           ? focus_on_bulk(goal.metric, features, data.rows, random, executor)
                           : goal.metric;
   const Encoder& encoder = features.encoder();
-  const auto tuned = [&](const KernelParameters& chosen, std::optional<Index> landmarks) {
-    return TunedKernel{fold_into(start, chosen), chosen.shape, std::exp(chosen.log_noise),
-                       Tuning{chosen, features_by_column(encoder), landmarks}};
-  };
   const std::vector<Split>& teachers = goal.splits.teachers;
   const Split* judge =
       teachers.empty() || goal.splits.judges.empty() ? nullptr : &goal.splits.judges.back();
   if (goal.ignores_drift && goal.learns_metric) {
     start = without_drift(start, features, data.rows, judge, executor);
   }
-  if (goal.earlier) return tuned(carried_over(*goal.earlier, encoder), goal.earlier->landmarks);
   const Observer observer(features, data, response, start);
   // The rows that judge the result stay out of the likelihood.
   const Dataset& seen =
       judge == nullptr || judge->train.total() < data.total() / 2 ? data : judge->train;
-  const Neighbourhoods whole(observer, seen, nullptr, goal.landmarks, random, executor);
+  // For the same cost, more rows tell more about the metric than more landmarks do.
+  constexpr double kRowsPerLandmark = 4;
+  constexpr Index kFewLandmarks = 150;
+  const Index useful = std::max(
+      kFewLandmarks, static_cast<Index>(static_cast<double>(seen.total()) / kRowsPerLandmark));
+  const Neighbourhoods whole(observer, seen, nullptr, std::min(goal.landmarks, useful), random,
+                             executor);
   const Descent descent{marginal_likelihood, {&whole, 1}, features.encoder(),
                         goal.learns_metric,  random,      executor};
   const Candidate first = first_candidate(whole.observations(), encoder, goal, random, executor);
   Candidate best = first;
   constexpr Index kFirstSteps = 20;
-  constexpr Index kLastSteps = 28;
-  descent.run(best, kFirstSteps, 0.35);
+  constexpr Index kMiddleSteps = 24;
+  constexpr Index kLastSteps = 12;
+  constexpr double kFirstRate = 0.35;
+  constexpr double kLastRate = 0.2;
+  const auto reshape = [&] {
+    if (goal.shape) return;
+    // Too few landmarks would favour the smoothest kernel.
+    const Neighbourhoods dense(observer, seen, nullptr, goal.landmarks, random, executor);
+    choose_shape(best.parameters,
+                 {leave_one_out, {&dense, 1}, encoder, goal.learns_metric, random, executor});
+  };
+  if (goal.earlier) {
+    best.parameters = carried_over(*goal.earlier, encoder);
+  } else {
+    descent.run(best, kFirstSteps, kFirstRate);
+    reshape();
+  }
+  Tuning tuning{best.parameters, features_by_column(encoder),
+                goal.earlier ? goal.earlier->landmarks : std::nullopt};
   const Index dims = features.size();
   // A mixing matrix with about as many entries as there are rows would memorize them.
   if (goal.learns_metric && dims > 1 && dims <= Mahalanobis::kMostMixed &&
       seen.total() >= 2 * dims * dims) {
     best.parameters.mixing = Matrix::Identity(dims, dims);
   }
-  if (!goal.shape) choose_shape(best.parameters, descent);
-  descent.run(best, kLastSteps, 0.2);
+  if (!goal.stands_in) {
+    descent.run(best, kMiddleSteps, kLastRate);
+    reshape();
+  }
+  descent.run(best, kLastSteps, kLastRate);
 
   if (goal.learns_metric && judge != nullptr) {
     const auto around = [&](const Split& split) {
@@ -277,7 +290,8 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
     challenge(best, first, {held_out_likelihood, parts, features.encoder(), true, random, executor},
               around(*judge));
   }
-  return tuned(best.parameters, std::nullopt);
+  const KernelParameters& chosen = best.parameters;
+  return {fold_into(start, chosen), chosen.shape, std::exp(chosen.log_noise), std::move(tuning)};
 }
 
 }  // namespace condex

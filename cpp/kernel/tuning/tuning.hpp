@@ -22,7 +22,8 @@ struct KernelSplits {
   bool random;
 };
 
-// What tuning learnt. It is relative to the starting metric, so it suits other rows of the table.
+// The first half of tuning: the shape and rough scales. They are relative to the starting metric,
+// so they suit other rows of the table. A mixing matrix remembers its rows, and is not passed on.
 struct Tuning {
   KernelParameters parameters;
   // Each column's features. Other rows may have more or fewer indicators of missing values.
@@ -38,7 +39,8 @@ struct TuningGoal {
   Index landmarks;                   // How many the final model may have.
   const KernelSplits& splits;
   bool ignores_drift;                    // As in DesignOptions.
-  const std::optional<Tuning>& earlier;  // Replaces the search.
+  const std::optional<Tuning>& earlier;  // Replaces the first half.
+  bool stands_in;                        // As in DesignOptions.
 };
 
 struct TunedKernel {

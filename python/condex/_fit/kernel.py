@@ -31,7 +31,7 @@ class Kernel(Learner):
     shared_units: bool = False
     keeps_scores: bool = False
     keeps_equations: bool = False
-    # The metric and penalty of a fit on like rows of the same table, which replace tuning.
+    # What a fit on like rows of the same table chose, which saves most of the tuning.
     earlier: _core.KernelChoices | None = None
 
     def fit(self, sample: Sample, problem: Problem) -> KernelFit:
@@ -66,8 +66,10 @@ class Kernel(Learner):
         )
         scores = (sample, fit.scores) if self.keeps_scores else None
         # What suits one period or set of groups may not suit the next, but for the smoothness.
-        settled = replace(self, earlier=fit.choices if random else None)
-        return KernelFit(fit.model, settled._with(shape=fit.expansion.shape), scores, fit)
+        settled = (
+            replace(self, earlier=fit.choices) if random else self._with(shape=fit.expansion.shape)
+        )
+        return KernelFit(fit.model, settled, scores, fit)
 
     def fit_folds(self, sample: Sample, folds: Sequence[Fold], problem: Problem) -> Iterator[Fit]:
         learner = self._with(stands_in=not self.suffices(folds[0], sample, problem))
