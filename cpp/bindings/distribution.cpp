@@ -9,6 +9,7 @@
 #include "bindings/bindings.hpp"
 #include "data/dataset.hpp"
 #include "explain/holes.hpp"
+#include "explain/region.hpp"
 #include "linalg/cholesky.hpp"
 #include "serving/row_distribution.hpp"
 
@@ -139,7 +140,7 @@ py::tuple outer_product_step(const Doubles& terms, const Doubles& precisions,
   return py::make_tuple(to_array(step), static_cast<double>(size) - shrinkage);
 }
 
-// The holes are found in `data`, which are the mean's training rows.
+// The holes and the region are found in `data`, which are the mean's training rows.
 Model with_distribution(const Model& mean, const Dataset& data, const Family& family,
                         std::vector<Model> signals,
                         const std::vector<std::tuple<Index, double, double>>& ramps,
@@ -149,7 +150,7 @@ Model with_distribution(const Model& mean, const Dataset& data, const Family& fa
   const auto copy = [](const Doubles& array) {
     return std::vector(array.data(), array.data() + array.size());
   };
-  MixtureLaw law{family, std::move(signals), {}, copy(coefficients), {}, {}};
+  MixtureLaw law{family, std::move(signals), {}, copy(coefficients), {}, {}, {}};
   for (const auto& [input, low, high] : ramps) law.ramps.push_back({input, low, high});
   std::optional<Index> time;
   if (horizon) {
@@ -158,8 +159,10 @@ Model with_distribution(const Model& mean, const Dataset& data, const Family& fa
     time = column;
   }
   if (mean.outputs() != 1) fail("a distribution has one output");
-  law.holes = run_native(jobs, py::none(), [&](const Executor& executor) {
-    return find_holes(mean, data.rows, time, executor);
+  run_native(jobs, py::none(), [&](const Executor& executor) {
+    const Rows rows = data.rows.under(mean.schema());
+    law.holes = find_holes(mean, rows, time, executor);
+    law.region = find_region(rows, law.holes);
   });
   return mean.with_distribution(std::make_shared<Distribution>(std::move(law), copy(calibration)));
 }

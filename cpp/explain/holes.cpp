@@ -170,8 +170,7 @@ std::vector<Hole> holes_of(const Model& model, const Matrix& rows, Index column)
 std::vector<Hole> find_holes(const Model& model, const Rows& rows, std::optional<Index> time,
                              const Executor& executor) {
   const Index width = model.schema().coded_width();
-  const Rows gathered = rows.sample(std::clamp<Index>(kMaxValues / width, 2, kMaxRows));
-  const Rows sample = gathered.under(model.schema());
+  const Rows sample = rows.sample(std::clamp<Index>(kMaxValues / width, 2, kMaxRows));
   Matrix coded(width, sample.size());
   sample.read(sample.all(), coded.data());
   const std::vector<Index> columns = probed_columns(model, coded, time);

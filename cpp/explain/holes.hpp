@@ -14,8 +14,8 @@
 
 namespace condex {
 
-// For a model with one output, and its training rows. It leaves out the `time` column, and what is
-// derived from it. The holes of one column are adjacent.
+// For a model with one output, and its training rows under its schema. It leaves out the `time`
+// column, and what is derived from it. The holes of one column are adjacent.
 std::vector<Hole> find_holes(const Model& model, const Rows& rows, std::optional<Index> time,
                              const Executor& executor);
 

@@ -60,6 +60,10 @@ void write(const MixtureLaw& law, ByteWriter& out) {
     out.value<std::int64_t>(hole.column);
     write_reals({hole.from, hole.to, hole.slope, hole.max_error}, out);
   }
+  out.array(law.region.columns);
+  out.array(law.region.slopes);
+  out.array(law.region.boxes);
+  write_reals({law.region.margin, law.region.max_error}, out);
 }
 
 // Braces read their fields in order.
@@ -86,6 +90,7 @@ MixtureLaw read_mixture(ByteReader& in, std::uint32_t version) {
   if (in.flag()) law.horizon = Horizon{index(), real(), real()};
   law.holes.resize(in.count(sizeof(Hole)));
   for (Hole& hole : law.holes) hole = {index(), real(), real(), real(), real()};
+  law.region = {in.array<Index>(), in.finite_array(), in.finite_array(), real(), real()};
   return law;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <utility>
 
 namespace condex {
@@ -20,6 +21,13 @@ bool is_sound(const KnotLaw& law) {
          law.lower_tail > 0 && law.upper_tail > 0 && law.lowest <= law.highest;
 }
 
+bool is_sound(const Region& region) {
+  const Index width = std::ssize(region.columns);
+  if (width == 0) return region.boxes.empty() && region.slopes.empty();
+  return width <= Region::kMaxColumns && std::ssize(region.slopes) == width &&
+         std::ssize(region.boxes) % (2 * width) == 0 && region.margin >= 0 && region.max_error > 0;
+}
+
 bool is_sound(const MixtureLaw& law) {
   check(law.family);
   const auto is_signal = [](const Model& model) {
@@ -33,7 +41,8 @@ bool is_sound(const MixtureLaw& law) {
     return hole.from < hole.to && hole.slope > 0 && hole.max_error > 0;
   };
   return std::ranges::all_of(law.signals, is_signal) && std::ranges::all_of(law.ramps, is_ramp) &&
-         std::ranges::all_of(law.holes, is_hole) && (!law.horizon || law.horizon->unit > 0) &&
+         std::ranges::all_of(law.holes, is_hole) && is_sound(law.region) &&
+         (!law.horizon || law.horizon->unit > 0) &&
          std::ssize(law.coefficients) == (1 + std::ssize(law.ramps)) * law.family.parameters() &&
          std::ranges::all_of(law.coefficients, [](double value) { return std::isfinite(value); });
 }
@@ -55,6 +64,30 @@ void check(const Family& family) {
 double Hole::standard_error(double value) const {
   if (std::isinf(value)) return max_error;
   return std::min(slope * std::min(value - from, to - value), max_error);
+}
+
+double Region::distance(const double* point) const {
+  const std::size_t width = columns.size();
+  // In units of the largest error, whose square could overflow.
+  const double per_unit = 1 / max_error;
+  const double enough = margin * per_unit * margin * per_unit;
+  double nearest = std::numeric_limits<double>::infinity();
+  for (std::size_t at = 0; at < boxes.size() && nearest > enough; at += 2 * width) {
+    double squared = 0;
+    for (std::size_t j = 0; j < width; ++j) {
+      const double outside = std::max(boxes[at + j] - point[j], point[j] - boxes[at + width + j]);
+      const double scaled = outside > 0 ? outside * per_unit : 0;
+      squared += scaled * scaled;
+    }
+    nearest = std::min(nearest, squared);
+  }
+  return std::sqrt(nearest) * max_error;
+}
+
+double Region::standard_error(const double* point) const {
+  // From nothing at the margin, it soon rises to the whole distance.
+  const double away = distance(point);
+  return away > margin ? std::min({3 * (away - margin), away, max_error}) : 0;
 }
 
 Distribution::Distribution(Law law, std::vector<double> calibration)
@@ -83,6 +116,7 @@ bool Distribution::suits(const Schema& schema) const {
   const auto shares_inputs = [&](const Model& m) { return m.schema().has_same_inputs(schema); };
   return std::ranges::all_of(law.signals, shares_inputs) &&
          std::ranges::all_of(law.holes, is_column, &Hole::column) &&
+         std::ranges::all_of(law.region.columns, is_column) &&
          (!law.horizon || is_column(law.horizon->column));
 }
 

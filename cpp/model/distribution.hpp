@@ -26,6 +26,25 @@ struct Hole {
   double standard_error(double value) const;
 };
 
+// Boxes that hold the training rows, in a few columns. Each is scaled by the score's slope along
+// it, so that a distance is an error of the score.
+struct Region {
+  static constexpr Index kMaxColumns = 4;
+
+  std::vector<Index> columns;  // Of the coded row.
+  std::vector<double> slopes;
+  // For each box, its lower corner and then its upper one.
+  std::vector<double> boxes;
+  // Rows like the training rows are within this distance of a box.
+  double margin = 0;
+  double max_error = 0;
+
+  // From a scaled point to the nearest box, or to any that is within the margin. It leaves out the
+  // columns that are missing.
+  double distance(const double* point) const;
+  double standard_error(const double* point) const;
+};
+
 // How far ahead of the training rows a row is.
 struct Horizon {
   Index column;
@@ -56,6 +75,7 @@ struct MixtureLaw {
   std::vector<double> coefficients;
   std::optional<Horizon> horizon;
   std::vector<Hole> holes;
+  Region region;
 };
 
 // That of format version 1, which is read but no longer fitted: y = mean(x) + scale(x) · z.

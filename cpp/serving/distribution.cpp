@@ -72,7 +72,7 @@ class MixtureRows {
     auto* exposures = scratch.take<double>(block.size());
     std::fill_n(exposures, block.size(), 1.0);
     if (rows.schema().exposure()) rows.read_exposures(block, exposures);
-    const double* variances = score_variances(block, scratch);
+    const double* errors = score_errors(block, scratch);
     auto* times = scratch.take<double>(block.size());
     if (law_.horizon) rows.read_column(law_.horizon->column, block, times);
     auto* inputs = scratch.take<double>(Ramp::kSignals + std::ssize(law_.signals));
@@ -90,7 +90,7 @@ class MixtureRows {
         inputs[Ramp::kSignals + k] = scores_[k * rows.size() + row];
       }
       find_parameters(inputs, parameters);
-      const double doubt = std::sqrt(variances[i]) * (multiplies ? means[row] : exposure);
+      const double doubt = errors[i] * (multiplies ? means[row] : exposure);
       use(row, RowDistribution(law_.family, {means[row], exposure, doubt}, parameters));
     }
   }
@@ -100,19 +100,31 @@ class MixtureRows {
     return time > horizon.last ? std::log1p((time - horizon.last) / horizon.unit) : 0;
   }
 
-  const double* score_variances(Range block, Scratch& scratch) const {
-    auto* variances = scratch.take<double>(block.size());
-    auto* values = scratch.take<double>(block.size());
-    std::fill_n(variances, block.size(), 0.0);
+  // The standard errors of the scores, from the holes of single columns, or else from the region.
+  const double* score_errors(Range block, Scratch& scratch) const {
+    auto* errors = scratch.take<double>(block.size());
+    auto* values = scratch.take<double>(block.size() * Region::kMaxColumns);
+    std::fill_n(errors, block.size(), 0.0);
     Index read = -1;
     for (const Hole& hole : law_.holes) {
-      if (hole.column != read) asked_.rows.read_column(read = hole.column, block, values);
+      if (hole.column != read) asked_.rows.read_column(hole.column, block, values);
+      read = hole.column;
       for (Index i = 0; i < block.size(); ++i) {
         if (!hole.holds(values[i])) continue;
-        variances[i] += std::pow(hole.standard_error(values[i]), 2);
+        errors[i] = std::hypot(errors[i], hole.standard_error(values[i]));
       }
     }
-    return variances;
+    const Region& region = law_.region;
+    const Index width = std::ssize(region.columns);
+    for (Index j = 0; j < width; ++j) {
+      asked_.rows.read_column(region.columns[j], block, values + j, width);
+    }
+    for (Index i = 0; i < block.size() && width > 0; ++i) {
+      double* point = values + i * width;
+      for (Index j = 0; j < width; ++j) point[j] *= region.slopes[j];
+      if (errors[i] == 0) errors[i] = region.standard_error(point);
+    }
+    return errors;
   }
 
   void find_parameters(const double* inputs, double* parameters) const {

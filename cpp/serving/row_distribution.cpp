@@ -12,6 +12,7 @@ using Component = NormalMixture::Component;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kTiny = 1e-100;
+constexpr double kMinMean = 1e-300;
 // On a log or probit scale. With wider components, a variance would overflow.
 constexpr double kMaxWidth = 8;
 constexpr Index kNodesPerComponent = 400;
@@ -107,7 +108,7 @@ double latent_rate(const Family& family, double mean, double exposure) {
   const double rate = rate_of(family, family.support.negated ? -mean : mean, exposure);
   if (family.support.domain == Domain::real) return rate;
   if (family.support.domain == Domain::share) return logit(rate);
-  return std::log(std::max(family.support.whole ? rate * exposure : rate, kTiny));
+  return std::log(std::max(family.support.whole ? rate * exposure : rate, kMinMean));
 }
 
 RowDistribution::RowDistribution(const Family& family, Expectation expected,
@@ -142,7 +143,7 @@ void RowDistribution::place_positive(const Family& family, Expectation expected,
                                      const double* parameters) {
   const double rate = rate_of(family, expected.mean, expected.exposure);
   const double mean =
-      std::max(rate * expected.exposure * bounded_exp(parameters[Parameter::kShift]), kTiny);
+      std::max(rate * expected.exposure * bounded_exp(parameters[Parameter::kShift]), kMinMean);
   double variation = std::pow(bounded_exp(parameters[Parameter::kSpread]), 2);
   if (support_.has_zero) {
     const double log_arrivals = std::log(mean) + parameters[Parameter::kZero];

@@ -112,6 +112,8 @@ def test_a_loaded_model_serves_quantiles_without_scikit_learn(tmp_path):
         import sys, condex
         model = condex.load({str(tmp_path / "model.cdx")!r})
         print(model.quantile([[0.5, "b"]], 0.9)[0], *model.interval([[0.5, "b"]])[0])
+        draws = model.sample([[0.5, "b"]], random_state=0)
+        model.log_density([[0.5, "b"]], draws), model.expect(abs, [[0.5, "b"]])
         assert "sklearn" not in sys.modules
     """
     expected = [model.quantile([[0.5, "b"]], 0.9)[0], *model.interval([[0.5, "b"]])[0]]
@@ -122,7 +124,19 @@ def test_a_loaded_model_serves_quantiles_without_scikit_learn(tmp_path):
 
 def test_a_constant_target_has_no_spread():
     X = np.random.default_rng(0).random((100, 2))
-    assert_allclose(quick().fit(X, np.full(100, 7.0)).interval(X), 7)
+    for value in (7.0, -7.5):
+        low, high = quick().fit(X, np.full(100, value)).interval(X).T
+        assert ((low <= value) & (value <= high) & (high - low < 1e-9)).all()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e90])
+@pytest.mark.parametrize("transform", [np.exp, np.sinh])
+def test_the_unit_of_y_does_not_matter(unit, transform):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((100, 1)), transform(rng.normal(size=100))
+    model = ConditionalDistribution(condex.KernelRegressor(n_landmarks=5)).fit(X, unit * y)
+    assert_allclose(model.expect(lambda y: y, X), model.predict(X), rtol=1e-6)
+    assert 0.85 <= covered(model, X, unit * y) <= 0.96
 
 
 def test_zero_rows(normal_model):
@@ -140,6 +154,9 @@ def test_zero_rows(normal_model):
         (lambda m: m.cdf(GRID, np.ones((2, 2))), "t has shape"),
         (lambda m: m.expect(np.sum, GRID), "a result for each value"),
         (lambda m: quick().fit(GRID, GRID[:, 0]), "needs 40 rows"),
+        (lambda m: quick().fit(np.eye(50), np.ones(50), event=np.eye(50)[0]), "two events"),
+        (lambda m: m.log_density(GRID, [1, 2]), "y has shape"),
+        (lambda m: m.sample(GRID, -1), "size must be"),
         (lambda m: quick().fit(GRID, np.ones((9, 2))), "one output"),
         (lambda m: ConditionalDistribution(Ridge()).fit(GRID, GRID[:, 0]), "condex regressor"),
         (

@@ -43,6 +43,19 @@ def test_intervals_widen_in_a_gap_and_beyond_the_data(mean, curve):
     assert width(model, [[2, -999]]) < width(model, [[-999, 0]]) / 4
 
 
+@pytest.mark.parametrize("mean", ["kernel", "boosting"])
+def test_intervals_widen_in_a_hole_that_no_one_column_shows(mean):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (3000, 3))
+    y = np.cos(3 * X[:, 0]) * np.cos(2 * X[:, 1]) + X[:, 1] + rng.normal(0, 0.05, 3000)
+    hole = np.hypot(X[:, 0], X[:, 1]) < 0.55
+    model = ConditionalDistribution(REGRESSORS[mean]()).fit(X[~hole][:900], y[~hole][:900])
+    assert 0.86 < covered(model, X[~hole][900:], y[~hole][900:]) < 0.95
+    assert width(model, X[hole]).mean() > 2 * width(model, X[~hole]).mean()
+    # The hole hides a peak, which only a smooth model half expects.
+    assert covered(model, X[hole], y[hole]) > {"kernel": 0.75, "boosting": 0.5}[mean]
+
+
 def random_walks(series, seed=0):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"t": np.arange(110).repeat(series), "id": list(range(series)) * 110})

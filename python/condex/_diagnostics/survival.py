@@ -54,7 +54,7 @@ def survival(
     for number, rows in enumerate(groups, 1):
         label = f"row {rows[0]}" if len(rows) == 1 else f"group {number} of {len(groups)}"
         (line,) = ax.plot(times, surviving[rows].mean(axis=0), linewidth=1.4, label=label)
-        if y is not None:
+        if y is not None and event is not None:
             steps = kaplan_meier(y[rows], event[rows])
             ax.step(*steps, where="post", color=line.get_color(), linewidth=0.8, alpha=0.7)
     ax.set(xlim=(0, until), ylim=(0, 1.02), xlabel="t", ylabel="P(Y > t)")

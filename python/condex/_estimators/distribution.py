@@ -114,7 +114,7 @@ class ConditionalDistribution(DistributionQueries, NumericTargets):
             X, y = _with_events(X, y, event, "")
         if event_val is not None:
             X_val, y_val = _with_events(X_val, y_val, event_val, "_val")
-        return super().fit(
+        super().fit(
             X,
             y,
             sample_weight,
@@ -125,6 +125,7 @@ class ConditionalDistribution(DistributionQueries, NumericTargets):
             sample_weight_val=sample_weight_val,
             offset_val=offset_val,
         )
+        return self
 
     def _distributions(self, X: TableLike, offset: ColumnLike | None) -> RowDistributions:
         rows = self._fitted_model()._distributions(X, offset, type(self).__name__)

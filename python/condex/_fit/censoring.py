@@ -27,7 +27,11 @@ def as_counts(sample: Sample, problem: Problem) -> tuple[Sample, Problem]:
     head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
     problem = replace(problem, head=head, scoring=None)
     rows, (times, events) = sample.rows, sample.targets.T.copy()
-    known = [sample.whole(values) for values in (times[rows], events[rows], sample.own_weights())]
+    known = (
+        sample.whole(times[rows]),
+        sample.whole(events[rows]),
+        sample.whole(sample.own_weights()),
+    )
     if not known[1].any():
         raise ValueError("event is false in every row, so there is nothing to learn from")
 

@@ -22,6 +22,8 @@ _MIN_ROWS = 40
 # Enough rows are held out to have this many, and this many claims or events if there are as many.
 _ENOUGH_ROWS, _ENOUGH_EVENTS = 2 * HELD_OUT_ROWS, 500
 _MAX_ROWS = 100_000
+# Floating-point numbers far above this are all whole.
+_MAX_WHOLE = 2.0**40
 _MAX_CALIBRATION_VALUES = 1024
 # The rows that are read to tell whether a column orders the splits.
 _ORDER_ROWS = 256
@@ -58,7 +60,7 @@ class DistributionLearner:
         for number, fold in enumerate(folds):
             numbers[fold.held_out.rows] = number
         held, link = _held_out(sample, folds, problem.resampling.seed), mean.head.link
-        rows = _observed(held, link, *(each[held.rows] for each in (scores, horizons, numbers)))
+        rows = _observed(held, link, scores[held.rows], horizons[held.rows], numbers[held.rows])
         if not problem.resampling.splits:
             rows = _pooled(rows, link)
         shifts = [Effect.CONSTANT, Effect.MEAN] if censored else []
@@ -101,7 +103,7 @@ class DistributionLearner:
         return support_of(
             lowest,
             highest,
-            whole=not has_fractions,
+            whole=not has_fractions and max(-lowest, highest) < _MAX_WHOLE,
             scaled=exposed or link == _core.Link.log,
             moved=problem.head.needs_offset and link != _core.Link.log,
             allows_zero=self.allows_zero or exposed,
@@ -118,6 +120,9 @@ class DistributionLearner:
         if censored:
             sample, problem = as_counts(sample, problem)
         events = sample.team.sum(np.array([np.count_nonzero(sample.targets[sample.rows])]))[0]
+        if events == 1 and sample.loss.link == _core.Link.log:
+            what = "events" if censored else "targets that are not zero"
+            raise ValueError(f"a distribution needs at least two {what}, but there is one")
         wanted = max(_ENOUGH_ROWS, math.ceil(_ENOUGH_EVENTS * len(sample) / max(events, 1)))
         folds = blending_folds(sample, problem, wanted)
         if sample.can_be_fitted() and sum(len(rows) for _, rows in folds) < _MIN_ROWS // 2:
@@ -284,4 +289,7 @@ def _calibration(
     # Equal steps of weight, so that the model need not keep the weights.
     count = min(round(count), _MAX_CALIBRATION_VALUES)
     steps = (np.arange(count) + 0.5) / count
-    return np.quantile(distances, steps, weights=outcomes.weights, method="inverted_cdf")
+    found = np.quantile(distances, steps, weights=outcomes.weights, method="inverted_cdf")
+    # An exact target lies at its median, and its interval must not close up to less than rounding.
+    floored: Floats = np.maximum(found, steps / 10)
+    return floored

@@ -12,6 +12,7 @@ from condex import _core
 from condex._fit.family import Outcomes, latent_spread
 from condex._fit.learner import Problem, cross_fit
 from condex._fit.likelihood import SHIFT, SPREAD, Covariates, Effect, Fitted, Regression
+from condex._fit.resampling import Fold
 from condex._fit.sample import Sample
 from condex._fit.trees import Trees
 from condex._typing import Array, Floats, Indices
@@ -21,9 +22,13 @@ _MAX_LIKELIHOOD_ROWS = 6000
 _MIN_EFFECTIVE_ROWS = 20
 # The mean's range is cut into this many parts, each with a slope of its own.
 _BENDS = 4
+# An input has no further effect in this share of the rows at each end, where few would set it.
+_TRIMMED = 0.003
 # Means that vary by less than this share of the residuals' spread are mostly noise, and the final
 # model's lie elsewhere. Their effects shrink in proportion.
 _TELLING_SPREAD = 0.5
+# In forecasts a trend ties the mean to the period, so its effects are shrunk this many times more.
+_FORECAST_SHRINKAGE = 4
 # Signals are boosted only if there are this many rows to learn from, on this many folds.
 _MIN_SIGNAL_ROWS, _SIGNAL_FOLDS = 150, 3
 _SIGNAL_TREES = Trees(
@@ -31,8 +36,8 @@ _SIGNAL_TREES = Trees(
 )
 # Added to each absolute residual, as a share of their median: the gamma loss cannot take zero.
 _SIZE_FLOOR = 0.05
-# The spread grows as a power of the horizon: this one before the data speak, and at least this.
-_USUAL_GROWTH, _MIN_GROWTH = 0.25, 0.05
+# The spread grows as a power of the horizon: a priori as in a random walk, and at least so.
+_USUAL_GROWTH, _MIN_GROWTH = 0.5, 0.15
 # Positions among a distribution's inputs, as in cpp/model/distribution.hpp. Signals follow.
 _RATE, _EXPOSURE, _HORIZON, _SIGNALS = range(4)
 
@@ -51,7 +56,8 @@ class HeldOut(NamedTuple):
 
     def select(self, kept: Array) -> HeldOut:
         sample = self.sample.select(self.sample.rows[self.sample.own(kept)])
-        return HeldOut(sample, self.outcomes.select(kept), *(values[kept] for values in self[2:]))
+        outcomes, means = self.outcomes.select(kept), self.own_means[kept]
+        return HeldOut(sample, outcomes, means, self.horizons[kept], self.splits[kept])
 
     def inputs(self, family: _core.Family, signals: Sequence[Floats]) -> Floats:
         exposures = self.outcomes.exposures
@@ -223,7 +229,7 @@ class ShapeLearner:
             return rows.select(rows.rows[usable[rows.rows]])
 
         folds = resampling.folds(sample, len(sample), parts=_SIGNAL_FOLDS)
-        cut = [fold._make(map(trained, fold)) for fold in folds]
+        cut = [Fold(trained(train), trained(held_out)) for train, held_out in folds]
         if not folds or min(len(rows) for fold in cut for rows in fold) == 0:
             return None
         whole = trained(sample)
@@ -262,8 +268,10 @@ def _thinned(rows: Outcomes, seed: int) -> tuple[Indices, Outcomes]:
 
 def _ramps(inputs: Floats, min_rate_deviation: float) -> list[Ramp]:
     """Those that vary. Only the horizon has an effect beyond the values that the rows have."""
-    lows, highs = inputs.min(axis=0), inputs.max(axis=0)
-    knots = np.unique(np.quantile(inputs[:, _RATE], np.linspace(0, 1, _BENDS + 1)))
+    lows, highs = np.quantile(inputs, [_TRIMMED, 1 - _TRIMMED], axis=0)
+    knots = np.unique(
+        np.quantile(inputs[:, _RATE], np.linspace(_TRIMMED, 1 - _TRIMMED, _BENDS + 1))
+    )
     spans = [
         (_RATE, lows[_RATE], highs[_RATE], Effect.MEAN),
         *((_RATE, *part, Effect.BEND) for part in pairwise(knots)),
@@ -277,7 +285,10 @@ def _ramps(inputs: Floats, min_rate_deviation: float) -> list[Ramp]:
         if np.ptp(values) > 1e-9 * np.abs(values).max():
             deviation = _deviation(values)
             if j == _RATE:
-                deviation *= math.hypot(1, min_rate_deviation / _deviation(inputs[:, j]))
+                deviation *= math.hypot(
+                    1, min_rate_deviation / _deviation(np.clip(inputs[:, j], lows[j], highs[j]))
+                )
+                deviation *= _FORECAST_SHRINKAGE if highs[_HORIZON] > 0 else 1
             ramps.append(Ramp(j, float(low), float(high), effect, values.mean(), deviation))
     return ramps
 

@@ -13,6 +13,10 @@ from condex._typing import Array, Floats
 _RESOLUTION = 1e-12
 # A mean may come this much nearer to a bound than that of any held-out row.
 _NEARER = 1e-3
+# Means are believed from this share of the average distance to a bound, however poor they are.
+_MAX_MARGIN = 0.1
+# Targets that are all below this are too far from 1 to feel that bound.
+_MIN_SHARE = 0.01
 # The guard component's width, in residual standard deviations and at most on a log or probit scale.
 _GUARD_WIDTH, _MAX_GUARD_WIDTH = 2.0, 1.0
 
@@ -43,7 +47,7 @@ def support_of(
     nearest, farthest = (-highest, -lowest) if negated else (lowest, highest)
     if moved or nearest < 0 or farthest == 0:
         return _core.Support(_core.Domain.real, False, whole, False, False)
-    if nearest < farthest <= 1 and not scaled:
+    if max(nearest, _MIN_SHARE) < farthest <= 1 and not scaled:
         return _core.Support(_core.Domain.share, negated, False, nearest == 0, farthest == 1)
     has_zero = nearest == 0 or (whole and allows_zero)
     return _core.Support(_core.Domain.positive, negated, whole, has_zero, False)
@@ -62,7 +66,7 @@ def family_of(support: _core.Support, rows: Outcomes, accumulates: bool) -> _cor
         family.min_rate = bound + _margin(rates - bound, seen - bound)
     if support.domain == _core.Domain.share:
         family.max_rate = max(1 - _margin(1 - rates, 1 - seen), family.min_rate)
-    family.guard_weight = 1 / (len(rates) + 1)
+    family.guard_weight = 1 / (np.count_nonzero(_are_continuous(support, rows)) + 2)
     family.guard_width = _GUARD_WIDTH * latent_spread(family, rows)
     if support.domain != _core.Domain.real:
         family.guard_width = min(family.guard_width, _MAX_GUARD_WIDTH)
@@ -72,15 +76,15 @@ def family_of(support: _core.Support, rows: Outcomes, accumulates: bool) -> _cor
 def believed_means(family: _core.Family, rows: Outcomes) -> Floats:
     """Within the family's limits, and mirrored if its support is."""
     rates = (-1 if family.support.negated else 1) * rows.means / rows.exposures
-    return np.clip(rates, family.min_rate, family.max_rate) * rows.exposures
+    means: Floats = np.clip(rates, family.min_rate, family.max_rate) * rows.exposures
+    return means
 
 
 def latent_spread(family: _core.Family, rows: Outcomes) -> float:
     """Roughly the standard deviation of the residuals on the family's latent scale."""
     support, errors = family.support, (rows.targets - rows.means) / np.sqrt(rows.exposures)
     if support.domain != _core.Domain.real:
-        inside = (rows.targets != 0) & ((np.abs(rows.targets) != 1) | (not support.has_one))
-        if not inside.any():
+        if np.count_nonzero(inside := _are_continuous(support, rows)) < 2:
             return 1.0
         rows = rows.select(inside)
         sizes, means = np.abs(rows.targets), believed_means(family, rows)
@@ -96,6 +100,13 @@ def latent_spread(family: _core.Family, rows: Outcomes) -> float:
     return max(spread, family.min_width)
 
 
+def _are_continuous(support: _core.Support, rows: Outcomes) -> Array:
+    """Whether each target is off the bounds of the support."""
+    on_zero = (rows.targets == 0) & (support.domain != _core.Domain.real)
+    inside: Array = ~on_zero & ~((np.abs(rows.targets) == 1) & support.has_one)
+    return inside
+
+
 def _margin(predicted: Floats, seen: Floats) -> float:
     """The least distance from a bound at which a mean is believed. Both are distances from it.
 
@@ -107,6 +118,5 @@ def _margin(predicted: Floats, seen: Floats) -> float:
     order = np.argsort(predicted, kind="stable")
     # One average row is counted in, since the lowest rows may all be on the bound.
     averages = (np.cumsum(seen[order]) + seen.mean()) / np.arange(2, len(order) + 2)
-    return (
-        float(averages[np.argmax(np.r_[predicted[order][1:], np.inf] >= averages)]) or _RESOLUTION
-    )
+    margin = averages[np.argmax(np.r_[predicted[order][1:], np.inf] >= averages)]
+    return float(min(margin, _MAX_MARGIN * seen.mean())) or _RESOLUTION

@@ -98,8 +98,9 @@ class Regression:
             if np.isin(np.abs(rows.targets), (0, 1)).all():
                 centres[0, [ZERO, ONE]] = 25
         elif support.has_zero and ((rows.targets == 0).any() or not support.whole):
+            least = 1 / (len(rows.targets) + 1)
             zeros = np.average(rows.targets == 0, weights=rows.weights)
-            arrivals = -math.log(np.clip(zeros, family.guard_weight, 1 - family.guard_weight))
+            arrivals = -math.log(np.clip(zeros, least, 1 - least))
             centres[0, ZERO] = math.log(arrivals / np.median(believed_means(family, rows)))
         return cls(family, rows, covariates, centres, centres, shifts, jobs)
 
@@ -159,7 +160,7 @@ class Regression:
         precisions, current = self.deviations[free] ** -2, self
         earlier = None
         for _ in range(_MAX_STEPS):
-            slopes = {own: current.slopes(own) for own in np.unique(parameter)}
+            slopes = {own: current.slopes(own) for own in np.unique(parameter).tolist()}
             terms = np.array([slopes[own] for own in parameter])
             terms *= self.covariates.values.T[covariate]
             pull = precisions * (current.centres - current.coefficients)[free]
