@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <utility>
@@ -15,6 +16,13 @@ namespace condex::tree {
 namespace {
 
 bool is_plain_number(const Feature& feature) { return !feature.has_levels && !feature.statistics; }
+
+// The mode of the largest of this many standard normal values, by extreme-value theory; zero for
+// a few.
+double typical_normal_maximum(Index count) {
+  const double log_count = std::log(static_cast<double>(std::max<Index>(2, count)));
+  return std::sqrt(std::max(0.0, 2 * log_count - std::log(4 * std::numbers::pi * log_count)));
+}
 
 // The sample of every column of numbers, in one pass over a sparse table.
 std::vector<ValueSample> sample_sparse(const Rows& rows, const Executor& executor) {
@@ -105,7 +113,7 @@ Features::Features(const Dataset& data, const Options& options, const Executor& 
   lay_out();
   const auto categories = std::ranges::count_if(
       features_, [](const Feature& feature) { return feature.has_levels && feature.cells() > 3; });
-  highest_chance_ = std::sqrt(2 * std::log(static_cast<double>(std::max<Index>(1, categories))));
+  highest_chance_ = typical_normal_maximum(categories);
 }
 
 void Features::add_candidates(const Dataset& data, const Options& options,
