@@ -48,9 +48,9 @@ def models():
         "forest_classes": condex.BoostingClassifier(**trees).fit(X, grades),
         "kernel_matern12": smooth(kernel="matern12", **kernel).fit(X, y[:, None]),
         "kernel_matern32_outputs": smooth(**kernel).fit(X, np.c_[y, y**2]),
-        "kernel_matern52_float32": smooth(kernel="matern52", precision="float32", **kernel).fit(
-            X, y
-        ),
+        "kernel_matern52_float32": smooth(
+            kernel="matern52", precision="float32", penalty=1e-3, **kernel
+        ).fit(X, y),
         "kernel_rbf_many_levels": smooth(kernel="rbf", **kernel).fit(wide, by_shop),
         "kernel_classes": condex.KernelClassifier(**kernel).fit(X, grades),
         "kernel_hinge": condex.KernelClassifier(loss="squared_hinge", **kernel).fit(X, 7 * (y > 1)),
@@ -60,9 +60,44 @@ def models():
         "kernel_cca": condex.KernelCCA(n_landmarks=5).fit(numbers, y),
     }
     found = {name: estimator.model_ for name, estimator in fitted.items()}
+    found["forest_threshold_binary"] = condex.Model(
+        found["forest_binary"]._core.with_threshold(0.7)
+    )
     # Combined directly, since a fit may well leave one of the terms out.
     cores = [found[name]._core for name in ("forest", "kernel_matern52_float32")]
-    return found | {"blend": condex.Model(_core.Model.combine(cores, [0.4, 0.6], cores[0].head))}
+    return (
+        found
+        | dated(X, y)
+        | {"blend": condex.Model(_core.Model.combine(cores, [0.4, 0.6], cores[0].head))}
+    )
+
+
+def dated(X, y):
+    """Models of a date in a zone, an ordered category and an exposure, with each operation."""
+    rng, operations = np.random.default_rng(2), _core.Operation
+    at = pd.date_range("2022-01-01", periods=len(X), freq="101h", tz="Europe/Oslo")
+    sizes = pd.Categorical(rng.choice([*"SL"], len(X)), [*"SML"], ordered=True)
+    X = X.assign(at=at, size=sizes, z=rng.uniform(1, 2, len(X)))
+    counts = rng.poisson(X["z"] * np.exp(y / 2 + (at.hour > 11) + (sizes == "L")))
+    settings = {"loss": "poisson", "exposure": "z"}
+    forest = condex.BoostingRegressor(n_estimators=5, **settings).fit(X, counts).model_
+    kernel = condex.KernelRegressor(n_landmarks=8, **settings).fit(X, counts).model_
+    schema = forest._core.schema.without_features().with_features(
+        [
+            _core.Feature(operations.month, 4, as_levels=True),
+            _core.Feature(operations.levels, 5, values=[0, 2]),
+            _core.Feature(operations.cross, 2, 8, range(9)),
+            _core.Feature(operations.lookup, 9, values=range(10)),
+            *(_core.Feature(operations(number), 0, 10) for number in range(5, 9)),
+        ]
+    )
+    encodings = [_core.Encoding(j, _core.Method.number, [0.5], True, -3, 3) for j in range(11, 15)]
+    encoder, slopes = _core.Encoder(schema, encodings), [(0, 7, 1, rng.random(13), -1, np.inf)]
+    centre, coefficients = rng.random((2, encoder.features))
+    linear = _core.Model.linear(
+        schema, forest._core.head, [0], encoder, centre, coefficients, slopes
+    )
+    return {"forest_dates": forest, "kernel_dates": kernel, "linear": condex.Model(linear)}
 
 
 def main():
@@ -70,8 +105,10 @@ def main():
     folder.mkdir()
     rows = draw(12, seed=1, shops=400).astype(object)
     rows["z"] = np.linspace(0, 3, len(rows)).round(3)
+    hours = pd.date_range("2024-03-30", periods=len(rows), freq="509h", tz="UTC")
+    rows["at"], rows["size"] = [hour.isoformat() for hour in hours], [*"SML"] * 4
     rows.loc[0, ["city", "floor", "income"]] = "Bern", 2.5, 1e12
-    rows.loc[1] = None
+    rows.loc[1, rows.columns != "z"] = None
     records = rows.where(rows.notna(), None).to_dict("records")
     expected = {}
     for name, model in models().items():
