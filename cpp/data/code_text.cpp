@@ -21,7 +21,7 @@ double code_date(const Schema& schema, Index column, std::string_view text) {
 }  // namespace
 
 double Schema::code_text(Index column, std::string_view label) const {
-  const Column& described = columns_[column];
+  const Column& described = (*this)[column];
   if (described.levels.is_text()) {
     return typed_ ? described.levels.match(label) : described.levels.code(label);
   }

@@ -22,9 +22,12 @@ void for_each_read(const Schema& schema, Index column, const auto& visit) {
 }  // namespace
 
 Schema::Schema(std::vector<Column> columns, bool named, bool typed)
-    : columns_(std::move(columns)), width_(std::ssize(columns_)), named_(named), typed_(typed) {
+    : columns_(std::make_shared<std::vector<Column>>(std::move(columns))),
+      width_(coded_width()),
+      named_(named),
+      typed_(typed) {
   for (Index j = 0; j < width_; ++j) {
-    const Column& column = columns_[j];
+    const Column& column = (*this)[j];
     if (column.has_labels()) categories_.push_back(j);
     if (!column.zone.is_sound()) fail("the time zone of ", describe(j), " is not valid");
     if (column.role != ColumnRole::exposure) continue;
@@ -60,18 +63,20 @@ void Schema::credit_inputs(double* amounts, Index count) const {
 Index Schema::add(const DerivedFeature& feature) {
   const Index position = width_ + (std::ranges::find(derived_, feature) - derived_.begin());
   if (position < coded_width()) return position;
-  Column column = feature.column(columns_);
+  Column column = feature.column(*columns_);
   Index reads = 0;
   for (const Index operand : {feature.first, feature.second}) {
     for_each_read(*this, operand, [&](Index) { ++reads; });
   }
   if (reads > kMaxOperandReads) fail("a derived feature is nested too deeply");
-  columns_.push_back(std::move(column));
+  if (columns_.use_count() > 1) columns_ = std::make_shared<std::vector<Column>>(*columns_);
+  columns_->push_back(std::move(column));
   derived_.push_back(feature);
   return position;
 }
 
 Schema Schema::without_derived() const {
+  if (derived_.empty()) return *this;
   Schema inputs({columns().begin(), columns().end()}, named_, typed_);
   inputs.strict_ = strict_;
   return inputs;
@@ -85,11 +90,15 @@ Schema Schema::with_strict() const {
 
 bool Schema::has_same_inputs(const Schema& other) const {
   return named_ == other.named_ && typed_ == other.typed_ &&
-         std::ranges::equal(columns(), other.columns());
+         (columns_ == other.columns_ || std::ranges::equal(columns(), other.columns()));
+}
+
+bool Schema::operator==(const Schema& other) const {
+  return strict_ == other.strict_ && has_same_inputs(other) && derived_ == other.derived_;
 }
 
 std::string Schema::describe(Index column) const {
-  const std::string& name = columns_[column].name;
+  const std::string& name = (*this)[column].name;
   const DerivedFeature* feature = derivation(column);
   if (feature == nullptr) return named_ ? concat("column '", name, "'") : concat("column ", column);
   const std::string text = concat("the ", name, " of ", describe(feature->first));
@@ -102,7 +111,7 @@ void Schema::complete_row(double* row) const {
   if (exposure_) row[*exposure_] = 0;
   for (Index j = width_; const DerivedFeature& feature : derived_) {
     const double second = feature.second == DerivedFeature::kNone ? 0 : row[feature.second];
-    row[j++] = feature(row[feature.first], second, columns_);
+    row[j++] = feature(row[feature.first], second, *columns_);
   }
 }
 

@@ -5,6 +5,7 @@
 // become NaN. The derived features follow, and terms read them like any other column.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,7 @@
 
 namespace condex {
 
+// Copies share their columns, of which a sparse table may have millions.
 class Schema {
  public:
   // `named` says that the names came with the data, so that later inputs are aligned by them.
@@ -23,7 +25,7 @@ class Schema {
 
   // The number of input columns.
   Index width() const { return width_; }
-  Index coded_width() const { return std::ssize(columns_); }
+  Index coded_width() const { return std::ssize(*columns_); }
   bool named() const { return named_; }
   // False for a model of format version 1, whose numbers may have been dates or durations.
   bool typed() const { return typed_; }
@@ -31,9 +33,9 @@ class Schema {
   bool strict() const { return strict_; }
 
   // Any column of the coded row.
-  const Column& operator[](Index column) const { return columns_[column]; }
+  const Column& operator[](Index column) const { return (*columns_)[column]; }
   // The input columns.
-  std::span<const Column> columns() const { return std::span(columns_).first(width_); }
+  std::span<const Column> columns() const { return std::span(*columns_).first(width_); }
   // The positions of the input columns that hold labels, ordered or not.
   std::span<const Index> categories() const { return categories_; }
   std::optional<Index> exposure() const { return exposure_; }
@@ -67,21 +69,21 @@ class Schema {
   double code_text(Index column, std::string_view label) const;
   // Codes the labels in a row of raw numbers, in place.
   void code_row(double* row) const {
-    for (const Index j : categories_) row[j] = columns_[j].levels.code(row[j]);
+    for (const Index j : categories_) row[j] = (*this)[j].levels.code(row[j]);
   }
   // Makes that a whole coded row: hides the exposure, and appends the derived features.
   void complete_row(double* row) const;
   // A derived column's value from those of its operands.
   double derive(Index column, double first, double second) const {
-    return derived_[column - width_](first, second, columns_);
+    return derived_[column - width_](first, second, *columns_);
   }
   // Returns its argument, or throws InputError if that is negative or not finite.
   double checked_exposure(double exposure) const;
 
-  bool operator==(const Schema&) const = default;
+  bool operator==(const Schema& other) const;
 
  private:
-  std::vector<Column> columns_;  // Of the coded row.
+  std::shared_ptr<std::vector<Column>> columns_;  // Of the coded row. Constant while shared.
   std::vector<DerivedFeature> derived_;
   std::vector<Index> categories_;
   std::optional<Index> exposure_;

@@ -11,7 +11,7 @@ namespace condex {
 
 enum class TermTag : std::uint8_t { kernel, forest, linear };
 
-// Each term takes memory in proportion to the schema, so their number bounds what a small file
+// A term may take memory in proportion to the schema, so their number bounds what a small file
 // costs. A blend needs one for its forests, and at most one for each kernel model of each fold.
 inline constexpr Index kMaxTerms = 1024;
 
