@@ -12,9 +12,10 @@ Schema schema_of(std::vector<std::string> names, std::vector<std::optional<Label
   std::vector<Column> columns(levels.size());
   for (std::size_t j = 0; j < columns.size(); ++j) {
     if (!names.empty()) columns[j].name = std::move(names.at(j));
-    if (!levels[j]) continue;
-    columns[j].kind = ColumnKind::category;
-    columns[j].levels = std::move(*levels[j]);
+    if (std::optional<Labels>& labels = levels[j]) {
+      columns[j].kind = ColumnKind::category;
+      columns[j].levels = std::move(*labels);
+    }
   }
   return {std::move(columns), !names.empty()};
 }

@@ -40,6 +40,7 @@ def effects(
     Parameters
     ----------
     model : fitted condex estimator, or Model
+        A regressor or classifier, which may come from `convert`.
     X, y, sample_weight, offset
         As for `diagnose`. Without y there is nothing actual.
     features : names or positions, optional
