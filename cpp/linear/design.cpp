@@ -13,6 +13,10 @@ namespace {
 constexpr Index kTileRows = 256;
 constexpr double kNanosecondsPerFeature = 2;
 
+bool is_sound(const Ramp& ramp, Index columns) {
+  return ramp.column >= 0 && ramp.column < columns && ramp.lowest <= ramp.highest && ramp.scale > 0;
+}
+
 // Writes the effect's features, which are zero so far, from a column for each coded column.
 void write_features(const Effect& effect, const Matrix& coded, MatrixRef features) {
   auto values = features.col(0).array();
@@ -22,7 +26,7 @@ void write_features(const Effect& effect, const Matrix& coded, MatrixRef feature
     const double factor = 1 / ramp->scale;
     for (Index i = 0; i < values.size(); ++i) {
       const double value = (std::clamp(x[i], ramp->lowest, ramp->highest) - ramp->centre) * factor;
-      values[i] = value - value == 0 ? value : 0;  // Unlike std::isfinite, this vectorizes.
+      values[i] = std::isfinite(value) ? value : 0;
     }
   }
   if (!effect.by) return;
@@ -63,15 +67,14 @@ Design::Design(Rows rows, std::vector<Group> groups, const Executor& executor)
     }
     std::vector<Index> priors;
     for (const auto& [ramp, by, prior] : group.effects) {
-      if (ramp && !(ramp->column >= 0 && ramp->column < rows_.width() &&
-                    ramp->lowest <= ramp->highest && ramp->scale > 0)) {
+      if (ramp && !is_sound(*ramp, rows_.width())) {
         fail("a ramp needs a column, bounds in order and a positive scale");
       }
       priors.insert(priors.end(), levels_of(by), prior);
       if (ramp) columns_.insert(ramp->column);
       if (by) columns_.insert(*by);
     }
-    if (group.within) columns_.insert(*group.within);
+    if (const auto within = group.within) columns_.insert(*within);
     const Layout layout{size(), std::ssize(priors), levels_of(group.within)};
     for (Index level = 0; level < layout.levels; ++level) {
       priors_.insert(priors_.end(), priors.begin(), priors.end());
@@ -196,8 +199,10 @@ Vector Design::block_sums(const Vector& values) const {
   Matrix sums = Matrix::Zero(blocks_.back() + 1, 1);
   sums(0) = values.sum();
   Vector levels(rows_.size());
-  for (std::size_t g = 1; g < groups_.size(); ++g) {
-    rows_.read_column(groups_[g].within.value(), rows_.all(), levels.data());
+  for (std::size_t g = 0; g < groups_.size(); ++g) {
+    const std::optional<Index> within = groups_[g].within;
+    if (!within) continue;
+    rows_.read_column(*within, rows_.all(), levels.data());
     const Index first = blocks_[layouts_[g].first];
     for (Index i = 0; i < levels.size(); ++i) {
       if (!std::isnan(levels[i])) sums(first + static_cast<Index>(levels[i])) += values[i];

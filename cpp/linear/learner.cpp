@@ -133,7 +133,7 @@ class Solver {
       const BlockInverse inverse(gram, penalties_, executor_);
       const PerOutput decrease = newton_step(inverse);
       const Vector determined =
-          1 - (penalties_.cwiseProduct(inverse.diagonal(design_.size()))).array();
+          1 - penalties_.cwiseProduct(inverse.diagonal(design_.size())).array();
       const PerOutput noise = dispersion(determined);
       const double gain = (decrease / noise).mean();
       if (step > 0 && !(gain > kMinGain + kMinGainPerRow * total_weight_)) break;
@@ -221,7 +221,7 @@ class Solver {
                            penalty_gradient(coefficients);
     Matrix step = solve(inverse, descent);
     Matrix change = design_.times(step);
-    const PerOutput promised = descent.cwiseProduct(step).colwise().sum().transpose() / 2;
+    PerOutput promised = descent.cwiseProduct(step).colwise().sum().transpose() / 2;
     const double before = objective(coefficients, scores_);
     for (int halving = 0; halving < kMaxHalvings; ++halving, step /= 2, change /= 2) {
       if (objective(coefficients + step, scores_ + change) <= before) {

@@ -56,8 +56,8 @@ class Effects:
         """Effects that share a prior, for whose variance this is a guess if it is `learnt`.
 
         Either category gives each level its own coefficients. `by` suits a few levels, since it is
-        solved for exactly with the rest of its group, and `within` any number. With `by_level`, each
-        level of `within` also learns a variance of its own.
+        solved for exactly with the rest of its group, and `within` any number. With `by_level`,
+        each level of `within` also learns a variance of its own.
         """
         if ramps:
             effects = [(ramp, by, len(self._priors)) for ramp in ramps]

@@ -74,5 +74,6 @@ class _Moves:
         self._sources = by_number[np.searchsorted(at_hand[by_number], wanted)]
 
     def __call__(self, values: Array) -> Array:
-        moved: Array = np.concatenate([values, self._sample.whole(values, self._leaving)])
-        return moved[self._sources]
+        at_hand = np.concatenate([values, self._sample.whole(values, self._leaving)])
+        moved: Array = at_hand[self._sources]
+        return moved
