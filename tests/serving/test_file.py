@@ -59,7 +59,7 @@ def test_a_file_written_from_the_specification():
 
 def specified_body2(operand=0, period=7.0, offsets=(0, 3600)):
     """The same for version 2: a date and an exposure, the weekday, and a linear term."""
-    schema = struct.pack("<BQ", 1, 2) + text("at") + bytes([3, 0, 1, 0]) + text("Somewhere")
+    schema = struct.pack("<BQ", 1, 2) + text("at") + bytes([3, 0, 1, 1]) + text("Somewhere")
     schema += reals(1e5) + reals(*offsets) + text("years") + bytes([0, 1, 0])
     schema += struct.pack("<BQ", 1, 2)
     for as_levels in (0, 1):
