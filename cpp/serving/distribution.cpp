@@ -177,7 +177,8 @@ void answer_each(const Asked& asked, Arguments arguments, double* out, const aut
 }
 
 void require_probability(double value, const char* name) {
-  if (!(value > 0 && value < 1)) fail(name, " must be strictly between 0 and 1, not ", value);
+  const bool inside = value > 0 && value < 1;
+  if (!inside) fail(name, " must be strictly between 0 and 1, not ", value);
 }
 
 }  // namespace
