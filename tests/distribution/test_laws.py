@@ -149,8 +149,8 @@ def weibull(x):
 
 @pytest.fixture(scope="module")
 def lifetimes():
-    rng, X = uniform(3000)
-    lives, ends = weibull(X[:, 0]).rvs(random_state=rng), rng.uniform(0, 50, 3000)
+    rng, X = uniform(10_000)
+    lives, ends = weibull(X[:, 0]).rvs(random_state=rng), rng.uniform(0, 50, len(X))
     return X, np.minimum(lives, ends), lives <= ends
 
 
