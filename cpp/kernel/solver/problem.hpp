@@ -41,10 +41,11 @@ struct NewtonProblem {
   double total_weight = data.total_weight();
   Precision precision = Precision::float64;
   double penalty = 0;
-  mutable KeptKernel kept{};  // Of `data`.
+  // Of `data`. Squared error takes too few passes to repay it.
+  mutable KeptKernel kept{};
 
   bool quadratic() const { return data.loss.traits().quadratic; }
-  RowOperator rows() const { return {basis, precision, executor, &kept}; }
+  RowOperator rows() const { return {basis, precision, executor, quadratic() ? nullptr : &kept}; }
   Matrix norm_times(const Matrix& v) const { return multiply(norm, v, executor, Transposed::left); }
   // Drops the intercept's part, unless it is fitted.
   Matrix masked(Matrix gradient) const {
