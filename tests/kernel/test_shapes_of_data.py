@@ -35,14 +35,15 @@ def test_one_positive_row_gives_no_confidence():
 
 
 def test_many_small_classes_come_within_a_quarter_of_the_true_family():
-    rng = np.random.default_rng(0)
     y = np.tile(np.arange(40), 25)
-    X = rng.normal(size=(40, 6))[y] + rng.normal(0, 0.5, (1000, 6))
 
-    def loss(model):
+    def loss(model, seed):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(40, 6))[y] + rng.normal(0, 0.5, (1000, 6))
         return log_loss(y[200:], model.fit(X[:200], y[:200]).predict_proba(X[200:]))
 
-    assert loss(KernelClassifier()) < 1.25 * loss(LinearDiscriminantAnalysis())
+    ratios = [loss(KernelClassifier(), s) / loss(LinearDiscriminantAnalysis(), s) for s in range(3)]
+    assert np.mean(ratios) < 1.25
 
 
 @pytest.mark.parametrize("classes", [2, 4])
