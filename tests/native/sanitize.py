@@ -86,6 +86,7 @@ def derived_models():
         0: _core.Column("at", kinds.date, zone=_core.Zone("Here", [2, 5], [0, 3600, -60])),
         3: _core.Column("size", kinds.ordered, _core.Labels.ordered_texts([*"SML"])),
     }
+    columns[0].trusts_numbers = True  # The fuzzer's dates are small numbers.
     schema = sample.schema.with_columns(columns).with_features(
         [
             _core.Feature(operations.weekday, 0, as_levels=True),
