@@ -132,9 +132,10 @@ class Trees(Learner):
         rows, columns, outputs = len(data), data.width, data.loss.outputs
         rate, rounds = self.learning_rate, self.rounds
         if rate is None and (stops or rounds is None):
-            # It rises with the cost of a round.
+            # It rises with the cost of a round, in which a column's bins weigh as 20 rows do.
+            cost = max(rows, 20 * columns) / 10_000
             rate = min(
-                0.2, max(self.min_learning_rate, 0.06 * (rows / 10_000) ** 0.25) * outputs**0.5
+                0.2, max(self.min_learning_rate, 0.06 * cost**0.25) * outputs**0.5
             )
         rate = rate or rate_for_rounds(int(np.max(rounds or 0)))
         if rounds is None:
@@ -143,7 +144,9 @@ class Trees(Learner):
             self,
             rounds=np.broadcast_to(rounds, outputs),
             learning_rate=rate,
-            min_samples_leaf=self.min_samples_leaf or min(5, max(1, rows // 20)),
+            # Among more columns than rows, some column sets any few rows apart.
+            min_samples_leaf=self.min_samples_leaf
+            or min(5, max(1, rows // (20 if columns < rows else 8))),
             # In a short, wide table, bins outnumber a leaf's values and take most of the time.
             max_bins=self.max_bins or min(255, max(31, 16_384 // columns, rows // 208)),
             max_features=self.max_features or min(0.7, max(0.25, 2.2 / columns**0.5)),
