@@ -15,8 +15,11 @@ namespace {
 bool leaves_one_out(const Dataset& data, const Basis& basis, const NewtonOptions& options) {
   const LossTraits& loss = data.loss.traits();
   // One Hessian must describe all outputs, and change little when a row is left out.
-  const bool smooth =
-      (data.loss.outputs() == 1 || loss.couples_outputs) && !loss.robust && !loss.has_margin();
+  // In a class of a few rows, each has far more leverage than the classes' shared Hessian shows.
+  constexpr Index kMinRowsPerClass = 30;
+  const bool shared =
+      loss.couples_outputs && data.total() >= kMinRowsPerClass * data.loss.outputs();
+  const bool smooth = (data.loss.outputs() == 1 || shared) && !loss.robust && !loss.has_margin();
   return (loss.quadratic || smooth) && !options.classic && data.total() > 2 &&
          sketch_rows_per_cell(basis, data) == 0;
 }

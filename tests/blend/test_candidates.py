@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import log_loss
 
 import condex
-from condex import BoostingRegressor, Regressor
+from condex import BoostingRegressor, Classifier, KernelClassifier, Regressor
 from condex._fit.learner import Problem
 from condex._fit.resampling import Resampling
 from condex._fit.trees import Trees
@@ -118,3 +120,14 @@ def test_a_few_categories_that_matter_are_found_among_many():
         for model in (BoostingRegressor(), LGBMRegressor(verbose=-1, n_jobs=1))
     )
     assert ours < 1.05 * peer
+
+
+def test_many_classes_of_five_rows_are_learnt_nearly_as_by_their_true_form():
+    rng = np.random.default_rng(0)
+    y = np.tile(np.arange(60), 15)
+    X = rng.normal(size=(60, 8))[y] + rng.normal(0, 0.5, (900, 8))
+    blend, kernel, gaussians = (
+        log_loss(y[300:], model.fit(X[:300], y[:300]).predict_proba(X[300:]))
+        for model in (Classifier(), KernelClassifier(), LinearDiscriminantAnalysis())
+    )
+    assert max(blend, kernel) < 1.5 * gaussians

@@ -1,5 +1,6 @@
 """A weighted sum of any learners, judged on the same held-out rows."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,8 @@ from condex._typing import Floats
 
 HELD_OUT_ROWS = 1500
 _MIN_SPLITS = 3
+# A fold costs in proportion to the outputs, so beyond this many, fewer rows are held out.
+_MANY_OUTPUTS = 16
 # Classes can separate by luck, so a fit of this few rows leaves half its weight to the constant.
 _FEW_ROWS = 16
 
@@ -42,6 +45,7 @@ class BlendFit(Fit):
 def blending_folds(sample: Sample, problem: Problem, rows: int = HELD_OUT_ROWS) -> list[Fold]:
     """A model of fewer rows errs more, so each fold is a tenth where a few hold out enough."""
     parts = min(max(len(sample) // HELD_OUT_ROWS, 5), 10)
+    rows = math.ceil(rows * min(1, _MANY_OUTPUTS / sample.loss.outputs))
     return problem.resampling.folds(sample, rows, parts=parts, min_splits=_MIN_SPLITS)
 
 

@@ -25,6 +25,8 @@ _MAX_WIDE_VALUES = 2e7
 _TEMPERATURE = 10.0
 # A blend averages several forests, so each can be shorter than one that stands alone.
 _MAX_ROUNDS, _RATE = 600, 0.06
+# A round costs a tree for each output, so a short table of many classes gets fewer rounds.
+_MODEST_TREES, _TREES_PER_ROW = 4000, 3
 # Trees that have good features, or only a rest to fit, do as well when they are small.
 _SMALL_LEAVES, _SMALL_FEATURES, _SMALL_RATE = 12, 0.3, 0.08
 
@@ -43,7 +45,7 @@ def candidates(sample: Sample, problem: Problem, limits: Limits) -> dict[str, Le
     """In the order of their race."""
     loss, capped = sample.loss, limits.max_trees is not None
     kernel = _kernel(sample, problem, limits)
-    trees = _trees(limits, (1 if kernel is None else 2) * loss.outputs)
+    trees = _trees(sample, limits, forests=1 if kernel is None else 2)
     if trees is None and kernel is None:
         raise ValueError(
             f"max_trees={limits.max_trees} allows no tree for each of {loss.outputs} output(s), "
@@ -98,14 +100,19 @@ def _kernel(sample: Sample, problem: Problem, limits: Limits) -> Kernel | None:
     return Kernel(design, _core.NewtonOptions(seed=problem.resampling.seed), keeps_scores=True)
 
 
-def _trees(limits: Limits, per_round: int) -> Trees | None:
-    """`per_round` trees of the whole blend count against `max_trees`."""
-    trees = Trees(
-        temperature=_TEMPERATURE, monotone=limits.monotone, interactions=limits.interactions
-    )
+def _trees(sample: Sample, limits: Limits, forests: int) -> Trees | None:
+    """So many `forests` of the blend share `max_trees`."""
+    outputs = sample.loss.outputs
     if limits.max_trees is None:
-        return replace(trees, rounds=_MAX_ROUNDS, min_learning_rate=_RATE)
-    rounds = limits.max_trees // per_round
-    # A short budget needs a rate at which it can be spent.
-    rate = rate_for_rounds(rounds) if rounds < 200 else None
-    return replace(trees, rounds=rounds, learning_rate=rate) if rounds else None
+        rounds = min(_MAX_ROUNDS, max(_MODEST_TREES, _TREES_PER_ROW * len(sample)) // outputs) or 1
+    elif not (rounds := limits.max_trees // (forests * outputs)):
+        return None
+    return Trees(
+        rounds,
+        # A short budget needs a rate at which it can be spent.
+        rate_for_rounds(rounds) if rounds < max(50, 200 / outputs**0.5) else None,
+        min_learning_rate=_RATE,
+        temperature=_TEMPERATURE,
+        monotone=limits.monotone,
+        interactions=limits.interactions,
+    )

@@ -134,9 +134,7 @@ class Trees(Learner):
         if rate is None and (stops or rounds is None):
             # It rises with the cost of a round, in which a column's bins weigh as 20 rows do.
             cost = max(rows, 20 * columns) / 10_000
-            rate = min(
-                0.2, max(self.min_learning_rate, 0.06 * cost**0.25) * outputs**0.5
-            )
+            rate = min(0.2, max(self.min_learning_rate, 0.06 * cost**0.25) * outputs**0.5)
         rate = rate or rate_for_rounds(int(np.max(rounds or 0)))
         if rounds is None:
             rounds = round(min(_MAX_ROUNDS, np.inf if stops else max(1, _UNSTOPPED_LENGTH / rate)))
