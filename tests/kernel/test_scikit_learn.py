@@ -73,14 +73,16 @@ def test_only_a_verbose_fit_shows_progress(capsys):
     assert "Newton steps: 100%" in capsys.readouterr().err
 
 
-def test_infinity_is_refused_by_column():
+def test_infinity_is_refused_by_column_unless_it_is_clamped():
     X, y, _ = smooth(30)
     bad = X.copy()
     bad[3, 1] = np.inf
     with pytest.raises(ValueError, match="column 1 contains infinity"):
         KernelRegressor().fit(bad, y)
     with pytest.raises(ValueError, match="column 1 contains infinity"):
-        KernelRegressor().fit(X, y).predict(bad)
+        KernelRegressor(length_scale=1.0).fit(X, y).predict(bad)
+    clamped = KernelRegressor().fit(X, y)
+    np.testing.assert_allclose(clamped.predict(bad), clamped.predict(np.minimum(bad, 1e9)))
 
 
 def test_a_missing_number_first_met_at_predict_is_the_training_mean():

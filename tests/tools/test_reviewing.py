@@ -98,7 +98,10 @@ def test_every_supervised_estimator_explains_and_ranks_its_columns(fit):
     assert model.feature_importances_.argsort().tolist() == [0, 2, 1]
     assert model.feature_importances_.sum() == pytest.approx(1)
     if "Boosting" not in type(model).__name__:
-        sizes = np.abs(parts[:, :-1]).sum(axis=0)
+        shuffled = pd.DataFrame(model._kept_rows, columns=X.columns)
+        assert_array_equal(np.sort(shuffled, axis=0), np.sort(X.astype(float), axis=0))
+        assert len(shuffled.merge(X[["idle", "x"]])) < 10
+        sizes = np.abs(model.explain(shuffled)[:, :-1]).sum(axis=0)
         assert_allclose(model.feature_importances_, sizes / sizes.sum(), atol=1e-6)
     selector = SelectFromModel(model, prefit=True, importance_getter="feature_importances_")
     assert_array_equal(selector.set_params(threshold="median").get_support(), [False, True, True])

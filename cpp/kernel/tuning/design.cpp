@@ -83,8 +83,11 @@ void require_solver_memory(const Dataset& data, Index dims, const DesignOptions&
   const Index landmarks = largest_count(data, dims, options);
   const auto m = static_cast<double>(landmarks);
   // K_mm, the Hessian and its factor; blocks of kernel values; sampled points; solver vectors.
+  // Also each output's scores and derivatives on the rows that are sampled.
+  const Index sampled = std::min<Index>(data.total(), 16384);
   const double values =
-      m * (3 * m + 4608 + static_cast<double>(20 * dims + 24 * data.loss.outputs()));
+      m * (3 * m + 4608 + static_cast<double>(20 * dims + 24 * data.loss.outputs())) +
+      static_cast<double>(4 * sampled * data.loss.outputs());
   require_memory(sizeof(double) * values, concat("a kernel model with ", landmarks, " landmarks"),
                  "lower n_landmarks, or use fewer columns or classes");
 }

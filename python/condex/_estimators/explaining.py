@@ -29,7 +29,7 @@ class Explainable(ModelEstimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of the mean size of `explain`'s contributions on training rows."""
+        """Each column's share of the mean size of `explain`'s contributions on training values."""
         core, rows = self._fitted_model()._core, self._kept_rows
         offsets = np.zeros((len(rows), core.outputs))
         parts = _core.explain(core, _core.Table.dense(rows), offsets, native_jobs(self.n_jobs))
@@ -39,6 +39,10 @@ class Explainable(ModelEstimator):
         return sizes / (sizes.sum() or 1)
 
     def _keep_rows(self, sample: Sample) -> None:
-        """Explaining them now would slow every fit, for the few that are asked."""
+        """Explaining them now would slow every fit, for the few that are asked.
+
+        Each column is shuffled on its own, so that a pickle holds nobody's record.
+        """
         count = min(_MAX_ROWS, max(_MIN_ROWS, _MAX_VALUES // sample.schema.width))
-        self._kept_rows = plain_rows(sample.data.sample(count), sample.schema)
+        rows = plain_rows(sample.data.sample(count), sample.schema)
+        self._kept_rows = np.random.default_rng(0).permuted(rows, axis=0)

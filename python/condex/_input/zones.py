@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -49,6 +48,8 @@ def _table(clock: str | datetime.tzinfo) -> _Table:
 
 @lru_cache(32)
 def _named_table(name: str) -> _Table:
+    from zoneinfo import ZoneInfo  # Only a fit needs it, and it would slow a server's start.
+
     if _OFFSET.fullmatch(name):
         return _probe(datetime.datetime.strptime(name, "%z").tzinfo or datetime.UTC, name)
     return _probe(datetime.UTC if name == "UTC" else ZoneInfo(name), name)
