@@ -139,6 +139,7 @@ void Features::add_candidates(const Dataset& data, const Options& options,
       features_.push_back({.column = j,
                            .described_as = j,
                            .has_levels = schema[j].is_category(),
+                           .is_calendar_part = schema.period(j) > 0,
                            .monotone = monotone,
                            .missing_bin = static_cast<std::uint8_t>(levels)});
       continue;

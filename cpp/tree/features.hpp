@@ -25,6 +25,7 @@ struct Feature {
   Index column = 0;
   Index described_as = 0;  // Its number in a Forest.
   bool has_levels = false;
+  bool is_calendar_part = false;
   int monotone = 0;
   Cuts cuts{};
   std::shared_ptr<const TargetStatistics> statistics{};

@@ -78,7 +78,9 @@ void Grower::release(Histogram& histogram) {
 
 // Each feature is drawn on its own, so that any thread can tell whether it was.
 bool Grower::is_drawn(const Leaf& leaf, Index feature) const {
-  if (options_.max_features >= 1) return true;
+  // Without its parts, a date would stand in for them, and its last split would hold for ever
+  // after.
+  if (options_.max_features >= 1 || features_[feature].is_calendar_part) return true;
   const std::uint64_t bits = random_bits(random_bits(seed_, leaf.node), feature);
   return static_cast<double>(bits >> 11U) < options_.max_features * 0x1p53;
 }
