@@ -31,6 +31,7 @@ using SlopesFields = std::tuple<Index, Index, double, Array<double>, double, dou
 
 py::dict describe(const Linear& linear) {
   std::vector<SlopesFields> slopes;
+  slopes.reserve(linear.slopes.size());
   for (const auto& [number, category, centre, table, bounds] : linear.slopes) {
     slopes.emplace_back(number, category, centre, to_array(table), bounds.lowest, bounds.highest);
   }

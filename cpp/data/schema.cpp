@@ -117,7 +117,7 @@ void Schema::complete_row(double* row) const {
 
 double Schema::checked_exposure(double exposure) const {
   if (std::isfinite(exposure) && exposure >= 0) return exposure;
-  fail(describe(exposure_.value()), " is the exposure, so it must be finite and not negative, but ",
+  fail(describe(exposure_.value_or(0)), " is the exposure, so it must be finite and not negative, but ",
        "it holds ", exposure, "; correct or drop such rows");
 }
 

@@ -32,13 +32,12 @@ void credit_inputs(const Schema& schema, Contributions coded, Index rows, Contri
 
 // Under the identity link the exposure scales each other column's part, and is credited with what
 // it adds to the baseline.
-void credit_exposure(const Model& model, const Rows& rows, Range block, Contributions out) {
-  const Index column = model.schema().exposure().value();
+void credit_exposure(Index column, Link link, const Rows& rows, Range block, Contributions out) {
   std::vector<double> exposures(block.size());
   rows.read_exposures(block, exposures.data());
   for (Index i = 0; i < block.size(); ++i) {
     for (Index c = 0; c < out.outputs; ++c) {
-      if (model.head().link == Link::log) {
+      if (link == Link::log) {
         out(i, column, c) += std::log(exposures[i]);
         continue;
       }
@@ -80,7 +79,9 @@ void explain(const Model& model, const Rows& rows, const double* offsets, double
     }
     for (const auto& explainer : explainers) explainer->add_block(rows, block, contributions);
     if (!buffer.empty()) credit_inputs(schema, contributions, block.size(), result);
-    if (schema.exposure()) credit_exposure(model, rows, block, result);
+    if (const auto column = schema.exposure()) {
+      credit_exposure(*column, model.head().link, rows, block, result);
+    }
   });
 }
 

@@ -270,7 +270,8 @@ def _ahead(sample: Sample, horizon: Horizon | None) -> Floats:
     if horizon is None:
         return np.zeros(len(sample.rows))
     times = _core.coded_column(sample.data, horizon.column)
-    return np.nan_to_num((times - horizon.last) / horizon.unit, posinf=0).clip(0)
+    ahead: Floats = np.nan_to_num((times - horizon.last) / horizon.unit, posinf=0).clip(0)
+    return ahead
 
 
 def _calibration(

@@ -78,7 +78,7 @@ class Effects:
             sample.data.sample(len(sample)) if is_small and sample.team.has_others else sample.data
         )
         intercept, rest = _core.fit_linear(data, groups, self._priors, jobs)
-        parts = [((None, ()), intercept)]
+        parts: list[tuple[Key, Floats]] = [((None, ()), intercept)]
         for within, effects in groups:
             own, rest = np.split(rest, [self.levels(within) * self.width(within)])
             own = own.reshape(self.levels(within), -1, len(intercept))

@@ -160,8 +160,8 @@ class Regression:
         precisions, current = self.deviations[free] ** -2, self
         earlier = None
         for _ in range(_MAX_STEPS):
-            slopes = {own: current.slopes(own) for own in np.unique(parameter).tolist()}
-            terms = np.array([slopes[own] for own in parameter])
+            slopes = {own: current.slopes(own) for own in map(int, np.unique(parameter))}
+            terms = np.stack([slopes[int(own)] for own in parameter])
             terms *= self.covariates.values.T[covariate]
             pull = precisions * (current.centres - current.coefficients)[free]
             gradient = (terms * self.rows.weights).sum(axis=1) + pull

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from condex import _core
-from condex._fit.effects import Coefficients, summed
+from condex._fit.effects import Coefficients, Key, summed
 from condex._fit.features import as_levels, cross, with_features
 from condex._fit.sample import Sample
 from condex._typing import Array, Floats, Indices
@@ -136,7 +136,10 @@ class Scales:
     def undo(self, coefficients: Coefficients) -> Coefficients:
         """Coefficients in the targets' units, where every one of them is a series' own."""
         own = (self.category,)
-        parts = [((None, ()), np.zeros(self.means.shape[1])), ((None, own), self.means)]
+        parts: list[tuple[Key, Floats]] = [
+            ((None, ()), np.zeros(self.means.shape[1])),
+            ((None, own), self.means),
+        ]
         for (ramp, categories), table in coefficients.items():
             others = tuple(j for j in categories if j != self.category)
             spreads = self.spreads[:, None] if others else self.spreads
