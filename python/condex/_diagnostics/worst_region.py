@@ -35,11 +35,13 @@ class _Condition(NamedTuple):
 
 def find_worst_region(features: Features, outcomes: Outcomes) -> Region | None:
     counted = outcomes.weights > 0
-    errors = np.where(counted, outcomes.row_errors(), 0)
+    errors: Floats = np.where(counted, outcomes.row_errors(), 0)
     if errors.max() < 1e-3:  # Only rounding.
         return None
     # Capped, so that no single outlier decides.
-    capped = np.minimum(errors, np.quantile(errors[errors > 0], 0.99))
+    positive: Floats = errors[errors > 0]
+    cap = float(np.quantile(positive, 0.99))
+    capped: Floats = np.minimum(errors, cap)
     order = np.random.default_rng(0).permutation(np.flatnonzero(counted))
     searched, held_out = np.split(order, [min(len(order) // 2, _MOST_SEARCHED_ROWS)])
     search = _Search((bin_feature(feature, _BINS) for feature in features), capped, searched)
