@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from condex import _core
 from condex._fit import linear
 from condex._fit.kernel import Kernel
@@ -23,8 +25,10 @@ _MODEST_LANDMARKS = 1500
 _NARROW_COLUMNS = 4096
 _MAX_WIDE_VALUES = 2e7
 _TEMPERATURE = 10.0
-# A blend averages several forests, so each can be shorter than one that stands alone.
-_MAX_ROUNDS, _RATE = 600, 0.06
+# A blend averages several forests, so each can take longer steps than one that stands alone.
+_RATE = 0.06
+# Only the largest trees go on for long where there is little noise.
+_MAX_ROUNDS, _MAX_SMALL_ROUNDS = 2000, 600
 # A round costs a tree for each output, so a short table of many classes gets fewer rounds.
 _MODEST_TREES, _TREES_PER_ROW = 4000, 3
 # Trees that have good features, or only a rest to fit, do as well when they are small.
@@ -72,7 +76,11 @@ def candidates(sample: Sample, problem: Problem, limits: Limits) -> dict[str, Le
 
 def _refinements(sample: Sample, trees: Trees) -> dict[str, Learner]:
     small = replace(
-        trees, max_leaves=_SMALL_LEAVES, max_features=_SMALL_FEATURES, min_learning_rate=_SMALL_RATE
+        trees,
+        rounds=min(_MAX_SMALL_ROUNDS, int(np.max(trees.rounds or 1))),
+        max_leaves=_SMALL_LEAVES,
+        max_features=_SMALL_FEATURES,
+        min_learning_rate=_SMALL_RATE,
     )
     if sample.schema.coded_width > linear.MAX_COLUMNS:
         return {"small trees": small}
