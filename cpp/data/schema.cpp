@@ -117,8 +117,9 @@ void Schema::complete_row(double* row) const {
 
 double Schema::checked_exposure(double exposure) const {
   if (std::isfinite(exposure) && exposure >= 0) return exposure;
-  fail(describe(exposure_.value_or(0)), " is the exposure, so it must be finite and not negative, but ",
-       "it holds ", exposure, "; correct or drop such rows");
+  fail(describe(exposure_.value_or(0)),
+       " is the exposure, so it must be finite and not negative, but ", "it holds ", exposure,
+       "; correct or drop such rows");
 }
 
 }  // namespace condex
