@@ -1,6 +1,7 @@
 #include "kernel/posterior.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "kernel/basis/pairwise.hpp"
@@ -15,10 +16,13 @@ Matrix landmarks_of(const KernelExpansion& kernel) {
   return Matrix::Map(kernel.landmarks.data(), kernel.metric.dims(), kernel.size());
 }
 
-// A clamped row would seem to lie at the edge of the data.
-Encoder without_bounds(const Encoder& encoder) {
+// A clamped row would seem to lie at the edge of the data. These bounds stop only infinity.
+Encoder with_widest_bounds(const Encoder& encoder) {
+  constexpr double kMax = std::numeric_limits<double>::max();
   std::vector<ColumnEncoding> encodings(encoder.encodings().begin(), encoder.encodings().end());
-  for (ColumnEncoding& encoding : encodings) encoding.bounds = {};
+  for (ColumnEncoding& encoding : encodings) {
+    if (encoding.bounds != Bounds{}) encoding.bounds = {-kMax, kMax};
+  }
   return {encoder.schema(), std::move(encodings)};
 }
 
@@ -77,7 +81,7 @@ Vector posterior_variances(const Model& model, const Vector& precisions, bool ha
       executor);
   Matrix constant = roots;
   cholesky.solve_triangular(constant, simd::Solve::forward, executor);
-  const Encoder encoder = without_bounds(kernel.encoder);
+  const Encoder encoder = with_widest_bounds(kernel.encoder);
   Vector variances(rows.size());
   for (const Range block : rows.all().split(kBlock)) {
     Matrix solved = weighted_kernel(points_of(encoder, kernel.metric, rows, block));

@@ -52,6 +52,14 @@ def test_infinity_is_a_number_beyond_all_of_training(estimator):
     assert_allclose(run(model, infinite)["prediction"], model.predict(infinite), atol=1e-4)
 
 
+def test_the_standard_error_at_infinity_is_that_of_any_far_row():
+    model = condex.KernelRegressor(n_landmarks=60, n_jobs=1).fit(X[:150], Y[:150])
+    rows = [[far, 0, 0] for far in (np.inf, -np.inf, 1e9, 0)]
+    *infinite, far, near = model.predict(rows, return_std=True)[1]
+    assert_allclose(infinite, far, rtol=1e-9)
+    assert far > 3 * near
+
+
 def test_diagnose_still_sees_that_clamped_rows_are_far():
     steps = np.sin(6 * X[:, :1])[:, 0]
     (kernel,) = condex.diagnose(
