@@ -16,6 +16,9 @@ constexpr double kMinMean = 1e-300;
 // On a log or probit scale. With wider components, a variance would overflow.
 constexpr double kMaxWidth = 8;
 constexpr Index kNodesPerComponent = 400;
+// The support was read from a sample, so a value outside it is not impossible. Its chance is taken
+// as less than the quadrature leaves out of a normal's tails, so only the log density tells of it.
+constexpr double kStrayMass = 1e-12;
 
 // No parameter can make a weight or a width zero or infinite.
 double bounded_exp(double x) { return std::exp(std::clamp(x, -40.0, 40.0)); }
@@ -280,7 +283,19 @@ double RowDistribution::more_than(double y, bool or_equal) const {
 }
 
 double RowDistribution::log_density(double y) const {
-  if (support_.negated) y = -y;
+  const double own = supported_log_density(support_.negated ? -y : y);
+  return own == -kInfinity ? stray_log_density(y) : own;
+}
+
+// A Cauchy law about zero, as wide as the row's values are large.
+double RowDistribution::stray_log_density(double y) const {
+  const double centre = mixture_.average([](const Component& c) { return c.centre; });
+  const double size = std::abs(from_latent(centre)) + (support_.whole ? 1 : 0);
+  return std::log(kStrayMass / std::numbers::pi) + std::log(size) -
+         2 * std::log(std::hypot(size, y));
+}
+
+double RowDistribution::supported_log_density(double y) const {
   if (support_.has_zero && y == 0) return log_zero_;
   if (support_.has_one && y == 1) return std::log(one_);
   if (!support_.whole) return std::log(rest_) + continuous_log_density(y);

@@ -31,7 +31,8 @@ class RowDistribution {
   double below(double y) const { return support_.negated ? more_than(-y) : 1 - at_least(y); }
   // P(Y > y), which keeps its precision in the upper tail.
   double survival(double y) const { return support_.negated ? 1 - at_least(-y) : more_than(y); }
-  // The log of a probability at a point mass, and else of a density.
+  // The log of a probability at a point mass, and else of a density. It is finite even outside the
+  // support.
   double log_density(double y) const;
   double quantile(Level level) const;
   // Between these quantiles. Where an end's point mass reaches past its level, the other end gives
@@ -56,6 +57,8 @@ class RowDistribution {
   double at_least(double y) const { return more_than(y, true); }
   double more_than(double y, bool or_equal = false) const;
   double own_quantile(Level level) const;
+  double supported_log_density(double y) const;
+  double stray_log_density(double y) const;
 
   // Between the continuous part's values and the latent scale.
   double to_latent(double value) const;

@@ -85,7 +85,7 @@ def test_the_density_adds_up_to_the_cdf(case):
         values = np.arange(-40.0, 3000)
         sums = np.exp(model.log_density(ROW, [values])[0]).cumsum()
         assert_allclose(sums + model.cdf(ROW, -41), model.cdf(ROW, values)[0], atol=2e-5)
-        assert model.log_density(ROW, 1.5) == -np.inf
+        assert model.log_density(ROW, 1.5) < np.log(1e-12)
     else:
         low, high = np.sign(model.predict(ROW)) * [0.05, 0.9]
         area = integrate.quad(lambda y: np.exp(model.log_density(ROW, y)[0]), low, high)[0]
@@ -123,6 +123,15 @@ def test_an_interval_holds_its_coverage_and_no_more_than_it_must(case, coverage)
     assert low == high or held(low + step, high) < coverage or held(low, high - step) < coverage
 
 
-def test_the_density_is_finite_however_far_out():
-    for name in ("real", "whole", "positive", "counts"):
-        assert np.isfinite(member(*SUPPORTS[name]).log_density(ROW, [[1e6, 1e200]])).all()
+def test_the_log_density_is_finite_however_far_out_and_on_either_side(case):
+    model, _ = case
+    assert np.isfinite(model.log_density(ROW, [[-1e200, -1e6, -0.5, 0, 0.5, 1, 1e6, 1e200]])).all()
+    assert (model.log_density(ROW, [[-np.inf, np.inf]]) == -np.inf).all()
+
+
+def test_the_other_sign_has_a_density_that_no_other_answer_feels():
+    model = member(*SUPPORTS["positive"])
+    area = integrate.quad(lambda y: 1e12 * np.exp(model.log_density(ROW, y)[0]), -np.inf, 0)[0]
+    assert 0 < area < 1
+    assert (np.diff(model.log_density(ROW, [[-100, -1, -0.01]])) > 0).all()
+    assert np.isfinite(model.expect(np.log, ROW))
