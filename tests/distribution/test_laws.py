@@ -167,6 +167,33 @@ def test_censored_weibull_lifetimes(lifetimes):
     assert_allclose(model.expect(lambda y: y, GRID), model.predict(GRID), rtol=1e-6)
 
 
+def test_an_offset_stretches_censored_lifetimes(lifetimes):
+    X, y, event = (values[:3000] for values in lifetimes)
+    offset = np.random.default_rng(1).normal(2, 1, 3000)
+    y, times = y * np.exp(offset), np.array([2, 5, 10, 20, 35])
+    held_out = {"X_val": X[:500], "y_val": y[:500], "event_val": event[:500]}
+    model = smooth().fit(X, y, event=event, offset=offset, offset_val=offset[:500], **held_out)
+    for asked in (1, 3):
+        found = model.cdf(GRID, times * np.exp(asked), offset=asked)
+        assert np.abs(found - weibull(GRID).cdf(times)).mean() < 0.025
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        model.predict(GRID)
+
+
+def test_sales_that_stock_cuts_short_give_the_demand_for_any_opening_hours():
+    def law(x, hours):
+        return stats.nbinom(3, 3 / (3 + hours * np.exp(1.5 * x)))
+
+    rng, X = uniform(4000)
+    hours = np.r_[0, rng.uniform(1, 10, 3999)]
+    demand, stock = law(X[:, 0], hours).rvs(random_state=rng), rng.integers(5, 40, 4000)
+    model = smooth(exposure=1).fit(np.c_[X, hours], demand.clip(0, stock), event=demand <= stock)
+    for asked in (2, 8):
+        rows, truth, values = np.c_[GRID, [asked] * 5], law(GRID, asked), np.arange(30)
+        assert_allclose(model.predict(rows), truth.mean().ravel(), rtol=0.1)
+        assert_allclose(model.cdf(rows, values), truth.cdf(values), atol=0.05)
+
+
 def test_censored_rows_calibrate_as_a_validation_set(lifetimes):
     X, y, event = lifetimes
     held_out = {"X_val": X[1500:], "y_val": y[1500:], "event_val": event[1500:]}
@@ -183,7 +210,6 @@ def test_censored_rows_calibrate_as_a_validation_set(lifetimes):
         ({"event": np.ones(59)}, "one value for each row"),
         ({"y": np.arange(60) - 1}, "cannot be negative"),
         ({"y": None}, "event needs y"),
-        ({"offset": 1.0}, "cannot be used with offset"),
         ({"X_val": GRID, "y_val": np.ones(5)}, "event_val must be given"),
     ],
 )
@@ -205,3 +231,7 @@ def test_the_survival_plot_draws_the_model_beside_kaplan_meier(lifetimes):
     assert np.abs(curve - expected.evaluate(times)).mean() < 0.025
     ax = condex.plot.survival(model, X[:2], ax=Figure().add_subplot())
     assert sorted(line.get_label() for line in ax.lines) == ["row 0", "row 1"]
+    model = smooth().fit(X, y, event=event, offset=0)
+    ax = condex.plot.survival(model, X[:1], offset=1, ax=Figure().add_subplot())
+    times, curve = ax.lines[0].get_data()
+    assert_allclose(curve, 1 - model.cdf(X[:1], times, offset=1)[0])

@@ -21,6 +21,7 @@ def survival(
     y: ColumnLike | None = None,
     *,
     event: ColumnLike | None = None,
+    offset: ColumnLike | None = None,
     curves: int = 4,
     until: float | None = None,
     ax: "Axes | None" = None,
@@ -35,8 +36,8 @@ def survival(
         raise TypeError("survival needs a model with cdf, such as a ConditionalDistribution")
     if not isinstance(curves, int | np.integer) or curves < 1:
         raise ValueError(f"curves must be a positive integer, not {curves!r}")
-    X, [y, event] = take_columns(X, {"y": y, "event": event})
-    order = np.argsort(np.ravel(model.predict(X)), kind="stable")
+    X, [y, event, offset] = take_columns(X, {"y": y, "event": event, "offset": offset})
+    order = np.argsort(np.ravel(model.predict(X, offset=offset)), kind="stable")
     if len(order) == 0:
         raise ValueError("X has 0 rows")
     if y is not None:
@@ -47,9 +48,9 @@ def survival(
     elif event is not None:
         raise ValueError("event needs y")
     if until is None:
-        until = np.median(model.quantile(X, 0.9)) if y is None else y.max()
+        until = np.median(model.quantile(X, 0.9, offset=offset)) if y is None else y.max()
     times = np.linspace(0, until, _TIMES)
-    surviving = 1 - model.cdf(X, times)
+    surviving = 1 - model.cdf(X, times, offset=offset)
     ax, groups = styled_axes(ax), np.array_split(order, min(curves, len(order)))
     for number, rows in enumerate(groups, 1):
         label = f"row {rows[0]}" if len(rows) == 1 else f"group {number} of {len(groups)}"

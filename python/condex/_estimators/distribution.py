@@ -66,6 +66,7 @@ class ConditionalDistribution(DistributionQueries, NumericTargets):
     """
 
     estimator: Any
+    _exposed_outputs = slice(1)
 
     def __init__(
         self,
@@ -102,12 +103,11 @@ class ConditionalDistribution(DistributionQueries, NumericTargets):
         ----------
         event : array of shape (rows,), optional
             True or 1 where y, such as a lifetime, was seen; and false or 0 where it is only known
-            to be larger. The estimator then learns relative risks, whatever its loss.
+            to be larger. The estimator then learns relative risks, whatever its loss. The link is
+            the logarithm, so an offset is the log of an exposure.
         event_val : array, optional
             The same for `y_val`.
         """
-        if event is not None and (offset is not None or self._setting("exposure") is not None):
-            raise ValueError("event cannot be used with offset or exposure; make it a column of X")
         if (event_val is None) == (event is not None and X_val is not None):
             raise ValueError("event_val must be given if and only if event and X_val are")
         if event is not None:
@@ -165,7 +165,7 @@ class ConditionalDistribution(DistributionQueries, NumericTargets):
 
     def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
         if targets.size != len(targets):
-            return _core.Objective.regression("squared_error", 2)
+            return _core.Objective.regression("poisson", 2)  # Only its link is read.
         if self.estimator is None and _is_skewed(targets, team):
             return _core.Objective.regression("tweedie")
         return self._mean_estimator()._make_loss(targets, classes, team)

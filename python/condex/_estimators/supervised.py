@@ -60,6 +60,8 @@ class Supervised(CallbackSupportMixin, Explainable, ABC):
     exposure: Any = None
     scoring: Any = None
     _max_rows: int | None = None
+    # The columns of the targets that must be zero where the exposure is.
+    _exposed_outputs = slice(None)
     # The stage whose iterations are tasks for scikit-learn's callbacks.
     _stage = "candidates"
 
@@ -173,9 +175,9 @@ class Supervised(CallbackSupportMixin, Explainable, ABC):
             weights = None if given.weight is None else read_weights(given.weight, rows.rows, name)
             offsets = read_offsets(given.offset, rows.rows, loss.outputs, f"offset{tag}")
             whole = Sample(rows, schema, loss, values, None, offsets, team)
-            return (
-                (whole, weights) if schema.exposure is None else per_unit_exposure(whole, weights)
-            )
+            if schema.exposure is None:
+                return whole, weights
+            return per_unit_exposure(whole, weights, self._exposed_outputs)
 
         sample, counts = read(table, targets, training, "")
         factors = self._class_factors(

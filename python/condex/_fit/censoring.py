@@ -22,11 +22,15 @@ _REFINEMENTS = 3
 
 
 def as_counts(sample: Sample, problem: Problem) -> tuple[Sample, Problem]:
-    """From a sample whose targets are times and events, one whose scores are log relative risks."""
+    """From a sample whose targets are times and events, one whose scores are log relative risks.
+
+    An offset is the log of a factor by which a row's times are longer, whatever its risk.
+    """
     loss = _core.Objective.regression("poisson")
     head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
     problem = replace(problem, head=head, scoring=None)
     rows, (times, events) = sample.rows, sample.targets.T.copy()
+    times /= np.exp(log_exposures(sample))
     known = (
         sample.whole(times[rows]),
         sample.whole(events[rows]),
@@ -45,6 +49,11 @@ def as_counts(sample: Sample, problem: Problem) -> tuple[Sample, Problem]:
         pilot = _PILOT.fit(counts, replace(problem, callback=None)).model
         counts = given(np.exp(problem.scores(pilot, replace(counts, offsets=None))[:, 0]))
     return counts, problem
+
+
+def log_exposures(sample: Sample) -> Floats:
+    """For each row of the table, under a log link."""
+    return np.zeros(sample.table.rows) if sample.offsets is None else sample.offsets[:, 0]
 
 
 def _cumulative_hazard(times: Floats, events: Floats, weights: Floats, risks: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from condex import _core
 from condex._fit.blend import HELD_OUT_ROWS, Blend, blending_folds
-from condex._fit.censoring import as_counts
+from condex._fit.censoring import as_counts, log_exposures
 from condex._fit.distribution_shape import HeldOut, Shape, ShapeLearner
 from condex._fit.family import Outcomes, family_of, support_of
 from condex._fit.learner import Learner, Problem, balancing_shift, cross_fit, shifted
@@ -27,6 +27,10 @@ _MAX_WHOLE = 2.0**40
 _MAX_CALIBRATION_VALUES = 1024
 # The rows that are read to tell whether a column orders the splits.
 _ORDER_ROWS = 256
+# What may move the distribution's mean from the estimator's. For counts the latent rate includes
+# the exposure, whose own shift then takes it out again.
+_CENSORED_SHIFTS = [Effect.CONSTANT, Effect.MEAN, Effect.EXPOSURE]
+_ROBUST_SHIFTS = [Effect.CONSTANT, Effect.MEAN, Effect.BEND, Effect.SIGNAL]
 
 
 class Horizon(NamedTuple):
@@ -53,7 +57,7 @@ class DistributionLearner:
             )
         validation, sample = sample.validation, replace(sample, validation=None)
         censored = sample.loss.outputs == 2
-        support = self._support(sample, problem, censored)
+        support = self._support(sample, problem)
         mean, folds, scores = self._fit_mean(sample, problem, censored)
         horizon, horizons = _horizons(sample, folds, problem)
         numbers = np.zeros(sample.table.rows, np.intp)
@@ -63,20 +67,18 @@ class DistributionLearner:
         rows = _observed(held, link, scores[held.rows], horizons[held.rows], numbers[held.rows])
         if not problem.resampling.splits:
             rows = _pooled(rows, link)
-        shifts = [Effect.CONSTANT, Effect.MEAN] if censored else []
+        shifts = _CENSORED_SHIFTS if censored else []
         if sample.loss.robust:
-            shifts, rows = list(Effect), rows.select(~_are_mistakes(rows.outcomes))
+            shifts, rows = _ROBUST_SHIFTS, rows.select(~_are_mistakes(rows.outcomes))
         family = family_of(support, rows.outcomes, _is_exposed(sample, problem))
         if censored:
             family.min_rate = 0
-        shape = ShapeLearner(rows, family, shifts, problem).fit()
+        learner = ShapeLearner(rows, family, shifts, problem)
+        shape = learner.fit()
         signals, count = [signal.scores for signal in shape.signals], shape.effective_rows
         if censored:
-            shape, slope, intercept = shape.without_shift()
-            mean, own_means = _rescaled(mean, slope, intercept), rows.own_means
-            factors = np.exp((slope - 1) * np.log(own_means) + intercept)
-            outcomes = rows.outcomes._replace(means=factors * rows.outcomes.means)
-            rows = rows._replace(outcomes=outcomes, own_means=factors * own_means)
+            mean, rows = _shifted_into_mean(mean, shape, rows)
+            shape = learner.about_shifted_means(shape, rows)
         if validation is not None:
             rows, signals = _validation_rows(validation, mean, shape, horizon, problem)
             count = len(validation)
@@ -92,8 +94,8 @@ class DistributionLearner:
             problem.jobs,
         )
 
-    def _support(self, sample: Sample, problem: Problem, censored: bool) -> _core.Support:
-        link = _core.Link.log if censored else problem.head.link
+    def _support(self, sample: Sample, problem: Problem) -> _core.Support:
+        link = problem.head.link
         targets, events = _targets(sample, link)
         # A row that is censored at zero does not show that zero can occur.
         known = targets[events | (targets != 0)]
@@ -116,7 +118,7 @@ class DistributionLearner:
 
         For a censored target, the mean is a first guess: in inverse proportion to the risk.
         """
-        observed = sample
+        observed, needs_offset = sample, problem.head.needs_offset
         if censored:
             sample, problem = as_counts(sample, problem)
         events = sample.team.sum(np.array([np.count_nonzero(sample.targets[sample.rows])]))[0]
@@ -141,10 +143,13 @@ class DistributionLearner:
         scores[np.concatenate([rows.rows for _, rows in folds])] = (held_out + shift)[:, 0]
         if censored:
             assert sample.offsets is not None
-            total_time, events = sample.whole(observed.targets[sample.rows]).sum(axis=0)
+            offsets = log_exposures(observed)
+            times = observed.targets[:, 0] / np.exp(offsets)
+            total_time = sample.whole(times[sample.rows]).sum()
             risks = scores - sample.offsets[:, 0]
             level = math.log(total_time / events or 1) + _held_out_mean(risks, folds)
-            mean, scores = _rescaled(mean, -1, level), level - risks
+            head = _core.Head(sample.loss, _core.Labels.of_numbers([], "f"), False, needs_offset)
+            mean, scores = _rescaled(mean, -1, level, head), level - risks + offsets
         return mean, folds, scores
 
 
@@ -154,9 +159,20 @@ def _is_exposed(sample: Sample, problem: Problem) -> bool:
     return by_offset or sample.schema.exposure is not None
 
 
-def _rescaled(model: _core.Model, slope: float, intercept: float) -> _core.Model:
-    constant = _core.Model.constant(model.schema, model.head, [intercept])
-    return _core.Model.combine([model, constant], [slope, 1], model.head)
+def _rescaled(model: _core.Model, slope: float, intercept: float, head: _core.Head) -> _core.Model:
+    scaled = _core.Model.combine([model], [slope], head)
+    return scaled.with_intercept(scaled.intercept + intercept)
+
+
+def _shifted_into_mean(
+    mean: _core.Model, shape: Shape, rows: HeldOut
+) -> tuple[_core.Model, HeldOut]:
+    """Adds the shape's shift, which is a line in the log rate, to the model and the rows' means."""
+    shift, slope = shape.shift_line()
+    logs = np.log(rows.own_means / rows.outcomes.exposures)
+    intercept = shift - slope * logs.mean()
+    mean = _rescaled(mean, 1 + slope, intercept, mean.head)
+    return mean, rows.scaled(np.exp(slope * logs + intercept))
 
 
 def _held_out_mean(values: Floats, folds: list[Fold]) -> float:
@@ -222,7 +238,8 @@ def _validation_rows(
 ) -> tuple[HeldOut, list[Floats]]:
     """Also their signals' scores."""
     loss, splits = _core.Objective.regression("squared_error"), np.zeros(len(sample.rows), np.intp)
-    plain = replace(sample, loss=loss, targets=np.zeros(sample.table.rows))
+    offsets = None if sample.offsets is None else sample.offsets[:, :1].copy()
+    plain = replace(sample, loss=loss, targets=np.zeros(sample.table.rows), offsets=offsets)
     scores = problem.scores(mean, plain)
     plain = replace(plain, offsets=None)
     return (

@@ -59,6 +59,11 @@ class HeldOut(NamedTuple):
         outcomes, means = self.outcomes.select(kept), self.own_means[kept]
         return HeldOut(sample, outcomes, means, self.horizons[kept], self.splits[kept])
 
+    def scaled(self, factors: Floats) -> HeldOut:
+        """With the means multiplied."""
+        outcomes = self.outcomes._replace(means=factors * self.outcomes.means)
+        return self._replace(outcomes=outcomes, own_means=factors * self.own_means)
+
     def inputs(self, family: _core.Family, signals: Sequence[Floats]) -> Floats:
         exposures = self.outcomes.exposures
         rates = family.latent_rates(self.own_means, exposures)
@@ -110,20 +115,11 @@ class Shape:
         means = np.reshape([ramp.mean for ramp in self.ramps], (-1, 1))
         return np.vstack([standard[0] - (means * slopes).sum(axis=0), slopes])
 
-    def without_shift(self) -> tuple[Shape, float, float]:
-        """Takes out a shift that is linear in the log mean, as a slope and intercept for that."""
-        regression, raw = self.fitted.regression, self.coefficients()[:, SHIFT]
-        slope, intercept = 1 + float(raw[1:].sum()), float(raw[0])
-
-        def moved(ramp: Ramp) -> Ramp:
-            low, high = sorted(slope * end + intercept for end in (ramp.low, ramp.high))
-            mean, deviation = slope * ramp.mean + intercept, slope * ramp.deviation
-            return ramp._replace(low=low, high=high, mean=mean, deviation=deviation)
-
-        coefficients = regression.coefficients.copy()
-        coefficients[:, SHIFT] = 0
-        ramps = [moved(ramp) if ramp.input == _RATE else ramp for ramp in self.ramps]
-        return replace(self.with_coefficients(coefficients), ramps=ramps), slope, intercept
+    def shift_line(self) -> tuple[float, float]:
+        """The mean of the shift, and its slope along the latent rate."""
+        shift, *slopes = self.fitted.regression.coefficients[:, SHIFT].tolist()
+        pairs = zip(self.ramps, slopes, strict=True)
+        return shift, sum(own / ramp.deviation for ramp, own in pairs if ramp.effect == Effect.MEAN)
 
     def with_coefficients(self, coefficients: Floats) -> Shape:
         regression = replace(self.fitted.regression, coefficients=coefficients)
@@ -159,6 +155,12 @@ class ShapeLearner:
                 shape = informed if informed.fitted.beats(shape.fitted) else shape
         return _widening_ahead(replace(shape, fitted=shape.fitted.grown()))
 
+    def about_shifted_means(self, shape: Shape, rows: HeldOut) -> Shape:
+        """Fits the shape again without its shift, which the means of these rows now include."""
+        self.rows, self.shifts = rows, []
+        self.outcomes = self.outcomes._replace(means=rows.outcomes.means[self.kept])
+        return _widening_ahead(self._fit(shape.signals, shape))
+
     def _fit(self, signals: Sequence[Signal], earlier: Shape | None = None) -> Shape:
         inputs = self.rows.inputs(self.family, [signal.scores for signal in signals])
         ramps = _ramps(inputs, _TELLING_SPREAD * latent_spread(self.family, self.outcomes))
@@ -170,8 +172,7 @@ class ShapeLearner:
             if ramp.effect == Effect.HORIZON:
                 start.centres[position, SPREAD] = _USUAL_GROWTH * ramp.deviation
         if earlier is not None:
-            known = earlier.fitted.regression.coefficients
-            start = replace(start, coefficients=np.vstack([known, start.centres[len(known) :]]))
+            start = start.resuming(earlier.fitted.regression)
         return Shape(start.maximize(), ramps, signals)
 
     def _spread_signal(self, shape: Shape) -> Signal | None:

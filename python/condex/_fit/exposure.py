@@ -9,11 +9,13 @@ from condex._fit.sample import Sample
 from condex._typing import Floats
 
 
-def per_unit_exposure(sample: Sample, weights: Floats | None) -> tuple[Sample, Floats | None]:
+def per_unit_exposure(
+    sample: Sample, weights: Floats | None, outputs: slice
+) -> tuple[Sample, Floats | None]:
     """The whole table and its weights, such that a fit gives the mean at an exposure of one.
 
     Under a log link the exposure's logarithm is an offset. Otherwise the target becomes a rate,
-    whose variance falls as the exposure grows.
+    whose variance falls as the exposure grows. Without exposure, the `outputs` must be zero.
     """
     assert sample.schema.exposure is not None
     what = sample.schema.describe(sample.schema.exposure)
@@ -21,7 +23,7 @@ def per_unit_exposure(sample: Sample, weights: Floats | None) -> tuple[Sample, F
     targets = sample.targets.reshape(len(exposures), sample.loss.outputs)
     counts = np.ones(len(exposures)) if weights is None else weights
     exposed, counted = exposures > 0, counts > 0
-    kinds = [exposed & counted, ~exposed & counted & targets.any(axis=1), ~exposed]
+    kinds = [exposed & counted, ~exposed & counted & targets[:, outputs].any(axis=1), ~exposed]
     usable, impossible, unexposed = sample.team.sum(np.sum(kinds, axis=1))
     if impossible:
         raise ValueError(

@@ -35,7 +35,7 @@ _PRIORS = {
     Effect.CONSTANT: (3.0,   5.0,    3.0,  5.0, 3.0,  5.0,    1.0),
     Effect.MEAN:     (1.0,   0.5,    1.0,  1.0, 0.5,  0.3,    0.1),
     Effect.BEND:     (0.2,   0.15,   0.2,  0.2, 0.15, 0.1,    0.03),
-    Effect.EXPOSURE: (0.0,   0.2,    0.1,  0.0, 0.0,  0.0,    0.0),
+    Effect.EXPOSURE: (1.0,   0.2,    0.1,  0.0, 0.0,  0.0,    0.0),
     Effect.HORIZON:  (0.0,   0.1,    0.0,  0.0, 0.0,  0.0,    0.0),
     Effect.SIGNAL:   (0.2,   1.0,    1.0,  0.2, 0.3,  0.2,    0.2),
 }
@@ -103,6 +103,18 @@ class Regression:
             arrivals = -math.log(np.clip(zeros, least, 1 - least))
             centres[0, ZERO] = math.log(arrivals / np.median(believed_means(family, rows)))
         return cls(family, rows, covariates, centres, centres, shifts, jobs)
+
+    def resuming(self, earlier: Regression) -> Regression:
+        """With the family of an earlier fit, and its coefficients for the effects in both."""
+        centres = np.pad(self.centres, ((0, 0), (0, earlier.centres.shape[1] - _COMPONENTS)))
+        start = replace(self, family=earlier.family, coefficients=centres.copy(), centres=centres)
+        for effect in Effect:
+            new, old = (
+                [j for j, own in enumerate(fit.covariates.effects) if own == effect]
+                for fit in (self, earlier)
+            )
+            start.coefficients[new[: len(old)]] = earlier.coefficients[old[: len(new)]]
+        return replace(start, coefficients=np.where(start.deviations, start.coefficients, centres))
 
     @cached_property
     def parameters(self) -> Floats:
