@@ -146,7 +146,7 @@ def test_thousands_of_levels_are_learnt_and_unseen_ones_are_missing(make):
 @every_transformer
 def test_an_unseen_label_is_missing_among_thousands_of_levels(fit):
     frame = pd.DataFrame({"shop": [f"s{i}" for i in range(5000)], "x": np.arange(5000) % 7})
-    model = fit(frame, frame.x)
+    model = fit(frame.astype({"shop": "category"}), frame.x)
     found = answers(reloaded(model), pd.DataFrame({"shop": ["new", None, "s1"], "x": [1, 1, 5]}))
     assert_array_equal(found[0], found[1])
     assert np.isfinite(found).all()

@@ -7,9 +7,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import condex
+import onnx_outputs
 from condex import _core
 from condex._input.tables import open_table, read_for_fit
 
@@ -29,8 +30,13 @@ def written(style, numbers):
 
 QUANTITIES = ["{:.1f}", "${:,.2f}", "{:.2f}%", "{:.1f} kg", "{:.0f}kg", "€ {:.0f}", "USD {:.2f}"]
 QUANTITIES += ["({:,.0f})", "{:.2e}", "{:.0f} m2", "{:.1f}°C", "{:.0f} km/h", "R$ {:.2f}"]
+QUANTITIES += ["USD{:.2f}", "EUR {:.0f}", "kr {:.2f}", "Rs. {:,.0f}", "PLN {:.2f}", "{:.1f} m/s2"]
+QUANTITIES += ["{:.1f} out of 5", "{:.1f}/10", "{:.2f} ± 0.1", "{:.1f} L/100km", "approx. {:.1f}"]
+GAPS = ["TBD", "x", "not known", "#DIV/0!", "<5", "5000+", "inf"]
 DATE_STYLES = ["%d %b %Y", "%m/%d/%y", "%d-%b-%Y", "%Y-%m", "%H:%M:%S", "%d.%m.%Y", "%B %d, %Y"]
 DATE_STYLES += ["%I:%M %p", "%Y/%m/%d %H:%M", "%b-%y", "%G-W%V", "%a, %d %b %Y %T GMT", "%m/%Y"]
+DATE_STYLES += ["%Y%m%d", "%Y%m%d%H%M%S", "%G-W%V-%u", "%d. März %Y", "%d de enero de %Y"]
+DATE_STYLES += ["%F %T America/New_York", "%FT%T+01:00[Europe/Oslo]", "%d/%b/%Y:%T", "FY%Y Q1"]
 UNCONVERTED = {
     **{style: ("numbers", written(style, NUMBERS)) for style in QUANTITIES},
     **{style: ("dates", DATES.strftime(style)) for style in DATE_STYLES},
@@ -39,6 +45,10 @@ UNCONVERTED = {
         [f"{n:,.2f}".replace(",", " ").replace(".", ",") for n in NUMBERS],
     ),
     "hours": ("numbers", [f"{n // 60}h {n % 60}m" for n in WHOLE]),
+    "seconds": ("numbers", [f"{n // 3600}h {n // 60 % 60}m {n % 60}s" for n in WHOLE]),
+    "minutes": ("numbers", written("{:02} min", WHOLE % 60)),
+    "heights": ("numbers", [f"{4 + n % 3}'{n % 11}\"" for n in WHOLE]),
+    **{gap: ("numbers", [*map(str, WHOLE), gap]) for gap in GAPS},
     "one gap": ("numbers", [*map(str, range(5000)), "?"]),
     "ages": ("numbers", [*map(str, range(18, 80)), "N/A"]),
     "quarters": ("dates", DATES.to_period("Q").astype(str)),
@@ -46,6 +56,7 @@ UNCONVERTED = {
     "ISO with a gap": ("dates", [*DATES.astype(str), "?"]),
 }
 CODES = ["{}", "{:05}", "A{}", "SKU-{:06}", "store {}", "#{}", "{0:05}-{0:04}", "555-{0:03}-{0:04}"]
+CODES += ["INV {}", "9{:04}X", "{:04}-ABC", "2020{:04}", "Room {} (2.5 m)"]
 LABELS = {
     **{style: written(style, WHOLE) for style in CODES},
     "postcodes with a gap": [*written("9{:04}", WHOLE), "?"],
@@ -60,6 +71,10 @@ LABELS = {
     "bands": ["10-19", "20-29", "30-39"],
     "thresholds": ["<7.25", ">=7.25"],
     "terms": ["36 months", "60 months"],
+    "chromosomes": [*map(str, range(1, 23)), "X", "Y"],
+    "house numbers": [*map(str, WHOLE), "12B"],
+    "systems": [f"iOS {10 + n % 7}.{n % 3}" for n in WHOLE],
+    "versions": [f"release {n % 9}.{n % 7}.{n % 5}" for n in WHOLE],
     "doors": ["2", "3", "4", "5more"],
     "months": DATES.strftime("%b"),
 }
@@ -75,6 +90,44 @@ def test_numbers_and_dates_as_text_are_refused_unless_declared(kind, values):
 @pytest.mark.parametrize("values", LABELS.values(), ids=LABELS)
 def test_identifiers_and_postcodes_are_labels(values):
     assert column_of(values).levels.tolist() == sorted(set(values))
+
+
+def orders(rows, first=0):
+    x = np.random.default_rng(first).normal(size=rows)
+    return pd.DataFrame({"email": written("user{}@x.org", range(first, first + rows)), "x": x})
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        condex.BoostingRegressor(n_estimators=20),
+        condex.KernelRegressor(n_landmarks=20),
+        condex.Regressor(n_landmarks=20, time="x"),
+    ],
+    ids=type,
+)
+def test_an_identifier_is_neither_kept_nor_reported(estimator):
+    X, new = orders(300), orders(50, 300)
+    X.loc[::7, "email"] = None
+    model = estimator.fit(X, X.x).model_
+    assert b"@x.org" not in model.to_bytes()
+    loaded = condex.Model.from_bytes(model.to_bytes())
+    with warnings.catch_warnings(action="error"):
+        predictions = loaded.predict(new)
+        assert condex.diagnose(loaded, new, new.x).unseen == []
+        assert list(condex.effects(loaded, new, new.x)["email"]["bin"]) == ["(missing)"]
+    assert np.abs(predictions - new.x).mean() < 0.1
+    assert loaded.predict_one(new.iloc[0].to_dict()) == predictions[0]
+    assert_allclose(onnx_outputs.run(loaded, new)["prediction"], predictions, atol=1e-3)
+
+
+def test_labels_are_kept_if_they_repeat_or_are_declared():
+    emails = orders(300).email
+    assert len(column_of(emails, ["c"]).levels) == 300
+    assert len(column_of(emails.astype("category")).levels) == 300
+    halves = [pd.DataFrame({"c": emails[:150]}), pd.DataFrame({"c": emails[150:]})]
+    assert len(column_of(condex.Batches(halves)).levels) == 0
+    assert len(column_of(condex.Batches(halves * 2)).levels) == 300
 
 
 CITIES = ["Oslo", "New York", "Tromsø", "Łódź", "Αθήνα", "Київ", "Bern", "BERN"]

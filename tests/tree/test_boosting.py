@@ -73,7 +73,7 @@ def test_thousands_of_levels_are_learnt_and_identifiers_do_not_leak():
     signal_ = rng.standard_normal(5000)[codes]
     y = signal_ + 0.5 * rng.standard_normal(len(codes))
     frame = pd.DataFrame({"level": codes.astype(str), "id": np.arange(len(codes)).astype(str)})
-    model = regressor().fit(frame[:40_000], y[:40_000])
+    model = regressor(categorical_features=["id"]).fit(frame[:40_000], y[:40_000])
     assert rmse(signal_[40_000:], model.predict(frame[40_000:])) < 0.25
     assert model.feature_importances_[1] < 0.01
     unseen, missing = model.predict(pd.DataFrame({"level": ["new", None], "id": ["0", "0"]}))

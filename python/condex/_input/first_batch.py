@@ -29,7 +29,8 @@ def check_batch(
         # Other text than labels is dates.
         if (old := known.get(column)) is not None and (new := _lacking(old, labels)):
             what = f"column {names[column]!r} has labels that the first batch lacked"
-            if len(old) <= _FEW_LABELS:
+            is_identifier = old.is_text and len(old) == 0
+            if len(old) <= _FEW_LABELS and not is_identifier:
                 raise ValueError(f"{what}, such as {new[0]!r}; {_REMEDY} has every label")
             warnings.warn(f"{what}; they count as missing", stacklevel=4)
     if not fixed and (columns := np.flatnonzero(_starts_to_vary(first, ranges))).size:

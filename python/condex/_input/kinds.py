@@ -22,6 +22,10 @@ _FORM_NAMES = {
     Form.aware_date: "dates with a zone",
 }
 
+# An identifier has at least this many labels, and one for at least this share of its rows. Fewer
+# may be a table of one row for each level, which trees and kernels can fit.
+_MIN_IDENTIFIERS, _DISTINCT_SHARE = 256, 0.99
+
 # Each piece's columns, or None for a piece that is one matrix of numbers.
 type _Pieces = list[list[Column] | None]
 
@@ -53,26 +57,39 @@ def infer_schema(source: Source, listed: set[int]) -> tuple[_core.Table, _core.S
     ]
     table = source.join(tables) if source.pieces else tables[0]
     schema = _core.Schema(table, source.names or [], sorted(categorical))
-    for j, levels in schema.levels.items():
-        if not levels.is_text:
-            require_exact_labels(np.array(levels.tolist()), source.describe(j))
-        elif j not in categorical:
-            refuse_unconverted(list(map(str, levels.tolist())), source.describe(j))
 
     def parts(j: int) -> list[Column]:
         what, both = source.describe(j), zip(sources, pieces, strict=True)
         return [piece[j] if piece else own.column(j, what) for own, piece in both]
 
-    changed = {j: schema.column(j) for j in sorted((timed - categorical) | (ordered - listed))}
-    for j, column in changed.items():
+    changed = {}
+    for j, levels in schema.levels.items():
+        if not levels.is_text:
+            require_exact_labels(np.array(levels.tolist()), source.describe(j))
+        elif j not in categorical:
+            refuse_unconverted(list(map(str, levels.tolist())), source.describe(j))
+            if _is_identifier(len(levels), parts(j), team):
+                changed[j] = schema.column(j)
+                changed[j].levels = _core.Labels.of_texts([])
+    for j in sorted((timed - categorical) | (ordered - listed)):
+        changed[j] = schema.column(j)
         settle = _settle_order if j in ordered else _settle_time
-        settle(column, parts(j), team, source.describe(j))
+        settle(changed[j], parts(j), team, source.describe(j))
     return table, schema.with_columns(changed) if changed else schema
 
 
 def _unions(team: Team, *sets: set[Any]) -> list[set[Any]]:
     """Each set, joined with the other members'."""
     return [set().union(*alike) for alike in zip(*team.share(sets), strict=True)]
+
+
+def _is_identifier(labels: int, parts: Sequence[Column], team: Team) -> bool:
+    """Labels that do not repeat teach nothing, and a model that kept them would give them away."""
+    if labels < _MIN_IDENTIFIERS:
+        return False
+    texts = [part.values for part in parts if isinstance(part.values, Text)]
+    rows = sum(team.share(sum(np.count_nonzero(text.positions >= 0) for text in texts)))
+    return labels >= _DISTINCT_SHARE * rows
 
 
 def _convert_dates(pieces: _Pieces, candidates: set[int], team: Team) -> set[int]:
