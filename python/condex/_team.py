@@ -5,11 +5,7 @@ order, and all get the same answers. Members may be threads of one process, so m
 lock.
 """
 
-from typing import TypeVar
-
 from condex._typing import Array
-
-_Item = TypeVar("_Item")
 
 
 class Team:
@@ -24,7 +20,7 @@ class Team:
     def maximum(self, values: Array) -> Array:
         return values
 
-    def share(self, item: _Item) -> list[_Item]:
+    def share[T](self, item: T) -> list[T]:
         """Every member's item, in the members' order."""
         return [item]
 

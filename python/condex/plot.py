@@ -25,11 +25,11 @@ from condex._diagnostics.drawing import (
     styled_axes,
 )
 from condex._diagnostics.effect_tables import Effects
-from condex._diagnostics.features import Feature, Features, bin_feature, column_names, native_model
+from condex._diagnostics.features import Feature, Features, bin_feature, native_model
 from condex._diagnostics.report import Report
 from condex._diagnostics.survival import survival
 from condex._input.columns import to_array
-from condex._input.source import column_positions
+from condex._input.source import column_names, column_positions
 from condex._input.tables import open_table, take_columns
 from condex._input.vectors import read_numbers
 from condex._typing import ColumnLike, Floats, TableLike
@@ -209,10 +209,9 @@ def importances(
         raise ValueError(f"top must be a positive integer, not {top!r}")
     native = native_model(model)
     if X is not None and native is not None:
-        contributions = np.abs(native.explain(X, offset=0)[:, :-1])
-        if len(contributions) == 0:
+        if (table := native._reader.read(X)).rows == 0:
             raise ValueError("X has no rows")
-        sizes = contributions.mean(axis=0).reshape(native.n_features, -1).mean(axis=1)
+        sizes = native._contribution_sizes(table, native._n_jobs)
         names, measure = native.feature_names, "mean |contribution| to the raw score"
     elif X is None and hasattr(model, "feature_importances_"):
         sizes, measure = np.asarray(model.feature_importances_), "importance"

@@ -30,3 +30,11 @@ def test_only_parts_that_vary_are_checked():
     bins = report.features["at.month"].bins
     assert bins.labels[bins.means.argmax()] == "Dec"
     assert report.features["at.weekday"].verdict != "flag"
+
+
+def test_bins_of_days_end_on_whole_days():
+    days = pd.date_range("2024-01-01", periods=400)
+    X, y = pd.DataFrame({"day": days}), np.arange(400.0)
+    bins = condex.diagnose(DummyRegressor().fit(X, y), X, y).features["day"].bins
+    edges = [label.removeprefix("<= ") for label in bins.labels[:-1]]
+    assert edges == list(days[bins.rows.cumsum()[:-1] - 1].strftime("%F"))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 from sklearn import metrics
+from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
@@ -283,3 +284,12 @@ def test_names_and_labels_stay_text():
 def test_bad_input_is_refused(change, error, message):
     with pytest.raises(error, match=message):
         diagnose(**{"model": ZERO, "X": np.eye(3), "y": [1, 2, 3]} | change)
+
+
+def test_an_ordered_categorys_bins_keep_its_order():
+    ranks = np.arange(90) % 3
+    sizes = ["small", "medium", "large"]
+    X = pd.DataFrame({"size": pd.Categorical.from_codes(ranks, sizes, ordered=True)})
+    bins = diagnose(DummyRegressor().fit(X, ranks), X, ranks).features["size"].bins
+    assert bins.labels == sizes
+    assert bins.means == pytest.approx([-1, 0, 1])

@@ -112,6 +112,13 @@ def test_importances_put_the_largest_on_top():
     assert plot.importances(model).patches[-1].get_width() == model.feature_importances_.max()
 
 
+def test_importances_leave_out_an_exposure():
+    X = pd.DataFrame({"x": np.arange(60.0), "years": np.arange(60) % 3})
+    model = condex.BoostingRegressor("poisson", exposure="years").fit(X, X.x * X.years)
+    years, x = (bar.get_width() for bar in plot.importances(model, X).patches)
+    assert years == 0 < x
+
+
 def test_names_and_labels_are_never_parsed_as_mathematics():
     X, y, _ = smooth()
     frame = pd.DataFrame({BAD_MATH: X[:, 0], "kind": np.where(y > 0, BAD_MATH, "plain")})

@@ -9,6 +9,7 @@ import numpy as np
 from condex import _core
 from condex._input.columns import require_exact_labels
 from condex._input.labels import labels_of
+from condex._input.source import describe
 from condex._typing import Array, Floats
 
 # A node that no training row reached still needs a share in explanations.
@@ -66,7 +67,7 @@ def to_model(forest: ForeignForest) -> _core.Model:
     if forest.link == _core.Link.softmax and len(forest.intercept) == 2:
         forest = _as_logistic(forest)
     categories = {
-        j: _Category(levels, f"column {forest.names[j]!r}" if forest.names else f"column {j}")
+        j: _Category(levels, describe(forest.names, j))
         for j, levels in enumerate(forest.levels)
         if levels is not None
     }

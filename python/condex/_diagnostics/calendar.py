@@ -27,12 +27,7 @@ _PARTS = (
     Part("hour", _core.Operation.time_of_day, 1),
     Part("weekday", _core.Operation.weekday, 7, ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]),
     Part("day", _core.Operation.day_of_month, 31, first=1),
-    Part(
-        "month",
-        _core.Operation.month,
-        365,
-        _MONTHS,
-    ),
+    Part("month", _core.Operation.month, 365, _MONTHS),
 )
 
 

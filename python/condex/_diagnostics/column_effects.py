@@ -7,10 +7,10 @@ import numpy as np
 
 from condex import _core
 from condex._diagnostics.effect_tables import Effects, EffectTable
-from condex._diagnostics.features import Feature, bin_feature, column_names, native_model
+from condex._diagnostics.features import Feature, bin_feature, native_model
 from condex._diagnostics.outcomes import output_names, read_outcomes, read_row_weights
 from condex._diagnostics.rates import own_exposures
-from condex._input.source import column_positions
+from condex._input.source import column_names, column_positions
 from condex._input.tables import take_columns
 from condex._model import Model
 from condex._model.plain_rows import plain_rows, plain_values

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from condex._core import Form
 from condex._diagnostics.calendar import calendar_parts
 from condex._input.columns import Column, Text, as_dates
-from condex._input.source import Source, alignment, are_positions
+from condex._input.source import Source, alignment, column_names
 from condex._input.tables import open_table
 from condex._model import Model
 from condex._typing import Array, Floats, TableLike
@@ -55,10 +56,6 @@ def native_model(model: Any) -> Model | None:
     """The condex Model that `model` is or holds."""
     inner = getattr(model, "model_", model)
     return inner if isinstance(inner, Model) else None
-
-
-def column_names(names: list[str] | None, width: int) -> list[str]:
-    return names if names and not are_positions(names) else [f"column {j}" for j in range(width)]
 
 
 class Features:
@@ -115,8 +112,10 @@ def _feature(name: str, column: Column, is_category: bool) -> Feature:
     column = column if is_category else as_dates(column) or column
     values = column.values
     if isinstance(values, Text):
-        levels, codes = np.unique(np.array(values.dictionary, dtype=object), return_inverse=True)
-        return Feature(name, np.append(codes, np.nan)[values.positions], levels.tolist())
+        levels = list(dict.fromkeys([*map(str, chain(*column.orders)), *sorted(values.dictionary)]))
+        code_of = {level: code for code, level in enumerate(levels)}
+        codes = np.array([*map(code_of.get, values.dictionary), np.nan])
+        return Feature(name, codes[values.positions], levels)
     if not is_category:
         return Feature(name, values, is_date=not column.forms.isdisjoint(_DATES))
     numbers = np.unique(values[~np.isnan(values)])
@@ -129,7 +128,7 @@ def bin_feature(feature: Feature, most: int) -> Bins:
     values = np.ascontiguousarray(feature.values, np.float64)
     missing, codes = np.isnan(values), np.zeros(len(values), np.uint8)
     if feature.levels is None:
-        edges = _edges(np.sort(values[np.isfinite(values)]), most)
+        edges = _edges(np.sort(values[np.isfinite(values)]), most, feature.is_date)
         for edge in edges:  # With so few, this is quicker than a binary search.
             codes += (values > edge).view(np.uint8)
         labels = [f"<= {feature.show(edge)}" for edge in edges]
@@ -146,7 +145,7 @@ def bin_feature(feature: Feature, most: int) -> Bins:
     return Bins(feature, codes, edges, [*labels, "(missing)"])
 
 
-def _edges(ordered: Floats, most: int) -> Floats:
+def _edges(ordered: Floats, most: int, are_dates: bool) -> Floats:
     """Cuts between distinct values, each as short in writing as its neighbourhood allows."""
     distinct = np.r_[ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]]
     if len(distinct) <= most:
@@ -157,7 +156,14 @@ def _edges(ordered: Floats, most: int) -> Floats:
         below = ordered[places - 1]
         next_distinct = np.searchsorted(distinct, below, side="right").clip(max=len(distinct) - 1)
         above = np.maximum(distinct[next_distinct], ordered[places + len(ordered) // most // 4])
-    return np.unique([_roundest(low, high) for low, high in zip(below, above, strict=True)])
+    roundest = _roundest_date if are_dates else _roundest
+    return np.unique([roundest(low, high) for low, high in zip(below, above, strict=True)])
+
+
+def _roundest_date(low: float, high: float) -> float:
+    """The first whole day, or else hour or minute, in [low, high); or else `low`."""
+    starts = (-(-low // seconds) * seconds for seconds in (86400, 3600, 60))
+    return next((start for start in starts if start < high), low)
 
 
 def _roundest(low: float, high: float) -> float:

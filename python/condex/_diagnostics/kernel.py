@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from condex import _core
-from condex._diagnostics.features import column_names, native_model
+from condex._diagnostics.features import native_model
 from condex._diagnostics.outcomes import Outcomes
 from condex._diagnostics.patterns import FeatureCheck
 from condex._diagnostics.regions import Region, summarize
-from condex._input.source import alignment
+from condex._input.source import alignment, column_names
 from condex._input.tables import open_table
 from condex._typing import TableLike
 

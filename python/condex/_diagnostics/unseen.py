@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from condex._diagnostics.features import column_names, native_model
+from condex._diagnostics.features import native_model
+from condex._input.source import column_names
 from condex._typing import TableLike
 
 

@@ -17,7 +17,7 @@ from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
 from condex._fit.trees import UNLIMITED, Trees
 from condex._input.source import column_positions
-from condex._input.vectors import read_numbers, read_offsets
+from condex._input.vectors import read_numbers
 from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
@@ -202,15 +202,12 @@ class _Boosting(Supervised):
     ) -> Iterator[Floats]:
         """The output after each round. One round's scores are the next one's offsets."""
         model, jobs = self._fitted_model(), native_jobs(self.n_jobs)
-        table, offset = model._read(X, offset, type(self).__name__)
-        scores = read_offsets(offset, table.rows, model._core.outputs, "offset")
+        table, scores = model._read(X, offset, type(self).__name__)
         for done in range(1, self.n_estimators_ + 1):
             one_round = _core.forest_rounds(model._core, done - 1, done)
             scores = one_round.predict(table, scores, _core.Output.unit_scores, jobs)
             head = _core.forest_rounds(model._core, done, done)
-            values = head.predict(table, scores, output, jobs)
-            is_flat = values.shape[1] == 1 and not model._core.head.column_shaped
-            yield values[:, 0] if is_flat else values
+            yield model._shaped(head.predict(table, scores, output, jobs))
 
 
 def _row_hashes(data: _core.Dataset, problem: Problem) -> Array:

@@ -6,7 +6,6 @@ from condex import _core
 from condex._config import native_jobs
 from condex._estimators.base import ModelEstimator
 from condex._fit.sample import Sample
-from condex._input.vectors import read_offsets
 from condex._model.plain_rows import plain_rows
 from condex._typing import ColumnLike, Floats, TableLike
 
@@ -23,20 +22,16 @@ class Explainable(ModelEstimator):
         The shape is (rows, features + 1), with one more axis for several outputs.
         """
         model = self._fitted_model()
-        table, offset = model._read(X, offset, type(self).__name__)
-        offsets = read_offsets(offset, table.rows, model._core.outputs, "offset")
+        table, offsets = model._read(X, offset, type(self).__name__)
         return model._shaped(_core.explain(model._core, table, offsets, native_jobs(self.n_jobs)))
 
     @property
     def feature_importances_(self) -> Floats:
         """Each column's share of the mean size of `explain`'s contributions on training values."""
-        core, rows = self._fitted_model()._core, self._kept_rows
-        offsets = np.zeros((len(rows), core.outputs))
-        parts = _core.explain(core, _core.Table.dense(rows), offsets, native_jobs(self.n_jobs))
-        sizes: Floats = np.abs(parts[:, :-1]).sum(axis=(0, 2))
-        if core.schema.exposure is not None:
-            sizes[core.schema.exposure] = 0
-        return sizes / (sizes.sum() or 1)
+        model = self._fitted_model()
+        sizes = model._contribution_sizes(_core.Table.dense(self._kept_rows), self.n_jobs)
+        shares: Floats = sizes / (sizes.sum() or 1)
+        return shares
 
     def _keep_rows(self, sample: Sample) -> None:
         """Explaining them now would slow every fit, for the few that are asked.

@@ -287,8 +287,8 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         if not return_std:
             return super().predict(X, offset=offset)
         model, jobs = self._fitted_model(), native_jobs(self.n_jobs)
-        table, offset = model._read(X, offset, type(self).__name__)
-        means = model._run(table, offset, _core.Output.prediction, jobs)
+        table, offsets = model._read(X, offset, type(self).__name__)
+        means = model._run(table, offsets, _core.Output.prediction, jobs)
         errors = self._evidence.standard_errors(model._core, self.penalty_, table, jobs)
         return means, errors.reshape(means.shape) * (
             means if model._core.head.link == _core.Link.log else 1

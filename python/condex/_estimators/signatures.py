@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from inspect import cleandoc
-from typing import Any, TypeVar
-
-_Class = TypeVar("_Class", bound=type)
+from typing import Any
 
 
-def with_shared_doc(text: str) -> Callable[[_Class], _Class]:
+def with_shared_doc[Class: type](text: str) -> Callable[[Class], Class]:
     """Puts `text` in place of `{shared}` in a class's docstring."""
 
-    def document(estimator: _Class) -> _Class:
+    def document(estimator: Class) -> Class:
         # A docstring has lost its indentation, and `text` has not.
         estimator.__doc__ = cleandoc(estimator.__doc__ or "").replace("{shared}", cleandoc(text))
         return estimator

@@ -65,6 +65,11 @@ def are_positions(names: list[str] | None) -> bool:
     return not names or (names[0] == "0" and names == position_names(len(names)))
 
 
+def column_names(names: list[str] | None, width: int) -> list[str]:
+    """What to call the columns in a report."""
+    return names if names and not are_positions(names) else [f"column {j}" for j in range(width)]
+
+
 def alignment(wanted: list[str] | None, present: list[str] | None) -> list[int] | None:
     """Where each wanted column is among those present, or None to take them by position.
 

@@ -83,9 +83,7 @@ class Model(_core.RowPredictor, DistributionQueries):
 
         The shape is (rows, features + 1), with one more axis for several outputs.
         """
-        table, offset = self._read(X, offset)
-        offsets = read_offsets(offset, table.rows, self._outputs, "offset")
-        return self._shaped(_core.explain(self._core, table, offsets, self._jobs))
+        return self._shaped(_core.explain(self._core, *self._read(X, offset), self._jobs))
 
     def gradient(self, X: TableLike, *, offset: ColumnLike | None = None) -> Floats:
         """The prediction's slope along each numeric column; for a classifier, a probability's.
@@ -93,9 +91,7 @@ class Model(_core.RowPredictor, DistributionQueries):
         The shape is (rows, features), with one more axis for several outputs. A forest adds no
         slope, and labels, missing values and numbers beyond a kernel's clamp have none.
         """
-        table, offset = self._read(X, offset)
-        offsets = read_offsets(offset, table.rows, self._outputs, "offset")
-        return self._shaped(_core.gradient(self._core, table, offsets, self._jobs))
+        return self._shaped(_core.gradient(self._core, *self._read(X, offset), self._jobs))
 
     def tree_table(self) -> dict[str, Array]:
         """The trees as columns that `pandas.DataFrame` takes, with a row for each node."""
@@ -133,17 +129,26 @@ class Model(_core.RowPredictor, DistributionQueries):
 
     def _read(
         self, X: TableLike, offset: ColumnLike | None, owner: str = "the model"
-    ) -> tuple[_core.Table, ColumnLike | None]:
-        """X's table, and the offset's values if it names a column."""
+    ) -> tuple[_core.Table, Floats | None]:
+        """X's table, and an offset for each row and output."""
         if offset is not None:
             X, [offset] = take_columns(X, {"offset": offset})
-        return self._reader.read(X, owner), offset
+        table = self._reader.read(X, owner)
+        return table, read_offsets(offset, table.rows, self._outputs, "offset")
 
     def _run(
-        self, table: _core.Table, offset: ColumnLike | None, output: _core.Output, jobs: int
+        self, table: _core.Table, offsets: Floats | None, output: _core.Output, jobs: int
     ) -> Floats:
-        offsets = read_offsets(offset, table.rows, self._outputs, "offset")
         return self._shaped(self._core.predict(table, offsets, output, jobs))
+
+    def _contribution_sizes(self, table: _core.Table, n_jobs: int | None) -> Floats:
+        """The mean size of each column's contributions. The exposure is no feature, so has none."""
+        offsets = np.zeros((table.rows, self._outputs))
+        parts = _core.explain(self._core, table, offsets, native_jobs(n_jobs))
+        sizes: Floats = np.abs(parts[:, :-1]).mean(axis=(0, 2))
+        if (exposure := self._core.schema.exposure) is not None:
+            sizes[exposure] = 0
+        return sizes
 
     def _shaped(self, values: Floats) -> Floats:
         """Without the last axis if there is one output, unless y was fitted as a column."""
@@ -153,9 +158,7 @@ class Model(_core.RowPredictor, DistributionQueries):
     def _distributions(
         self, X: TableLike, offset: ColumnLike | None, owner: str = "the model"
     ) -> RowDistributions:
-        table, offset = self._read(X, offset, owner)
-        offsets = read_offsets(offset, table.rows, self._outputs, "offset")
-        return RowDistributions(self._core, table, offsets, self._jobs)
+        return RowDistributions(self._core, *self._read(X, offset, owner), self._jobs)
 
     def _transform(self, X: TableLike, jobs: int, owner: str = "the model") -> Array:
         X = in_batches_if_on_disk(X)

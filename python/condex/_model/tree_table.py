@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condex import _core
-from condex._input.source import are_positions
+from condex._input.source import column_names
 from condex._typing import Array, Floats
 
 if TYPE_CHECKING:
@@ -42,12 +42,8 @@ class _Features:
     """The name of each input column and derived feature, and its labels if it has any."""
 
     def __init__(self, schema: _core.Schema) -> None:
-        inputs = range(schema.width)
-        names = schema.names
-        self.names = (
-            names if names and not are_positions(names) else [f"column {j}" for j in inputs]
-        )
-        self.labels = [schema.column(j).levels.tolist() for j in inputs]
+        self.names = column_names(schema.names, schema.width)
+        self.labels = [schema.column(j).levels.tolist() for j in range(schema.width)]
         # For each feature that is a number for each level of another: that other, and the numbers.
         self.lookups: dict[int, tuple[int, Floats]] = {}
         for j, feature in enumerate(schema.features, schema.width):
