@@ -111,7 +111,9 @@ class Effect {
     const Eigen::ArrayXd widths = all.tail(cells) - all.head(cells);
     const Matrix rises = scores.bottomRows(cells) - scores.topRows(cells);
     slopes_ = rises.array().abs().rowwise().mean() / widths;
-    usual_slope_ = (slopes_ * (widths / widths.sum()).sqrt()).matrix().stableNorm();
+    // Eigen's stableNorm would copy an expression to a buffer that is less aligned than it claims.
+    const Vector weighted = slopes_ * (widths / widths.sum()).sqrt();
+    usual_slope_ = weighted.stableNorm();
   }
 
   // The mean of the score's range.
