@@ -23,8 +23,17 @@ std::string printed(double number) {
 
 std::string in_quotes(std::string_view text) { return concat("'", text, "'"); }
 
+// Text that kept no levels, such as an id. Every value of it is new, and none changes an answer.
+bool is_ignored(const Column& column) {
+  return column.levels.is_text() && column.levels.size() == 0;
+}
+
+bool is_strict(const Schema& schema, Index column) {
+  return schema.strict() && !is_ignored(schema[column]);
+}
+
 void check_missing(const Schema& schema, Index column) {
-  if (!schema.strict() || schema[column].had_missing) return;
+  if (!is_strict(schema, column) || schema[column].had_missing) return;
   fail(schema.describe(column), " has a missing value, which training never had", kStrict);
 }
 
@@ -146,14 +155,15 @@ void check_number(const Schema& schema, Index column, double number) {
     fail(schema.describe(column), " held dates at fit, but now holds ", printed(number),
          ", which is no likely date in seconds since 1970; pass dates, ISO 8601 text or seconds");
   }
-  if (schema.strict() && described.has_labels() && std::isnan(described.levels.code(number))) {
+  if (is_strict(schema, column) && described.has_labels() &&
+      std::isnan(described.levels.code(number))) {
     refuse_label(schema, column, printed(number));
   }
 }
 
 double code_checked_text(const Schema& schema, Index column, std::string_view text) {
   const double code = schema.code_text(column, text);
-  if (std::isnan(code) && schema.strict()) {
+  if (std::isnan(code) && is_strict(schema, column)) {
     if (schema[column].has_labels()) refuse_label(schema, column, in_quotes(text));
     check_missing(schema, column);
   }
@@ -164,7 +174,7 @@ std::vector<Index> checked_columns(const Schema& schema) {
   std::vector<Index> columns;
   for (Index j = 0; j < schema.width(); ++j) {
     const bool can_be_new = schema[j].has_labels() || !schema[j].had_missing;
-    if (guards_seconds(schema[j]) || (schema.strict() && can_be_new)) columns.push_back(j);
+    if (guards_seconds(schema[j]) || (is_strict(schema, j) && can_be_new)) columns.push_back(j);
   }
   return columns;
 }
@@ -178,7 +188,7 @@ void check_table(const Table& table, const Schema& schema, std::span<const Index
       if (schema.strict() && missing[j] != 0) check_missing(schema, j);
       const bool is_plain =
           guards_seconds(schema[j]) && std::ranges::find(converted, j) == converted.end();
-      if (is_plain || (schema.strict() && (schema[j].has_labels() || piece.text_column(j)))) {
+      if (is_plain || (is_strict(schema, j) && (schema[j].has_labels() || piece.text_column(j)))) {
         check_column(piece, schema, j);
       }
     }
@@ -194,6 +204,7 @@ std::vector<UnseenLabels> mostly_unseen(const Table& table, const Schema& schema
   std::vector<UnseenLabels> found;
   if (table.rows < kMinLabels) return found;
   for (const Index j : schema.categories()) {
+    if (is_ignored(schema[j])) continue;
     const LabelCount glance = count_labels(table, schema, j, kGlance);
     if (4 * glance.unseen() < glance.labels()) continue;
     const LabelCount look = count_labels(table, schema, j, kLook);
