@@ -111,7 +111,7 @@ def test_an_identifier_is_neither_kept_nor_reported(estimator):
     X.loc[::7, "email"] = None
     model = estimator.fit(X, X.x).model_
     assert b"@x.org" not in model.to_bytes()
-    loaded = condex.Model.from_bytes(model.to_bytes())
+    loaded = condex.Model.from_bytes(model.to_bytes(), strict=True)
     with warnings.catch_warnings(action="error"):
         predictions = loaded.predict(new)
         assert condex.diagnose(loaded, new, new.x).unseen == []

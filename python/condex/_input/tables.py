@@ -106,8 +106,7 @@ class TableReader:
         self._names = schema.names
         self._text = {j for j, levels in schema.levels.items() if levels.is_text}
         self._schema = schema
-        # An identifier is text without levels, and its labels are expected to be new.
-        self._labelled = {j for j, own in schema.levels.items() if len(own) or not own.is_text}
+        self._has_labels = bool(schema.levels)
         self._checked_columns = frozenset(_core.checked_columns(schema))
         self._strict = schema.strict
         self._accepted: set[tuple[int, frozenset[_core.Form]]] = set()
@@ -116,8 +115,8 @@ class TableReader:
     def read(self, X: TableLike, owner: str = "the model") -> _core.Table:
         """Warns of each column whose labels are mostly unseen."""
         table = self._read_table(X, owner)
-        if self._labelled:
-            for j, _, example in self._unseen(table):
+        if self._has_labels:
+            for j, _, example in _core.mostly_unseen(table, self._schema):
                 warnings.warn(
                     f"most rows of {self._schema.describe(j)} have a label that training never "
                     f"had, such as {example}, and count as missing. Check their spelling, or drop "
@@ -128,10 +127,7 @@ class TableReader:
 
     def mostly_unseen(self, X: TableLike) -> list[tuple[int, float, str]]:
         """For each column that `read` warns of: its position, the unseen share and an example."""
-        return self._unseen(self._read_table(X, "the model"))
-
-    def _unseen(self, table: _core.Table) -> list[tuple[int, float, str]]:
-        return [own for own in _core.mostly_unseen(table, self._schema) if own[0] in self._labelled]
+        return _core.mostly_unseen(self._read_table(X, "the model"), self._schema)
 
     def _read_table(self, X: TableLike, owner: str) -> _core.Table:
         # The commonest input, which needs no description.
