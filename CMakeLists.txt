@@ -9,11 +9,10 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/lib")
+include(cmake/platform.cmake)
 
 find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
-find_package(OpenMP REQUIRED)
 execute_process(
   COMMAND ${Python_EXECUTABLE} -c
           "from importlib.metadata import distribution as d; print(d('cmeel-eigen').locate_file('cmeel.prefix'))"
@@ -40,13 +39,19 @@ endfunction()
 set(condex_common_headers <Eigen/Core> <algorithm> <memory> <optional> <span> <sstream> <variant>)
 
 # The layers that serve a model, those that fit one, and the hot loops.
-condex_sources(serving_sources base simd linalg objective data model io serving explain)
+condex_sources(serving_sources base base/platform simd linalg objective data model io serving explain)
 condex_sources(learner_sources kernel kernel/* linear nystroem tree)
 condex_sources(loop_sources simd/loops)
 condex_sources(c_sources bindings/c)
 
+# The one file that sees OpenMP.
+list(FILTER serving_sources EXCLUDE REGEX "/base/cpus.cpp$")
+add_library(condex_cpus OBJECT cpp/base/cpus.cpp)
+target_link_libraries(condex_cpus PRIVATE
+  condex_options ${condex_system_libraries} $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+
 add_library(condex_serving STATIC ${serving_sources})
-target_link_libraries(condex_serving PUBLIC condex_options PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(condex_serving PUBLIC condex_options PRIVATE condex_cpus)
 target_precompile_headers(condex_serving PRIVATE ${condex_common_headers})
 
 # The hot loops, once for each instruction set. Each copy is a shared object that exports one
@@ -56,12 +61,11 @@ function(condex_loops target instruction_set)
   target_compile_options(${target} PRIVATE ${condex_flags_${instruction_set}} -Wno-ignored-attributes)
   target_compile_definitions(${target} PRIVATE CONDEX_LOOPS=condex_loops_${instruction_set})
   target_link_libraries(${target} PRIVATE condex_options)
-  target_link_options(${target} PRIVATE
-    -Wl,--version-script=${PROJECT_SOURCE_DIR}/cpp/simd/loops/exports.map)
+  condex_export_only(${target} condex_loops_*)
 endfunction()
 
 set(condex_instruction_sets baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(condex_x86_64)
   list(APPEND condex_instruction_sets avx2 avx512)
   # cpp/simd/loops.cpp checks the CPU for each of these.
   set(condex_flags_avx2 -mavx2 -mfma)
@@ -74,20 +78,20 @@ endif()
 foreach(name IN LISTS condex_instruction_sets)
   condex_loops(condex_${name} ${name})
   target_link_libraries(condex_serving PRIVATE condex_${name})
-  install(TARGETS condex_${name} LIBRARY DESTINATION condex/lib)
+  condex_install_loops(condex_${name})
 endforeach()
 
 # The C library.
 add_library(condex SHARED ${c_sources})
 target_link_libraries(condex PRIVATE condex_serving)
-target_link_options(condex PRIVATE
-  -Wl,--no-undefined -Wl,--version-script=${PROJECT_SOURCE_DIR}/cpp/bindings/c/exports.map)
-install(TARGETS condex LIBRARY DESTINATION condex/lib)
+condex_export_only(condex condex_*)
+target_link_options(condex PRIVATE $<$<PLATFORM_ID:Linux>:-Wl,--no-undefined>)
+install(TARGETS condex DESTINATION condex/lib)
 install(FILES cpp/bindings/c/condex.h DESTINATION condex/include)
 install(FILES cpp/bindings/c/condexConfig.cmake DESTINATION condex/lib/cmake/condex)
 
 add_library(condex_learners STATIC ${learner_sources})
-target_link_libraries(condex_learners PUBLIC condex_serving PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(condex_learners PUBLIC condex_serving)
 target_precompile_headers(condex_learners REUSE_FROM condex_serving)
 
 condex_sources(sources bindings)

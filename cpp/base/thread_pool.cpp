@@ -1,7 +1,5 @@
 #include "base/thread_pool.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -12,6 +10,7 @@
 #include <vector>
 
 #include "base/cpus.hpp"
+#include "base/platform.hpp"
 
 namespace condex {
 namespace {
@@ -59,18 +58,26 @@ class alignas(64) Sleeper {
 
 thread_local bool inside_share = false;
 
-// One thread, and the share that it is offered. The public methods are for the caller.
+// The share that one thread is offered. `serve` is for that thread, and the rest for the caller.
 class alignas(64) Worker {
  public:
-  Worker(int number, Sleeper& caller) {
-    try {
-      thread_ = std::jthread(&Worker::serve, this, number, std::ref(caller), pthread_self());
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-      // The system allows no more threads, so the caller will take every offer back.
+  void serve(int number, const std::shared_ptr<Sleeper>& caller, platform::ThreadId caller_id) {
+    inside_share = true;
+    use_cpus_of(caller_id);
+    const auto wanted = [&] { return state_ == State::offered || closed_; };
+    while (!closed_) {
+      if (!spin_until(wanted)) {
+        sleeper_.sleep_unless(wanted);
+        use_cpus_of(caller_id);
+      }
+      if (!take(State::running)) continue;
+      (*work_)(number, number);
+      state_ = State::idle;
+      caller->wake();
     }
   }
 
-  ~Worker() {
+  void close() {
     closed_ = true;
     sleeper_.wake();
   }
@@ -93,34 +100,30 @@ class alignas(64) Worker {
     return state_ == expected && state_.compare_exchange_strong(expected, next);
   }
 
-  void serve(int number, Sleeper& caller, pthread_t calling_thread) {
-    inside_share = true;
-    use_cpus_of(calling_thread);
-    const auto wanted = [&] { return state_ == State::offered || closed_; };
-    while (!closed_) {
-      if (!spin_until(wanted)) {
-        sleeper_.sleep_unless(wanted);
-        use_cpus_of(calling_thread);
-      }
-      if (!take(State::running)) continue;
-      (*work_)(number, number);
-      state_ = State::idle;
-      caller.wake();
-    }
-  }
-
   std::atomic<State> state_ = State::idle;
   std::atomic<bool> closed_ = false;
   const Share* work_ = nullptr;
   Sleeper sleeper_;
-  std::jthread thread_;
 };
 
 class ThreadPool {
  public:
+  ThreadPool() = default;
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool() {
+    for (const auto& worker : workers_) worker->close();
+    for (std::thread& thread : threads_) platform::release(thread);
+  }
+
   void grow(int shares) {
     for (int i = static_cast<int>(workers_.size()) + 1; i < shares; ++i) {
-      workers_.push_back(std::make_unique<Worker>(i, caller_));
+      workers_.push_back(std::make_shared<Worker>());
+      try {
+        threads_.emplace_back(&Worker::serve, workers_.back(), i, caller_, platform::this_thread());
+      } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+        // The system allows no more threads, so the caller will take every offer back.
+      }
     }
   }
 
@@ -132,22 +135,23 @@ class ThreadPool {
     }
     for (int i = 1; i < shares; ++i) {
       const auto done = [&] { return worker(i).idle(); };
-      while (!spin_until(done)) caller_.sleep_unless(done);
+      while (!spin_until(done)) caller_->sleep_unless(done);
     }
   }
 
  private:
   Worker& worker(int number) { return *workers_[number - 1]; }
 
-  Sleeper caller_;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  std::shared_ptr<Sleeper> caller_ = std::make_shared<Sleeper>();
+  std::vector<std::shared_ptr<Worker>> workers_;
+  std::vector<std::thread> threads_;
 };
 
 thread_local std::unique_ptr<ThreadPool> own_pool;
 // A forked child has none of its parent's workers, so it can neither use nor join them.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-[[maybe_unused]] const int kForkHandler =
-    pthread_atfork(nullptr, nullptr, [] { std::ignore = own_pool.release(); });
+[[maybe_unused]] const bool kHandlesFork =
+    platform::after_fork([] { std::ignore = own_pool.release(); });
 
 }  // namespace
 

@@ -74,9 +74,9 @@ Model with_threshold(const Model& model, std::optional<double> threshold) {
 void raise_os_error(std::exception_ptr thrown) {
   try {
     if (thrown) std::rethrow_exception(std::move(thrown));
-  } catch (const std::filesystem::filesystem_error& error) {
+  } catch (const FileError& error) {
     errno = error.code().value();
-    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path().c_str());
   }
 }
 

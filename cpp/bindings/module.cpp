@@ -1,6 +1,8 @@
 #include <string>
 
+#include "base/cpus.hpp"
 #include "base/errors.hpp"
+#include "base/platform.hpp"
 #include "base/resources.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/checks.hpp"
@@ -51,9 +53,11 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_set", simd::instruction_set);
   module.def("supported_instruction_sets", simd::supported_instruction_sets);
   module.def("threads", [](int jobs) { return Executor(jobs).threads(); }, "jobs"_a);
-  module.def("cpu_quota", [](const std::string& root) { return cpu_quota(root); }, "root"_a);
+  module.def(
+      "cpu_quota", [](const std::string& root) { return platform::cpu_quota(root); }, "root"_a);
   module.def("require_memory", require_memory, "bytes"_a, "job"_a, "remedy"_a);
   module.attr("compiler") = __VERSION__;
+  module.attr("has_openmp") = has_openmp();
 
   bind_objective(module);
   bind_data(module);

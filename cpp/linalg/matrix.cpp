@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/pages.hpp"
+#include "base/platform.hpp"
 #include "simd/loops.hpp"
 
 namespace condex {
@@ -70,7 +70,7 @@ void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Exec
 
 Matrix large_matrix(Index rows, Index cols) {
   Matrix matrix(rows, cols);
-  prefer_huge_pages(matrix.data(), matrix.size() * sizeof(double));
+  platform::prefer_huge_pages(matrix.data(), matrix.size() * sizeof(double));
   return matrix;
 }
 

@@ -17,6 +17,7 @@ def show_config() -> None:
     print(f"condex {__version__}, built with compiler {_core.compiler}")
     print(f"instruction set: {_core.instruction_set()} (this CPU runs: {supported})")
     print(f"threads: {_core.threads(0)}")
+    print(f"OpenMP: {'yes' if _core.has_openmp else 'none, so threadpoolctl sets no limit'}")
 
 
 def c_api_prefix() -> str:

@@ -12,7 +12,7 @@ target_link_options(condex_sanitizers INTERFACE ${sanitizers})
 target_link_libraries(condex_sanitizers INTERFACE condex_options)
 
 add_library(sanitized_core STATIC ${serving_sources} ${learner_sources} ${c_sources})
-target_link_libraries(sanitized_core PUBLIC condex_sanitizers PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(sanitized_core PUBLIC condex_sanitizers PRIVATE condex_cpus)
 target_precompile_headers(sanitized_core PRIVATE ${condex_common_headers})
 
 foreach(name IN LISTS condex_instruction_sets)
@@ -35,4 +35,3 @@ add_custom_target(sanitized DEPENDS fuzz_reader sanitized_extension)
 pybind11_add_module(_internals MODULE NO_EXTRAS internals.cpp)
 target_link_libraries(_internals PRIVATE condex_learners)
 target_compile_options(_internals PRIVATE -O0)
-set_target_properties(_internals PROPERTIES SUFFIX .so)

@@ -2,13 +2,13 @@
 // statuses.
 #pragma once
 
-#include <filesystem>
 #include <new>
 #include <string_view>
 #include <vector>
 
 #include "bindings/c/condex.h"
 #include "data/table.hpp"
+#include "io/file.hpp"
 #include "model/model.hpp"
 
 struct condex_model {  // NOLINT(readability-identifier-naming): the C name.
@@ -31,7 +31,7 @@ condex_status guarded(const Action& action) noexcept {
     return report(CONDEX_ERROR_INPUT, error.what());
   } catch (const FormatError& error) {
     return report(CONDEX_ERROR_FORMAT, error.what());
-  } catch (const std::filesystem::filesystem_error& error) {
+  } catch (const FileError& error) {
     return report(CONDEX_ERROR_FILE, error.what());
   } catch (const std::bad_alloc&) {
     return report(CONDEX_ERROR_MEMORY, "there is not enough memory");

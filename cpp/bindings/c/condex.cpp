@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -49,6 +50,11 @@ condex_label label_of(const Labels& labels, std::size_t position, const char* wh
   const Index at = checked_position(position, labels.size(), what);
   if (!labels.is_text()) return {nullptr, 0, labels.numbers()[at]};
   return {labels.texts()[at].c_str(), labels.texts()[at].size(), static_cast<double>(at)};
+}
+
+Model from_file(const char* path) {
+  const std::string_view utf8 = required(path, "path");
+  return load(std::u8string(utf8.begin(), utf8.end()));
 }
 
 template <class Reader>
@@ -112,7 +118,7 @@ using namespace condex;
 const char* condex_error_message() { return last_message.data(); }
 
 condex_status condex_load(const char* path, condex_model** model) {
-  return create(model, [&] { return load(required(path, "path")); });
+  return create(model, [&] { return from_file(path); });
 }
 
 condex_status condex_load_memory(const void* bytes, size_t size, condex_model** model) {
@@ -120,7 +126,7 @@ condex_status condex_load_memory(const void* bytes, size_t size, condex_model** 
 }
 
 condex_status condex_load_strict(const char* path, condex_model** model) {
-  return create(model, [&] { return load(required(path, "path")).with_strict(); });
+  return create(model, [&] { return from_file(path).with_strict(); });
 }
 
 condex_status condex_load_memory_strict(const void* bytes, size_t size, condex_model** model) {

@@ -14,7 +14,13 @@
 /* NOLINTBEGIN: this is C. */
 #include <stddef.h>
 
+#if !defined(_WIN32)
 #define CONDEX_API __attribute__((visibility("default")))
+#elif defined(condex_EXPORTS)
+#define CONDEX_API __declspec(dllexport)
+#else
+#define CONDEX_API __declspec(dllimport)
+#endif
 
 #ifdef __cplusplus
 extern "C" {

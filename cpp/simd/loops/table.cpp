@@ -1,4 +1,5 @@
 #include "simd/loops/table.hpp"
+#include "base/platform/export.hpp"
 
 #include <algorithm>
 #include <array>
@@ -66,7 +67,7 @@ void softplus_in_place(double* values, Index count) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const Loops* CONDEX_LOOPS() {
+extern "C" [[CONDEX_EXPORT]] const Loops* CONDEX_LOOPS() {
   static const Loops table{
       .f32 = kernel_loops<float>(),
       .f64 = kernel_loops<double>(),
