@@ -65,7 +65,7 @@ def test_no_block_is_overlooked_and_commands_exist(page):
     text = page.read_text()
     special = {"api.md": {"pycon"}, "c-api.md": {"c"}}.get(page.name, set())
     assert {tag for tag, _ in BLOCK.findall(text)} <= {"python", "sh", "text", *special}
-    tasks = re.findall(r"^  (\w+)\)$", (ROOT / "run").read_text(), re.MULTILINE)
+    tasks = re.findall(r"^  \./run (\w+)", (ROOT / ".ci" / "tasks.py").read_text(), re.MULTILINE)
     assert set(re.findall(r"\./run (\w+)", text)) <= set(tasks)
     for name in re.findall(r"\./run bench ([a-z_]+)", text):
         assert (ROOT / "bench" / f"{name}.py").exists()
