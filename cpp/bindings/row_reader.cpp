@@ -118,7 +118,8 @@ inline double RowReader::code_number(Index column, double number) const {
 double RowReader::code_special(Index column, double number) const {
   const Column& described = (*schema_)[column];
   if (described.levels.is_text() && !std::isnan(number)) {
-    fail(schema_->describe(column), " held text at fit, but now holds numbers");
+    fail(schema_->describe(column), " held text at fit, but now holds numbers; ",
+         "pass it as text, for example with dtype=str in read_csv");
   }
   check_number(*schema_, column, number);
   return described.has_labels() ? described.levels.code(number) : number;

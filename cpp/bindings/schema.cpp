@@ -133,7 +133,6 @@ void bind_schema(py::module_& module) {
            "table"_a, "names"_a, "categorical"_a)
       .def_property_readonly("width", &Schema::width)
       .def_property_readonly("coded_width", &Schema::coded_width)
-      .def_property_readonly("typed", &Schema::typed)
       .def_property_readonly("strict", &Schema::strict)
       .def_property_readonly("exposure", &Schema::exposure)
       .def_property_readonly("dates", dates_of)

@@ -132,7 +132,9 @@ void check_form(const Schema& schema, Index column, Form form) {
   if (form == Form::number) return;
   const bool is_date = form != Form::duration;
   const char* now = is_date ? ", but now holds dates" : ", but now holds durations";
-  if (described.levels.is_text()) fail(schema.describe(column), " held text at fit", now);
+  if (described.levels.is_text()) {
+    fail(schema.describe(column), " held text at fit", now, "; pass it as text, written as at fit");
+  }
   if (described.kind == ColumnKind::number && schema.typed()) {
     fail(schema.describe(column), " held numbers at fit", now,
          "; convert them as at fit, or fit on them as they are");

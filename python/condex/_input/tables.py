@@ -177,7 +177,8 @@ class TableReader:
         if not isinstance(column, Text):
             if not np.isnan(column).all():
                 raise ValueError(
-                    f"{source.describe(position)} held text at fit, but now holds numbers"
+                    f"{source.describe(position)} held text at fit, but now holds numbers; "
+                    "pass it as text, for example with dtype=str in read_csv"
                 )
         elif column.dictionary[0].startswith(("(", "[")):
             return Text(column.positions, [self.respell(j, label) for label in column.dictionary])

@@ -104,7 +104,6 @@ class Schema:
     names: Final[list[str] | None]
     levels: Final[dict[int, Labels]]
     dates: Final[list[int]]
-    typed: Final[bool]
     strict: Final[bool]
     exposure: Final[int | None]
     def with_columns(self, changes: Mapping[int, Column]) -> Schema: ...
