@@ -111,9 +111,8 @@ class Effect {
     const Eigen::ArrayXd widths = all.tail(cells) - all.head(cells);
     const Matrix rises = scores.bottomRows(cells) - scores.topRows(cells);
     slopes_ = rises.array().abs().rowwise().mean() / widths;
-    // Eigen's stableNorm would copy an expression to a buffer that is less aligned than it claims.
-    const Vector weighted = slopes_ * (widths / widths.sum()).sqrt();
-    usual_slope_ = weighted.stableNorm();
+    // Eigen's stableNorm would copy a vector to a buffer that is less aligned than it claims.
+    usual_slope_ = (slopes_ * (widths / widths.sum()).sqrt()).matrix().hypotNorm();
   }
 
   // The mean of the score's range.
