@@ -85,9 +85,11 @@ double Region::distance(const double* point) const {
 }
 
 double Region::standard_error(const double* point) const {
-  // From nothing at the margin, it soon rises to the whole distance.
+  // From nothing at the margin, it soon rises to the distance from the rows themselves, which lie
+  // about a margin inside the corners of their boxes.
+  constexpr double kOnset = 8;
   const double away = distance(point);
-  return away > margin ? std::min({3 * (away - margin), away, max_error}) : 0;
+  return away > margin ? std::min({kOnset * (away - margin), away + margin, max_error}) : 0;
 }
 
 Distribution::Distribution(Law law, std::vector<double> calibration)

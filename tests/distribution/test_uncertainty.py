@@ -52,8 +52,7 @@ def test_intervals_widen_in_a_hole_that_no_one_column_shows(mean):
     model = ConditionalDistribution(REGRESSORS[mean]()).fit(X[~hole][:900], y[~hole][:900])
     assert 0.86 < covered(model, X[~hole][900:], y[~hole][900:]) < 0.95
     assert width(model, X[hole]).mean() > 2 * width(model, X[~hole]).mean()
-    # The hole hides a peak, which only a smooth model half expects.
-    assert covered(model, X[hole], y[hole]) > {"kernel": 0.75, "boosting": 0.5}[mean]
+    assert covered(model, X[hole], y[hole]) > 0.75
 
 
 def random_walks(series, seed=0):
