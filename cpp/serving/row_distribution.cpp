@@ -1,6 +1,7 @@
 #include "serving/row_distribution.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -99,9 +100,9 @@ double normal_excess(const Component& c, double t, double side) {
   return c.width * (z * normal_cdf(z) + normal_pdf(z));
 }
 
-double lognormal_excess(const Component& c, double mean, double t, double side) {
+double lognormal_excess(const Component& c, double mean, double t, double log_t, double side) {
   if (t <= 0) return side > 0 ? mean - t : 0;
-  const double z = (c.centre - std::log(t)) / c.width;
+  const double z = (c.centre - log_t) / c.width;
   return side * (mean * normal_cdf(side * (z + c.width)) - t * normal_cdf(side * z));
 }
 
@@ -244,6 +245,7 @@ RowDistribution::Rounded RowDistribution::rounded(double k) const {
   constexpr double kWide = 100;
   const bool real = support_.domain == Domain::real;
   if (std::isinf(k) || (!real && k < 0)) return k < 0 ? Rounded{0, 1, 0} : Rounded{1, 0, 0};
+  const std::array latents{to_latent(k - 1), to_latent(k), to_latent(k + 1)};
   Rounded sum{0, 0, 0};
   for (const Component& c : mixture_.components()) {
     if ((real ? c.width : k * std::min(c.width, 1.0)) > kWide) {
@@ -251,20 +253,21 @@ RowDistribution::Rounded RowDistribution::rounded(double k) const {
       sum.at_most += c.weight * normal_cdf(z);
       sum.more += c.weight * normal_cdf(-z);
       sum.equal +=
-          c.weight * normal_pdf((to_latent(k) - c.centre) / c.width) / (c.width * (real ? 1 : k));
+          c.weight * normal_pdf((latents[1] - c.centre) / c.width) / (c.width * (real ? 1 : k));
       continue;
     }
     const double mean = real ? c.centre : std::exp(c.centre + c.width * c.width / 2);
     const double side = k > mean - 0.5 ? 1 : -1;
-    const auto excess = [&](double t) {
-      return real ? normal_excess(c, t, side) : lognormal_excess(c, mean, t, side);
+    const auto excess = [&](int step) {
+      return real ? normal_excess(c, k + step, side)
+                  : lognormal_excess(c, mean, k + step, latents[1 + step], side);
     };
-    const double here = excess(k);
-    const double next = excess(k + 1);
+    const double here = excess(0);
+    const double next = excess(1);
     const double tail = std::clamp(side * (here - next), 0.0, 1.0);
     sum.at_most += c.weight * (side > 0 ? 1 - tail : tail);
     sum.more += c.weight * (side > 0 ? tail : 1 - tail);
-    sum.equal += c.weight * std::max(excess(k - 1) - 2 * here + next, 0.0);
+    sum.equal += c.weight * std::max(excess(-1) - 2 * here + next, 0.0);
   }
   return sum;
 }
@@ -298,13 +301,14 @@ double RowDistribution::stray_log_density(double y) const {
 double RowDistribution::supported_log_density(double y) const {
   if (support_.has_zero && y == 0) return log_zero_;
   if (support_.has_one && y == 1) return std::log(one_);
-  if (!support_.whole) return std::log(rest_) + continuous_log_density(y);
+  const double log_rest = rest_ == 1 ? 0 : std::log(rest_);
+  if (!support_.whole) return log_rest + continuous_log_density(y);
   const double k = y - origin();
   if (y != std::floor(y) || (origin() > 0 && k < 0)) return -kInfinity;
   const double chance = rounded(k).equal;
   // So far out that the probability underflows, the density is near enough.
-  return std::log(rest_) +
-         (chance > kTiny ? std::log(chance)
+  return log_rest + (chance > kTiny
+                         ? std::log(chance)
                          : std::min(continuous_log_density(k == 0 ? 0.5 : k), std::log(kTiny)));
 }
 
