@@ -73,6 +73,8 @@ class Race(NamedTuple):
     # A slow peer that treats each row apart gets this share of them, and its time is scaled up.
     peer_share: float = 1
     reads_rows: bool = True
+    # Set if `ours` gives the served model's quantiles instead.
+    levels: np.ndarray | None = None
 
 
 def fitter(estimator, y):
@@ -256,7 +258,9 @@ def quantiles(problem):
         partial(model.quantile, q=LEVELS),
         [peer],
         lambda found: pinball(problem.y[:JUDGED], found[:JUDGED], LEVELS),
+        served=model,
         peer_share=min(1, 100_000 / len(problem.y)),
+        levels=LEVELS,
     )
 
 

@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_limits
 import condex
 from condex.bench import Contender, compare
 from interface_features import FEATURES, Problem
+from serving_peers import c_timer
 
 ONE_ROW_CALLS = 1000
 
@@ -43,19 +44,24 @@ LAYOUTS = {
 }
 
 
-def through_c(model):
-    """A function that predicts rows with the C library."""
-    library = ctypes.CDLL(f"{condex.c_api_prefix()}/lib/libcondex.so")
-    handle, data, size = ctypes.c_void_p(), model.to_bytes(), ctypes.c_size_t
-    if library.condex_load_memory(data, size(len(data)), ctypes.byref(handle)):
+def load_in_c(library, model):
+    handle, data = ctypes.c_void_p(), model.to_bytes()
+    if library.condex_load_memory(data, ctypes.c_size_t(len(data)), ctypes.byref(handle)):
         raise RuntimeError("the C library could not load the model")
+    return handle
+
+
+def through_c(model, levels=None):
+    """A function that gives rows' predictions, or their quantiles, with the C library."""
+    library = ctypes.CDLL(f"{condex.c_api_prefix()}/lib/libcondex.so")
+    handle, size, prediction, threads = load_in_c(library, model), ctypes.c_size_t, 1, 1
+    ask, question = library.condex_predict, [prediction]
+    if levels is not None:
+        ask, question = library.condex_quantiles, [levels.ctypes, size(len(levels))]
 
     def predict(X):
-        out, prediction, threads = np.empty(len(X)), 1, 1
-        shape = map(size, X.shape)
-        if library.condex_predict(
-            handle, X.ctypes, *shape, None, prediction, out.ctypes, size(len(out)), threads
-        ):
+        out, shape = np.empty((len(X), *np.shape(levels))), map(size, X.shape)
+        if ask(handle, X.ctypes, *shape, None, *question, out.ctypes, size(out.size), threads):
             raise RuntimeError("the C library could not predict")
         return out
 
@@ -93,6 +99,20 @@ def one_row_line(title, race, X, repeats):
     line(f"{title}, row by row", race, ours, theirs, 1, repeats)
 
 
+def quantiles_from_c_line(title, race, X, folder):
+    """Each call is timed in C, which adds the reading of a clock."""
+    timer, X = c_timer(folder), X[:ONE_ROW_CALLS]
+    handle, quantiles = load_in_c(timer, race.served), np.empty(len(race.levels))
+    statuses, seconds = np.empty((2, len(X)))
+    asked = race.levels.ctypes, len(quantiles), quantiles.ctypes
+    for _ in ("warming", "timed"):
+        timer.time_quantiles(handle, *asked, *X.shape, X.ctypes, statuses.ctypes, seconds.ctypes)
+    if statuses.any():
+        raise RuntimeError("the C library could not give quantiles")
+    median, slow = 1e6 * np.quantile(seconds, [0.5, 0.99])
+    print(f"{title}, row by row from C: median {median:.2f} µs, p99 {slow:.2f} µs", flush=True)
+
+
 def dates_line(repeats):
     """What `predict_one` takes to read a date, beyond what it takes for a number."""
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 7)))
@@ -126,14 +146,17 @@ def run_shape(problem, arguments):
         layouts = arguments.layouts if race.reads_rows else ["C order"]
         ours = {layout: (race.ours, in_layout(layout)) for layout in layouts}
         if race.served:
-            ours["C"] = through_c(race.served), X
+            ours["C"] = through_c(race.served, race.levels), X
         some = X[: round(race.peer_share * len(X))]
         theirs = {peer.name: (peer.predict, peer.prepare(some)) for peer in race.peers}
         calls = 1 if feature.slow else max(1, 10_000 // len(X))
         gc.freeze()  # The harness collects garbage before each run.
         line(title, race, ours, theirs, calls, arguments.repeats)
         if race.served and len(X) <= ONE_ROW_CALLS:
-            one_row_line(title, race, X, arguments.repeats)
+            if race.levels is None:
+                one_row_line(title, race, X, arguments.repeats)
+            else:
+                quantiles_from_c_line(title, race, X, problem.folder)
 
 
 def main():

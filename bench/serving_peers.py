@@ -104,13 +104,18 @@ def numpy_kernel_server(landmarks, coefficients, intercept, length_scale):
     return Server("NumPy", predict, lambda X: as_float32(X[0]))
 
 
-def native_timers(model_path, peer_path):
-    """For each C interface, a function from rows to their predictions and each call's seconds."""
-    prefix, shim = Path(condex.c_api_prefix()), model_path.with_name("serving_timer.so")
+def c_timer(folder):
+    """serving_timer.c, compiled. It also has the functions of condex's C library."""
+    prefix, shim = Path(condex.c_api_prefix()), folder / "serving_timer.so"
     source = Path(__file__).with_name("serving_timer.c")
     flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lcondex"]
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", shim, *flags], check=True)
-    timer, library = ctypes.CDLL(shim), lightgbm.basic._LIB
+    return ctypes.CDLL(shim)
+
+
+def native_timers(model_path, peer_path):
+    """For each C interface, a function from rows to their predictions and each call's seconds."""
+    timer, library = c_timer(model_path.parent), lightgbm.basic._LIB
     ours, fast = ctypes.c_void_p(), ctypes.c_void_p()
     booster, forest = lightgbm.Booster(model_file=peer_path), compiled(peer_path)
     float64, width = 1, booster.num_feature()

@@ -1,5 +1,5 @@
-/* Times one-row calls from C, for serving.py. Each loop writes a prediction and a time for each
- * row. */
+/* Times one-row calls from C, for serving.py and interfaces.py. Each loop writes a prediction and a
+ * time for each row. */
 #include <condex.h>
 #include <stdint.h>
 #include <time.h>
@@ -21,6 +21,14 @@ static int64_t nanoseconds(void) {
 void time_condex(const condex_model* model, int count, int width, const double* row, double* out,
                  double* seconds) {
   TIME_EACH_ROW(condex_predict_one(model, row, width, NULL, CONDEX_PREDICTION, out, 1))
+}
+
+/* The prediction is the call's status. */
+void time_quantiles(const condex_model* model, const double* levels, int level_count,
+                    double* quantiles, int count, int width, const double* row, double* out,
+                    double* seconds) {
+  TIME_EACH_ROW(*out = condex_quantiles(model, row, 1, width, NULL, levels, level_count, quantiles,
+                                        level_count, 1))
 }
 
 void time_lleaves(void (*forest)(const double*, double*, int32_t, int32_t), int count, int width,
