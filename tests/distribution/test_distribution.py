@@ -92,7 +92,18 @@ def test_counts_are_never_negative():
     assert model.quantile(X, 1e-4, offset=0).min() == 0
     assert not model.cdf(X, -1e-9, offset=0).any()
     chance_of_none = model.cdf(X, 0.5, offset=np.log(exposure))
-    assert np.abs(chance_of_none - np.exp(-exposure * X[:, 0])).mean() < 0.06
+    assert np.abs(chance_of_none - np.exp(-exposure * X[:, 0])).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("law", "is_logged"),
+    [(stats.lognorm(0.4, scale=50), True), (stats.poisson(0.5), True), (stats.norm(50, 9), False)],
+)
+def test_the_default_mean_has_a_log_link_if_the_target_is_skewed(law, is_logged):
+    X, y = GRID.repeat(30, axis=0), law.rvs(270, random_state=0)
+    model = ConditionalDistribution().fit(X, y, X_val=X, y_val=np.r_[0, y[1:]])
+    means, scores = model.predict(GRID), model.model_.decision_function(GRID)
+    assert_allclose(scores, np.log(means) if is_logged else means)
 
 
 def test_a_validation_set_calibrates_the_intervals():
@@ -231,8 +242,10 @@ def test_counts_put_their_probability_on_whole_numbers():
     X, values = rng.random((4000, 1)), np.array([0, 1, 1.9, 2, 4])
     model = ConditionalDistribution(condex.KernelRegressor(n_landmarks=20))
     model.fit(X, rng.poisson(2, 4000))
-    assert_allclose(model.cdf(X, values).mean(axis=0), stats.poisson(2).cdf(values), atol=0.05)
-    assert_allclose(model.expect(lambda y: y == 1, X).mean(), stats.poisson(2).pmf(1), atol=0.05)
+    # Kolmogorov's distance between a sample and its own law is under this 19 times in 20.
+    error = 1.36 / np.sqrt(4000)
+    assert_allclose(model.cdf(X, values).mean(axis=0), stats.poisson(2).cdf(values), atol=error)
+    assert_allclose(model.expect(lambda y: y == 1, X).mean(), stats.poisson(2).pmf(1), atol=error)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

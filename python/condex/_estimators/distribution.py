@@ -26,6 +26,11 @@ from condex._typing import Array, ColumnLike, Floats, TableLike
 # Targets that cannot be negative get a log link if their standard deviation is this share of their
 # mean. A mean fitted by least squares would then stray below zero.
 _SKEWED = 0.75
+# So do positive targets that a lognormal fits better than a normal, by this log likelihood a row.
+_MORE_LOGNORMAL = 0.02
+# The power of the mean by which their variance grows. Unlike a gamma's 2, the second still takes a
+# zero in `y_val`.
+_SKEWED_POWER, _LOGNORMAL_POWER = 1.5, 1.9
 
 
 class ConditionalDistribution(DistributionQueries, NumericTargets):
@@ -39,7 +44,7 @@ class ConditionalDistribution(DistributionQueries, NumericTargets):
     ----------
     estimator : a condex regressor, optional
         The model of the mean, which is cloned. By default it is `Regressor()`, with the Tweedie
-        loss if y is never negative and varies about as much as its mean.
+        loss if y is never negative and is skewed.
     categorical_features, exposure, time, cv : optional
         As in `Regressor`, and by default those of `estimator`. The shape is learnt from the rows
         that `cv` holds out. Intervals are calibrated on them, or on `X_val`, which serves nothing
@@ -166,8 +171,8 @@ class ConditionalDistribution(DistributionQueries, NumericTargets):
     def _make_loss(self, targets: Floats, classes: Array | None, team: Team) -> _core.Objective:
         if targets.size != len(targets):
             return _core.Objective.regression("poisson", 2)  # Only its link is read.
-        if self.estimator is None and _is_skewed(targets, team):
-            return _core.Objective.regression("tweedie")
+        if self.estimator is None and (power := _tweedie_power(targets, team)):
+            return _core.Objective.regression("tweedie", tweedie_power=power)
         return self._mean_estimator()._make_loss(targets, classes, team)
 
     def _learner(self, sample: Sample, problem: Problem) -> Learner:
@@ -201,11 +206,21 @@ def _with_events(
     return X, np.column_stack([targets, events]).view(_Censored)
 
 
-def _is_skewed(targets: Floats, team: Team) -> bool:
-    """Never for shares, which have an upper bound too."""
-    highest, depth = team.maximum(np.array([targets.max(initial=0), -targets.min(initial=0)]))
-    if not 1 < highest < np.inf or depth > 0:
-        return False
-    scaled = targets / highest
-    count, total, squares = team.sum(np.array([len(scaled), scaled.sum(), np.square(scaled).sum()]))
-    return bool(count * squares > (1 + _SKEWED**2) * total**2)
+def _tweedie_power(targets: Floats, team: Team) -> float | None:
+    """None if the squared error suits them, as it does shares, which have an upper bound too."""
+    extremes = np.array([targets.max(initial=0), -targets.min(initial=np.inf)])
+    highest, lowest = team.maximum(extremes) * [1, -1]
+    if not 1 < highest < np.inf or lowest < 0:
+        return None
+
+    def moments(values: Floats) -> tuple[float, float]:
+        count, total = team.sum(np.array([len(values), values.sum()]))
+        squares = np.square(values - total / count).sum()
+        return total / count, np.sqrt(team.sum(np.array([squares]))[0] / count)
+
+    mean, deviation = moments(targets / highest)
+    if lowest > 0:
+        log_mean, log_deviation = moments(np.log(targets) - np.log(highest))
+        if deviation > log_deviation * np.exp(log_mean + _MORE_LOGNORMAL):
+            return _LOGNORMAL_POWER
+    return _SKEWED_POWER if deviation > _SKEWED * mean else None
