@@ -37,15 +37,18 @@ def test_a_lognormal_keeps_its_tail():
 
 @pytest.mark.parametrize("mean", [None, condex.BoostingRegressor()], ids=["default", "squared"])
 def test_twenty_claims_in_three_thousand_rows_keep_their_tail(mean):
-    rng, X = uniform(3000)
-    y = np.zeros(3000)
-    y[rng.choice(3000, 20, replace=False)] = rng.lognormal(6.5, 1, 20)
-    model = ConditionalDistribution(mean).fit(X, y)
-    assert_allclose(model.expect(lambda y: y, X[:300]), model.predict(X[:300]), rtol=0.03)
-    excess = model.expect(lambda y: np.maximum(y - 500, 0), X[:300]).mean()
-    seen = np.maximum(y - 500, 0)
-    assert abs(excess - seen.mean()) < stats.sem(seen)
-    assert_allclose(1 - model.cdf(X, 0).mean(), 20 / 3000, rtol=0.2)
+    chances = []
+    for seed in range(4):
+        rng, X = uniform(3000, seed)
+        y = np.zeros(3000)
+        y[rng.choice(3000, 20, replace=False)] = rng.lognormal(6.5, 1, 20)
+        model = ConditionalDistribution(mean).fit(X, y)
+        assert_allclose(model.expect(lambda y: y, X[:300]), model.predict(X[:300]), rtol=0.03)
+        excess = model.expect(lambda y: np.maximum(y - 500, 0), X[:300]).mean()
+        seen = np.maximum(y - 500, 0)
+        assert abs(excess - seen.mean()) < stats.sem(seen)
+        chances.append(1 - model.cdf(X, 0).mean())
+    assert_allclose(np.mean(chances), 20 / 3000, rtol=0.1)
 
 
 def compound_cdf(t, arrivals, shape, scale):
@@ -165,6 +168,19 @@ def test_censored_weibull_lifetimes(lifetimes):
     assert_allclose(model.expect(lambda y: np.minimum(y, 30), GRID), restricted, rtol=0.07)
     assert_allclose(model.predict(GRID), truth.mean().ravel(), rtol=0.12)
     assert_allclose(model.expect(lambda y: y, GRID), model.predict(GRID), rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_survival_levels_off_where_most_rows_are_cured(seed):
+    def ever(x):
+        return 0.05 + 0.5 * x**2
+
+    rng, X = uniform(4000, seed)
+    lives = np.where(rng.random(4000) < ever(X[:, 0]), rng.lognormal(0, 0.7, 4000), np.inf)
+    ends, times = rng.uniform(0, 20, 4000), np.array([0.5, 1, 3, 15])
+    model = smooth().fit(X, np.minimum(lives, ends), event=lives <= ends)
+    assert np.abs(model.cdf(GRID, times) - ever(GRID) * stats.lognorm(0.7).cdf(times)).mean() < 0.02
+    assert (np.diff(model.predict(GRID)) < 0).all()
 
 
 def test_an_offset_stretches_censored_lifetimes(lifetimes):

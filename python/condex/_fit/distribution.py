@@ -16,12 +16,16 @@ from condex._fit.learner import Learner, Problem, balancing_shift, cross_fit, sh
 from condex._fit.likelihood import Effect
 from condex._fit.resampling import Fold
 from condex._fit.sample import Sample
+from condex._fit.trees import Trees
 from condex._typing import Array, Floats, Indices
 
 _MIN_ROWS = 40
 # Enough rows are held out to have this many, and this many claims or events if there are as many.
 _ENOUGH_ROWS, _ENOUGH_EVENTS = 2 * HELD_OUT_ROWS, 500
 _MAX_ROWS = 100_000
+# With fewer parts, a fold's trees would err much more than the final ones. With the most, they have
+# nearly all the rows, and are the final ones.
+_MIN_TREE_PARTS, _MAX_TREE_PARTS = 3, 30
 # Floating-point numbers far above this are all whole.
 _MAX_WHOLE = 2.0**40
 _MAX_CALIBRATION_VALUES = 1024
@@ -31,6 +35,8 @@ _ORDER_ROWS = 256
 # the exposure, whose own shift then takes it out again.
 _CENSORED_SHIFTS = [Effect.CONSTANT, Effect.MEAN, Effect.EXPOSURE]
 _ROBUST_SHIFTS = [Effect.CONSTANT, Effect.MEAN, Effect.BEND, Effect.SIGNAL]
+# Where most rows outlast the study, their mean is a guess. It must still fall as the risk rises.
+_MIN_RISK_SLOPE = 0.05
 
 
 class Horizon(NamedTuple):
@@ -77,8 +83,8 @@ class DistributionLearner:
         shape = learner.fit()
         signals, count = [signal.scores for signal in shape.signals], shape.effective_rows
         if censored:
-            mean, rows = _shifted_into_mean(mean, shape, rows)
-            shape = learner.about_shifted_means(shape, rows)
+            mean, shape = _shifted_into_mean(mean, shape, learner)
+            rows = learner.rows
         if validation is not None:
             rows, signals = _validation_rows(validation, mean, shape, horizon, problem)
             count = len(validation)
@@ -126,10 +132,11 @@ class DistributionLearner:
             what = "events" if censored else "targets that are not zero"
             raise ValueError(f"a distribution needs at least two {what}, but there is one")
         wanted = max(_ENOUGH_ROWS, math.ceil(_ENOUGH_EVENTS * len(sample) / max(events, 1)))
-        folds = blending_folds(sample, problem, wanted)
+        learner = self.mean_learner(sample, problem)
+        folds = _folds(learner, sample, problem, wanted)
         if sample.can_be_fitted() and sum(len(rows) for _, rows in folds) < _MIN_ROWS // 2:
             raise ValueError(f"a distribution needs cv to hold out at least {_MIN_ROWS // 2} rows")
-        if isinstance(learner := self.mean_learner(sample, problem), Blend):
+        if isinstance(learner, Blend):
             blend = learner.fit(sample, problem, folds)
             mean, held_out = blend.model, blend.held_out_scores
         else:
@@ -153,6 +160,14 @@ class DistributionLearner:
         return mean, folds, scores
 
 
+def _folds(learner: Learner, sample: Sample, problem: Problem, rows: int) -> list[Fold]:
+    """Trees reuse nothing from fold to fold, so they get the fewest that hold out these `rows`."""
+    if not isinstance(learner, Trees) or problem.resampling.splits:
+        return blending_folds(sample, problem, rows)
+    parts = min(max(len(sample) // rows, _MIN_TREE_PARTS), _MAX_TREE_PARTS)
+    return problem.resampling.folds(sample, rows, parts=parts)
+
+
 def _is_exposed(sample: Sample, problem: Problem) -> bool:
     """Under a log link, an offset is a log exposure."""
     by_offset = problem.head.needs_offset and problem.head.link == _core.Link.log
@@ -165,14 +180,16 @@ def _rescaled(model: _core.Model, slope: float, intercept: float, head: _core.He
 
 
 def _shifted_into_mean(
-    mean: _core.Model, shape: Shape, rows: HeldOut
-) -> tuple[_core.Model, HeldOut]:
-    """Adds the shape's shift, which is a line in the log rate, to the model and the rows' means."""
-    shift, slope = shape.shift_line()
+    mean: _core.Model, shape: Shape, learner: ShapeLearner
+) -> tuple[_core.Model, Shape]:
+    """Moves the shape's shift, which is a line in the log rate, into the model of the mean."""
+    rows, (shift, slope) = learner.rows, shape.shift_line()
+    slope = max(1 + slope, _MIN_RISK_SLOPE)
     logs = np.log(rows.own_means / rows.outcomes.exposures)
-    intercept = shift - slope * logs.mean()
-    mean = _rescaled(mean, 1 + slope, intercept, mean.head)
-    return mean, rows.scaled(np.exp(slope * logs + intercept))
+    intercept = shift - (slope - 1) * logs.mean()
+    rows = rows.scaled(np.exp((slope - 1) * logs + intercept))
+    shape = learner.about_shifted_means(shape, rows, slope)
+    return _rescaled(mean, slope, intercept, mean.head), shape
 
 
 def _held_out_mean(values: Floats, folds: list[Fold]) -> float:

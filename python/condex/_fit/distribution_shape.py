@@ -139,6 +139,7 @@ class ShapeLearner:
         self.rows, self.family, self.shifts = rows, family, shifts
         self.problem = replace(problem, scoring=None, callback=None, cross_fits={})
         self.kept, self.outcomes = _thinned(rows.outcomes, problem.resampling.seed)
+        self.telling_spread = _TELLING_SPREAD * latent_spread(family, self.outcomes)
 
     def fit(self) -> Shape:
         shape = self._fit([])
@@ -155,15 +156,18 @@ class ShapeLearner:
                 shape = informed if informed.fitted.beats(shape.fitted) else shape
         return _widening_ahead(replace(shape, fitted=shape.fitted.grown()))
 
-    def about_shifted_means(self, shape: Shape, rows: HeldOut) -> Shape:
-        """Fits the shape again without its shift, which the means of these rows now include."""
-        self.rows, self.shifts = rows, []
+    def about_shifted_means(self, shape: Shape, rows: HeldOut, slope: float) -> Shape:
+        """Fits the shape again without its shift, which the means of these rows now include.
+
+        Their logarithms were multiplied by `slope`, and tell as much as they did.
+        """
+        self.rows, self.shifts, self.telling_spread = rows, [], slope * self.telling_spread
         self.outcomes = self.outcomes._replace(means=rows.outcomes.means[self.kept])
         return _widening_ahead(self._fit(shape.signals, shape))
 
     def _fit(self, signals: Sequence[Signal], earlier: Shape | None = None) -> Shape:
         inputs = self.rows.inputs(self.family, [signal.scores for signal in signals])
-        ramps = _ramps(inputs, _TELLING_SPREAD * latent_spread(self.family, self.outcomes))
+        ramps = _ramps(inputs, self.telling_spread)
         covariates = _covariates(ramps, inputs[self.kept])
         start = Regression.start(
             self.family, self.outcomes, covariates, self.shifts, self.problem.jobs

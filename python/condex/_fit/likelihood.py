@@ -1,7 +1,7 @@
 """Fits the parameters of a family, as linear functions of a few covariates, by likelihood."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -46,12 +46,16 @@ _STARTS = [
     *((-1.5, centre, 0.0, -0.2) for centre in (-1.5, 1.5)),
     *((0.0, centre, 0.0, -0.6) for centre in (-3.0, 3.0)),
     (-1.0, 0.0, -1.0, 0.1),
-    (-5.0, 0.0, 0.5, 0.0),
 ]
+# A start for a few outliers. It changes so little that, once the fit is good, it would always be
+# the best start and then go nowhere. So it is tried only for the second component.
+_RARE_START = (-5.0, 0.0, 0.5, 0.0)
 _DIFFERENCE = 1e-6
 # A row with a steeper slope would swamp the others' outer products.
 _MAX_SLOPE = 1e4
 _MAX_STEPS = 60
+# Added to the precision of every coefficient.
+_FIRST_DAMPING, _MAX_DAMPING = 1.0, 1e7
 # In units of log likelihood: the gain of a step that ends a fit, and that earns a component.
 _CONVERGED, _WORTHWHILE = 0.1, 2.0
 
@@ -167,28 +171,25 @@ class Regression:
         return max(float(np.mean(ratios)) * count / (count - 1), 1)
 
     def maximize(self) -> Fitted:
-        """Newton steps with the outer products of the rows' slopes (Berndt et al., 1974)."""
-        covariate, parameter = free = np.nonzero(self.deviations)
-        precisions, current = self.deviations[free] ** -2, self
-        earlier = None
+        """Newton steps with the outer products of the rows' slopes (Berndt et al., 1974).
+
+        They are damped as Levenberg's are. Otherwise they would be longest where the rows say
+        least, and a step short enough for those coefficients would not move the others.
+        """
+        current, earlier, damping = self, None, _FIRST_DAMPING
         for _ in range(_MAX_STEPS):
-            slopes = {own: current.slopes(own) for own in map(int, np.unique(parameter))}
-            terms = np.stack([slopes[int(own)] for own in parameter])
-            terms *= self.covariates.values.T[covariate]
-            pull = precisions * (current.centres - current.coefficients)[free]
-            gradient = (terms * self.rows.weights).sum(axis=1) + pull
-            step = np.zeros_like(self.coefficients)
-            step[free], degrees_of_freedom = _core.outer_product_step(
-                terms * np.sqrt(self.rows.weights), precisions, gradient, self.jobs
-            )
-            before, current = current, current._line_search(step)
+            before, solve = current, current._newton_solver()
+            while (current := before._extended(solve(damping)[0])) is before:
+                if (damping := 10 * damping) > _MAX_DAMPING:
+                    break
+            damping /= 3
             if earlier is not None:
                 # Steps zigzag along a curved valley, and two together point down it.
                 current = current._extended(current.coefficients - earlier.coefficients)
             earlier = before
             if current.log_posterior - before.log_posterior < _CONVERGED:
                 break
-        return Fitted(current, current.log_likelihood - degrees_of_freedom)
+        return Fitted(current, current.log_likelihood - solve(0)[1])
 
     def with_component(self) -> Regression:
         """With one more, at the best of a few starts."""
@@ -196,18 +197,32 @@ class Regression:
         family.components += 1
         centres = np.pad(self.centres, ((0, 0), (0, 3)))
         starts = []
-        for *own, change in _STARTS:
+        for *own, change in [*_STARTS, _RARE_START] if family.components == 2 else _STARTS:
             coefficients = np.pad(self.coefficients, ((0, 0), (0, 3)))
             coefficients[0, -3:] = own
             coefficients[0, SPREAD] += change
             starts.append(replace(self, family=family, coefficients=coefficients, centres=centres))
         return max(starts, key=lambda start: start.log_likelihood)
 
-    def _line_search(self, step: Floats) -> Regression:
-        if (best := self._extended(step)) is not self:
-            return best
-        shorter = (self._moved(step / 3**cuts) for cuts in range(1, 9))
-        return next((trial for trial in shorter if trial.log_posterior > self.log_posterior), self)
+    def _newton_solver(self) -> Callable[[float], tuple[Floats, float]]:
+        """From a damping to a step, and the degrees of freedom that it leaves."""
+        covariate, parameter = free = np.nonzero(self.deviations)
+        slopes = {own: self.slopes(own) for own in map(int, np.unique(parameter))}
+        terms = np.stack([slopes[int(own)] for own in parameter])
+        terms *= self.covariates.values.T[covariate]
+        precisions = self.deviations[free] ** -2
+        gradient = np.einsum("ji,i", terms, self.rows.weights)
+        gradient += precisions * (self.centres - self.coefficients)[free]
+        terms *= np.sqrt(self.rows.weights)
+
+        def solve(damping: float) -> tuple[Floats, float]:
+            step = np.zeros_like(self.coefficients)
+            step[free], degrees_of_freedom = _core.outer_product_step(
+                terms, precisions + damping, gradient, self.jobs
+            )
+            return step, degrees_of_freedom
+
+        return solve
 
     def _extended(self, step: Floats) -> Regression:
         """Doubles the step while that helps: far from the maximum, outer products are too large."""
