@@ -79,14 +79,18 @@ const std::vector<int>& kPlaces = *new std::vector<int>(openmp_places());
 const int kQuota = platform::cpu_quota();
 // NOLINTEND(bugprone-throwing-static-initialization)
 
+thread_local int own_limit = 0;
+
 }  // namespace
 
 bool has_openmp() { return kHasOpenmp; }
 
 int usable_cpus() {
   const int cpus = kPlaces.empty() ? platform::allowed_cpus() : static_cast<int>(kPlaces.size());
-  return std::min({cpus, kQuota, thread_limit()});
+  return std::min({cpus, kQuota, own_limit > 0 ? own_limit : thread_limit()});
 }
+
+void limit_threads(int limit) { own_limit = limit; }
 
 void use_cpus_of(platform::ThreadId thread) {
   kPlaces.empty() ? platform::run_on_cpus_of(thread) : platform::run_on(kPlaces);

@@ -12,6 +12,9 @@ bool has_openmp();
 // OpenMP's places, the cgroups' quota, OMP_NUM_THREADS and threadpoolctl.
 int usable_cpus();
 
+// Replaces OpenMP's limit for the calling thread, or with 0 restores it.
+void limit_threads(int limit);
+
 // Lets the calling thread run on the CPUs that `thread` may spread its work over.
 void use_cpus_of(platform::ThreadId thread);
 

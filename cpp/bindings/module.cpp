@@ -55,6 +55,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("threads", [](int jobs) { return Executor(jobs).threads(); }, "jobs"_a);
   module.def(
       "cpu_quota", [](const std::string& root) { return platform::cpu_quota(root); }, "root"_a);
+  module.def("limit_threads", limit_threads, "limit"_a);
   module.def("require_memory", require_memory, "bytes"_a, "job"_a, "remedy"_a);
   module.attr("compiler") = __VERSION__;
   module.attr("has_openmp") = has_openmp();

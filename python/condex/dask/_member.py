@@ -3,11 +3,11 @@
 import copy
 import hashlib
 import warnings
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from distributed import get_worker, secede
-from threadpoolctl import ThreadpoolController
 
 from condex import _core
 from condex._config import __version__, native_jobs
@@ -35,10 +35,14 @@ def _columns(share: Share) -> dict[str, Any]:
     return share.constants | joined
 
 
-@cache
-def _openmp() -> Any:
-    """Finding the loaded libraries takes longer than a small fit."""
-    return ThreadpoolController().select(user_api="openmp")
+@contextmanager
+def _default_threads(count: int) -> Iterator[None]:
+    """This also reaches the estimators inside another, and needs no OpenMP."""
+    _core.limit_threads(count)
+    try:
+        yield
+    finally:
+        _core.limit_threads(0)
 
 
 def _require_alike(team: Team) -> None:
@@ -80,7 +84,7 @@ def run_member(
             raise RuntimeError("the fit was abandoned")
 
     def fit() -> None:
-        with _openmp().limit(limits=threads), watcher.set(stop_if_cancelled):
+        with _default_threads(threads), watcher.set(stop_if_cancelled):
             estimator.fit(X, **arguments)
         if len(set(team.share(hashlib.sha256(estimator.model_.to_bytes()).digest()))) > 1:
             raise RuntimeError("the workers' models differ; give them all the same build of condex")
