@@ -68,7 +68,7 @@ set(condex_instruction_sets baseline)
 if(condex_x86_64)
   list(APPEND condex_instruction_sets avx2 avx512)
   # cpp/simd/loops.cpp checks the CPU for each of these.
-  set(condex_flags_avx2 -mavx2 -mfma)
+  set(condex_flags_avx2 -mavx2 -mfma ${condex_avx_repairs})
   set(condex_flags_avx512 ${condex_flags_avx2}
     -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vbmi -mavx512vbmi2
     # GCC 12 warns of the operands that its own intrinsics leave undefined on purpose.

@@ -22,9 +22,14 @@ elseif(WIN32)
   set(CMAKE_IMPORT_LIBRARY_PREFIX "")
   set(CMAKE_IMPORT_LIBRARY_SUFFIX .lib)
   add_compile_definitions(NOMINMAX _USE_MATH_DEFINES)
-  # GCC there spills AVX registers with aligned moves, to a stack that it does not align.
-  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move,-mbig-obj>)
-  add_link_options($<$<CXX_COMPILER_ID:GNU>:-static>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    add_link_options(-static)
+    # GCC there spills AVX registers with aligned moves, to a stack that it does not align.
+    set(condex_avx_repairs -Wa,-muse-unaligned-vector-move)
+  else()
+    # Eigen takes Clang there for an old GCC, and its remedy for that breaks its AVX-512 code.
+    set(condex_avx_repairs -U__GXX_ABI_VERSION -D__GXX_ABI_VERSION=1004)
+  endif()
 else()
   set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/lib")
   set(condex_system_libraries pthread ${CMAKE_DL_LIBS})

@@ -23,6 +23,7 @@ struct InstructionSet {
 std::vector<InstructionSet> supported() {
   std::vector<InstructionSet> sets{{"baseline", condex_loops_baseline}};
 #ifdef __x86_64__
+  __builtin_cpu_init();  // Not every compiler's runtime does this at load time.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
   sets.push_back({"avx2", condex_loops_avx2});
   // Ice Lake, Zen 4 and later. Earlier CPUs with AVX-512 cannot permute bytes.

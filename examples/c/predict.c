@@ -11,6 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef _WIN32
+#include <windows.h>
+#endif
+
 static void stop(const char* message) {
   fprintf(stderr, "predict: %s\n", message);
   exit(EXIT_FAILURE);
@@ -75,7 +79,25 @@ static void predict(const condex_model* model, int classifies, char** values, si
   free(row);
 }
 
+#ifdef _WIN32
+/* condex takes UTF-8, and Windows passes arguments in a code page that may lack their letters. */
+static void reread_as_utf8(int argc, char** argv) {
+  int count = 0;
+  wchar_t** wide = CommandLineToArgvW(GetCommandLineW(), &count);
+  for (int i = 0; i < argc && i < count; ++i) {
+    const int size = WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, NULL, 0, NULL, NULL);
+    argv[i] = malloc((size_t)size);
+    if (!argv[i]) stop("out of memory");
+    WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, argv[i], size, NULL, NULL);
+  }
+  LocalFree(wide);
+}
+#endif
+
 int main(int argc, char** argv) {
+#ifdef _WIN32
+  reread_as_utf8(argc, argv);
+#endif
   if (argc < 2) stop("usage: predict MODEL_FILE VALUE...");
   condex_model* model = NULL;
   check(condex_load(argv[1], &model));

@@ -21,7 +21,7 @@ def show_config() -> None:
 
 
 def c_api_prefix() -> str:
-    """The folder that holds include/condex.h, lib/libcondex.so and lib/cmake/condex."""
+    """The folder that holds include/condex.h, the C library in lib, and lib/cmake/condex."""
     return os.path.dirname(_core.__file__)
 
 

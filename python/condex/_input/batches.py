@@ -34,8 +34,8 @@ class Batches(InPieces):
     columns : list of str, optional
         The only columns to read. By default all, except a pandas index that a dataset stores.
     directory : path, optional
-        Where to put the scratch file. The default is TMPDIR or else /var/tmp, since /tmp is often
-        held in memory.
+        Where to put the scratch file. The default is the system's temporary folder. On Linux it is
+        TMPDIR or else /var/tmp, since /tmp is often held in memory.
 
     Examples
     --------
@@ -78,7 +78,8 @@ class Batches(InPieces):
 
     @cached_property
     def _source(self) -> Source:  # type: ignore[override]
-        directory = self._directory or os.environ.get("TMPDIR") or "/var/tmp"
+        on_disk = "/var/tmp" if sys.platform == "linux" else None
+        directory = self._directory or os.environ.get("TMPDIR") or on_disk
         stored, targets = [], []
         with tempfile.TemporaryFile(dir=directory) as file:
             for batch in self._read():
