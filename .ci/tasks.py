@@ -97,7 +97,8 @@ def set_up(group, or_newer=False):
 def run_tests(*arguments, **variables):
     # Several processes share the cores, on which OpenBLAS's idle threads would spin.
     processes = ["-n", "auto", "--maxprocesses", "4", "--dist", "worksteal"]
-    run(PYTHON, "-m", "pytest", *processes, *arguments, OPENBLAS_NUM_THREADS="1", **variables)
+    variables |= {"OPENBLAS_NUM_THREADS": "1", "PYTHONUTF8": "1"}  # Not yet the default on Windows.
+    run(PYTHON, "-m", "pytest", *processes, *arguments, **variables)
 
 
 def in_tests(names):

@@ -1,4 +1,4 @@
-"""Builds and loads tests/native/internals.cpp, against the libraries of the editable build."""
+"""Builds the targets of tests/native, against the libraries of the editable build."""
 
 import os
 import subprocess
@@ -13,21 +13,22 @@ from filelock import FileLock
 BUILD = Path(__file__).parents[1] / "build" / "editable"
 
 
-def built_here():
+def built(target):
+    """The target's folder. `./run platform` builds them all first, and sets CONDEX_BUILD."""
+    if "CONDEX_BUILD" in os.environ:
+        return Path(os.environ["CONDEX_BUILD"], "tests", "native")
     if not BUILD.is_dir():
         pytest.skip("needs the build folder that ./run test makes")
     # Other test processes may ask at the same time.
     with FileLock(BUILD / "internals.lock"):
-        subprocess.run(["cmake", "--build", BUILD, "--target", "_internals"], check=True)
-    return BUILD
+        subprocess.run(["cmake", "--build", BUILD, "--target", target], check=True)
+    return BUILD / "tests" / "native"
 
 
 @cache
 def internals():
-    """`./run platform` builds it beforehand, and names that build's folder in CONDEX_BUILD."""
-    build = Path(os.environ.get("CONDEX_BUILD") or built_here())
     name = "_internals" + sysconfig.get_config_var("EXT_SUFFIX")
-    spec = spec_from_file_location("_internals", build / "tests" / "native" / name)
+    spec = spec_from_file_location("_internals", built("_internals") / name)
     module = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

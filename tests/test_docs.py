@@ -16,6 +16,7 @@ import pytest
 from matplotlib import pyplot
 
 import condex
+from platforms import needs_c_compiler
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -41,6 +42,7 @@ def test_code_blocks_run_in_order(page, tmp_path, monkeypatch):
     assert "condex" in namespace or any("condex" in repr(value) for value in namespace.values())
 
 
+@needs_c_compiler
 def test_the_c_pages_blocks_build_and_run(tmp_path):
     page, flats = ROOT / "docs" / "c-api.md", {"size": [50.0, 60.0], "city": ["Oslo", "Bern"]}
     model = condex.BoostingRegressor().fit(pd.DataFrame(flats), [1200, 1900])

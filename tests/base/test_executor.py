@@ -1,21 +1,13 @@
 import subprocess
-from pathlib import Path
 
 import pytest
 
-HERE = Path(__file__).parent
-CORE = HERE.parents[1] / "cpp"
+from internals import built
 
 
 @pytest.fixture(scope="module")
-def checks(tmp_path_factory):
-    program = tmp_path_factory.mktemp("executor") / "checks"
-    names = ["cpus", "executor", "resources", "thread_pool"]
-    sources = [CORE / "base" / f"{name}.cpp" for name in names]
-    sources += (CORE / "base" / "platform").glob("*.cpp")
-    flags = ["-std=c++20", "-fopenmp", f"-I{CORE}", "-o", program]
-    subprocess.run(["c++", *flags, HERE / "executor_checks.cpp", *sources], check=True)
-    return program
+def checks():
+    return built("executor_checks") / "executor_checks"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,11 @@ import threadpoolctl
 
 import condex
 from condex import _core
+from platforms import linux_only
 from samples import run_python
+
+needs_openmp = pytest.mark.skipif(not _core.has_openmp, reason="this build has no OpenMP")
+needs_affinity = linux_only("an affinity that threads inherit")
 
 NO_QUOTA = 2**31 - 1
 ONE_CPU = {"cpu,cpuacct/cpu.cfs_quota_us": "100000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}
@@ -24,6 +28,7 @@ ONE_CPU = {"cpu,cpuacct/cpu.cfs_quota_us": "100000", "cpu,cpuacct/cpu.cfs_period
         ("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, NO_QUOTA),
     ],
 )
+@linux_only("cgroups")
 def test_cpu_quotas_are_found(tmp_path, membership, files, expected):
     contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for name, text in {"proc/self/cgroup": membership, **contents}.items():
@@ -32,9 +37,23 @@ def test_cpu_quotas_are_found(tmp_path, membership, files, expected):
     assert _core.cpu_quota(str(tmp_path)) == expected
 
 
+@needs_openmp
 def test_threadpoolctl_limits_the_default_but_not_an_explicit_count():
     with threadpoolctl.threadpool_limits(1, user_api="openmp"):
         assert (_core.threads(0), _core.threads(3)) == (1, 3)
+
+
+def test_a_thread_s_own_limit_replaces_the_environment_s():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        from condex._core import limit_threads, threads
+        limit_threads(2)
+        print(threads(0), ThreadPoolExecutor().submit(threads, 0).result())
+        limit_threads(0)
+        print(threads(0))
+    """
+    printed = run_python(code, env={**os.environ, "OMP_NUM_THREADS": "1"})
+    assert printed.split() == [str(min(2, usable_cpus())), "1", "1"]
 
 
 def test_omp_num_threads_limits_the_default():
@@ -47,7 +66,7 @@ def without_openmp_settings():
 
 
 def usable_cpus():
-    return min(len(os.sched_getaffinity(0)), _core.cpu_quota("/"))
+    return min(os.process_cpu_count(), _core.cpu_quota("/"))
 
 
 # A worker takes its CPUs when it wakes, which may be after the fit that woke it.
@@ -69,6 +88,8 @@ WORKER_CPUS = """
 
 @pytest.mark.parametrize("binding", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "cores"}])
 @pytest.mark.parametrize("imports", ["condex", "lightgbm, condex", "sklearn.ensemble, condex"])
+@needs_openmp
+@needs_affinity
 def test_binding_openmp_threads_leaves_every_cpu_in_use(binding, imports):
     code = f"""
         import threadpoolctl, {imports}
@@ -82,6 +103,7 @@ def test_binding_openmp_threads_leaves_every_cpu_in_use(binding, imports):
     assert printed.split() == [str(usable_cpus()), "1"]
 
 
+@needs_affinity
 def test_workers_follow_the_affinity_of_their_caller():
     cpus = os.sched_getaffinity(0)
     code = f"""
@@ -94,6 +116,7 @@ def test_workers_follow_the_affinity_of_their_caller():
     run_python(code)
 
 
+@needs_affinity
 def test_the_default_follows_the_affinity_after_import():
     code = """
         import os
@@ -108,6 +131,7 @@ def test_the_default_follows_the_affinity_after_import():
     assert printed.split() == ["1", str(usable_cpus()), "1"]
 
 
+@linux_only("a default size of stacks to make too large")
 def test_a_fit_finishes_alone_if_the_system_refuses_threads():
     code = """
         import ctypes, threading

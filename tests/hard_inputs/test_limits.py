@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import condex
+from platforms import needs_memory_cap
 from samples import run_python
 
 SETUP = """
@@ -64,6 +65,7 @@ def outcomes():
 
 
 @pytest.mark.parametrize("case", CASES)
+@needs_memory_cap
 def test_passing_a_limit_is_refused_at_once_under_a_memory_cap(outcomes, case):
     assert re.search(CASES[case], outcomes[case])
     assert float(outcomes[case].split()[0]) < 5

@@ -1,7 +1,5 @@
 """Threads, forks, exits, signals and import order."""
 
-import os
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +12,7 @@ from numpy.testing import assert_array_equal
 import condex
 from condex.bench import friedman
 from estimators import answers, distribution, every_estimator, every_transformer, reloaded
+from platforms import needs_fork, not_on_windows, press_ctrl_c
 from samples import every_classifier, every_regressor, run_python, shop
 
 
@@ -66,6 +65,7 @@ def test_eight_threads_share_a_freshly_loaded_model(fit):
             assert_array_equal(found, answers(estimator, rows))
 
 
+@needs_fork
 def test_a_forked_child_fits_and_predicts_the_same():
     code = f"""
         import os, sys
@@ -86,6 +86,7 @@ def test_a_forked_child_fits_and_predicts_the_same():
 
 
 @pytest.mark.parametrize(("parent", "child"), [("lightgbm", "condex"), ("condex", "lightgbm")])
+@needs_fork
 def test_a_child_fits_after_its_parent_ran_another_library_on_threads(parent, child):
     code = f"""
         import os, signal
@@ -109,7 +110,7 @@ def test_a_child_fits_after_its_parent_ran_another_library_on_threads(parent, ch
 @pytest.mark.parametrize("finalizing_seconds", [0, 0.3])
 def test_the_interpreter_exits_while_daemon_threads_are_in_the_core(finalizing_seconds):
     code = f"""
-        import ctypes, threading, time
+        import ctypes, os, threading, time
         import numpy as np, condex
         X = np.random.default_rng(0).random((3000, 5))
         y = X[:, 0]
@@ -153,8 +154,9 @@ def test_the_interpreter_exits_while_daemon_threads_are_in_the_core(finalizing_s
         time.sleep(0.05)
 
         # Every thread gets the time to ask for the GIL, during finalization or after it.
-        libc = ctypes.CDLL(None)
-        libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(300_000), None)
+        if os.name == "posix":
+            libc = ctypes.CDLL(None)
+            libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(300_000), None)
 
         class SlowExit:
             def __del__(self, sleep=time.sleep):
@@ -173,6 +175,7 @@ def slow_model_file(tmp_path):
     return tmp_path / "model"
 
 
+@not_on_windows("__cxa_atexit, by which this delays the exit")
 def test_a_daemon_thread_may_poll_for_signals_after_finalization(slow_model_file):
     code = """
         import ctypes, sys, threading, time
@@ -226,7 +229,7 @@ def seconds_to_interrupt(action, delay):
 
     def interrupt():
         sent.append(time.monotonic())
-        os.kill(os.getpid(), signal.SIGINT)
+        press_ctrl_c()
 
     timer = threading.Timer(delay, interrupt)
     timer.start()

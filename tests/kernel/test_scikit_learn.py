@@ -6,6 +6,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from condex import KernelClassifier, KernelRegressor, _core
+from platforms import needs_memory_cap
 from samples import run_python, smooth
 
 # scikit-learn expects the same failures of KMeans and of its estimators with built-in validation.
@@ -92,6 +93,7 @@ def test_a_missing_number_first_met_at_predict_is_the_training_mean():
     np.testing.assert_allclose(model.predict([[np.nan, 5, 5]]), filled)
 
 
+@needs_memory_cap
 def test_too_many_landmarks_are_refused_at_once_under_a_memory_cap():
     code = """
         import resource, numpy as np, condex

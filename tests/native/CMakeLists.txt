@@ -31,6 +31,10 @@ set_target_properties(sanitized_extension PROPERTIES PREFIX "" OUTPUT_NAME _core
 
 add_custom_target(sanitized DEPENDS fuzz_reader sanitized_extension)
 
+# For tests/base/test_executor.py.
+add_executable(executor_checks ../base/executor_checks.cpp)
+target_link_libraries(executor_checks PRIVATE condex_serving)
+
 # For tests/internals.py. It only passes calls on, so it is not worth optimizing.
 pybind11_add_module(_internals MODULE NO_EXTRAS internals.cpp)
 target_link_libraries(_internals PRIVATE condex_learners)

@@ -6,6 +6,7 @@ from sklearn.datasets import load_iris
 from sklearn.metrics.pairwise import rbf_kernel
 
 from condex import KernelPCA, reference
+from platforms import linux_only
 from samples import run_python, smooth
 
 
@@ -126,6 +127,7 @@ def test_the_threads_do_not_change_the_model(rows):
     assert len({fitted.model_.to_bytes() for fitted in fits}) == 1
 
 
+@linux_only("/proc, which gives the peak of memory")
 def test_memory_does_not_grow_with_the_rows():
     code = """
         import re, numpy as np, condex

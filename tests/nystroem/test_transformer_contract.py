@@ -1,5 +1,3 @@
-import os
-import signal
 import threading
 import time
 
@@ -12,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from condex import KernelCCA, KernelPCA, Nystroem
+from platforms import needs_memory_cap, press_ctrl_c
 from samples import run_python, smooth
 
 every_transformer = pytest.mark.parametrize("make", [Nystroem, KernelPCA, KernelCCA])
@@ -99,6 +98,7 @@ def test_an_error_in_a_kernel_function_reaches_the_caller():
         Nystroem(lambda x, z: 1 / 0, n_components=5, landmarks="rpcholesky").fit(smooth()[0])
 
 
+@needs_memory_cap
 def test_too_many_landmarks_are_refused_at_once_under_a_memory_cap():
     code = """
         import resource, numpy as np, condex
@@ -128,7 +128,7 @@ def test_ctrl_c_stops_a_fit_within_a_second(estimator):
 
     def interrupt():
         sent.append(time.monotonic())
-        os.kill(os.getpid(), signal.SIGINT)
+        press_ctrl_c()
 
     threading.Timer(0.4, interrupt).start()
     with pytest.raises(KeyboardInterrupt):

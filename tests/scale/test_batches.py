@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 
 import condex
+from platforms import needs_memory_cap
 from samples import run_python
 
 ESTIMATORS = [
@@ -157,6 +158,7 @@ def test_a_generator_that_failed_midway_is_not_taken_for_the_whole_table():
             condex.BoostingRegressor().fit(batches)
 
 
+@needs_memory_cap
 def test_a_table_larger_than_the_memory_that_may_be_allocated(tmp_path):
     code = f"""
         import re, resource, numpy as np, condex

@@ -1,12 +1,12 @@
 """What a fit does to its workers, and what happens if one goes."""
 
 import os
-import signal
 import threading
 import time
 
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, get_worker
 from numpy.testing import assert_allclose
@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import condex
 import condex.dask
+from platforms import press_ctrl_c
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_a_worker_lost_in_a_fit_gives_an_error_and_the_cluster_goes_on(client, v
 
     def fatal_loss(y, scores):
         if scores.any() and get_worker().address == doomed:
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return scores - y, np.ones_like(y)
 
     estimator, start = condex.BoostingRegressor(loss=fatal_loss, n_estimators=5), time.monotonic()
@@ -64,7 +65,7 @@ def test_a_frozen_worker_gives_an_error_and_can_work_again_once_it_thaws(
     def freezing_loss(y, scores):
         if scores.any() and os.getpid() == frozen and not hasattr(get_worker(), "has_frozen"):
             get_worker().has_frozen = True
-            os.kill(frozen, signal.SIGSTOP)
+            psutil.Process().suspend()
         return scores - y, np.ones_like(y)
 
     estimator = condex.BoostingRegressor(loss=freezing_loss, n_estimators=5)
@@ -77,7 +78,7 @@ def test_a_frozen_worker_gives_an_error_and_can_work_again_once_it_thaws(
             with pytest.raises(RuntimeError, match=f"the worker {address} was lost"):
                 condex.dask.fit(estimator, lazy, X[:, 0])
     finally:
-        os.kill(frozen, signal.SIGCONT)
+        psutil.Process(frozen).resume()
     assert not hasattr(estimator, "model_")
     assert condex.dask.fit(estimator, lazy, X[:, 0]).score(X, X[:, 0]) > 0.9
 
@@ -87,14 +88,14 @@ def test_workers_use_only_the_threads_that_dask_gave_them(client):
 
     def loss_that_counts_threads(y, scores):
         # A thread that Python did not start is one of the core's.
-        native = len(os.listdir("/proc/self/task")) - threading.active_count()
+        native = psutil.Process().num_threads() - threading.active_count()
         assert native == idle[get_worker().address]
         return scores - y, np.ones_like(y)
 
     condex.dask.fit(
         condex.BoostingRegressor(n_estimators=1), on_both_workers(client, X[:9]), X[:9, 0]
     )
-    idle = client.run(lambda: len(os.listdir("/proc/self/task")) - threading.active_count())
+    idle = client.run(lambda: psutil.Process().num_threads() - threading.active_count())
     estimator = condex.BoostingRegressor(loss=loss_that_counts_threads, n_estimators=3, n_jobs=8)
     condex.dask.fit(estimator, on_both_workers(client, X), X[:, 0])
     assert estimator.n_jobs == estimator.model_._n_jobs == 8
@@ -131,11 +132,11 @@ def test_workers_may_be_threads_of_one_process():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_the_fit_on_the_workers_too(workers):
-    X, main = np.random.default_rng(0).random((400, 2)), threading.get_ident()
+    X = np.random.default_rng(0).random((400, 2))
 
     def slow_loss(y, scores):
         if not scores.any() and X[0, 0] in y:
-            signal.pthread_kill(main, signal.SIGINT)
+            press_ctrl_c()
         time.sleep(0.05)
         return scores - y, np.ones_like(y)
 

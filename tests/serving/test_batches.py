@@ -62,12 +62,13 @@ def test_a_server_needs_numpy_alone_and_may_fork_after_loading(tmp_path):
             return one and (model.predict(data["X"]) == data["expected"]).all()
 
         assert serves()
-        if os.fork() == 0:
-            os._exit(0 if serves() else 1)
-        print(os.wait()[1])
+        if hasattr(os, "fork"):
+            if os.fork() == 0:
+                os._exit(0 if serves() else 1)
+            assert os.wait()[1] == 0
     """
     command = [sys.executable, "-c", textwrap.dedent(server)]
-    assert subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60) == "0\n"
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=60)
 
 
 def test_load_takes_a_number_of_threads(tmp_path):

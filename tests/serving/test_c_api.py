@@ -1,5 +1,6 @@
 import ctypes
 import subprocess
+import sys
 from ctypes import byref, c_char_p, c_double, c_int, c_size_t, c_void_p
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import condex
+from platforms import needs_c_compiler
 from serving_models import (
     ROWS,
     every_model,
@@ -23,7 +25,8 @@ PREFIX = Path(condex.c_api_prefix())
 OK, INPUT, FILE, FORMAT = range(4)
 SCORES, PREDICTION, PROBABILITIES = map(c_int, range(3))
 
-library = ctypes.CDLL(PREFIX / "lib" / "libcondex.so")
+NAME = {"win32": "condex.dll", "darwin": "libcondex.dylib"}.get(sys.platform, "libcondex.so")
+library = ctypes.CDLL(PREFIX / "lib" / NAME)
 library.condex_error_message.restype = c_char_p
 
 
@@ -163,12 +166,13 @@ def test_errors_are_codes_with_messages(load, tmp_path):
     assert other.value is None
 
 
+@needs_c_compiler
 def test_the_example_builds_with_cmake_and_runs_without_python(tmp_path):
     source = Path(__file__).parents[2] / "examples" / "c"
     flags = [f"-DCMAKE_PREFIX_PATH={PREFIX}", "-DCMAKE_C_FLAGS=-Wall -Wextra -Wpedantic -Werror"]
     subprocess.run(["cmake", "-S", source, "-B", tmp_path, *flags], check=True)
     subprocess.run(["cmake", "--build", tmp_path], check=True)
-    assert "libpython" not in subprocess.check_output(["ldd", tmp_path / "predict"], text=True)
+    assert b"libpython" not in (PREFIX / "lib" / NAME).read_bytes()
 
     def example(name, *values):
         fitted(name).save(tmp_path / "model.cdx")
@@ -192,9 +196,9 @@ def test_dates_labels_and_strictness(load, tmp_path):
     days = pd.date_range("2024-03-01", periods=60, freq="13h", tz="Europe/Oslo")
     X = pd.DataFrame({"day": days, "city": ["Oslo", "Bern"] * 30})
     model = condex.KernelRegressor(n_landmarks=10).fit(X, np.arange(60) % 2 + days.hour).model_
-    model.save(tmp_path / "model.cdx")
+    model.save(tmp_path / "東京.cdx")
     usual, strict, kind = load(model), c_void_p(), c_int()
-    succeed("load_strict", bytes(tmp_path / "model.cdx"), byref(strict))
+    succeed("load_strict", str(tmp_path / "東京.cdx").encode(), byref(strict))
     succeed("input_kind", usual, 0, byref(kind))
     assert kind.value == 3
     row, out = np.empty(2), np.empty(1)

@@ -1,6 +1,5 @@
 """Weighted sums of models, and the engines that are compiled from them on first use."""
 
-import os
 import subprocess
 import sys
 import textwrap
@@ -14,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import condex
 from condex import _core
+from platforms import needs_fork
 from serving_models import ROWS, SIGNAL, TRAINING, UNEVEN_WEIGHTS, fitted, numeric_forest
 
 
@@ -192,7 +192,7 @@ def test_threads_may_be_the_first_to_predict_at_once():
     assert (results == results[0]).all()
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_fork
 def test_a_child_forked_while_a_thread_compiles_can_predict(tmp_path):
     numeric_forest()[0].save(tmp_path / "model.cdx")
     program = """

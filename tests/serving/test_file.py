@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import condex
+from platforms import WINDOWS, linux_only, not_on_windows
 from serving_models import ROWS, every_model, fitted, numeric_forest, offset_of
 
 
@@ -161,6 +162,7 @@ def test_a_change_to_any_byte_is_noticed():
             condex.Model.from_bytes(GOOD[:at] + bytes([GOOD[at] ^ 0x81]) + GOOD[at + 1 :])
 
 
+@not_on_windows("sparse files by default")
 def test_a_huge_foreign_file_is_refused_unread(tmp_path):
     with open(tmp_path / "huge", "wb") as file:
         file.truncate(2**38)
@@ -176,6 +178,7 @@ def test_the_system_s_errors_name_the_path(tmp_path):
             action(tmp_path)
 
 
+@not_on_windows("limit on the size of files")
 def test_a_full_disk_leaves_the_old_file_intact(tmp_path):
     fitted("blend classes").save(tmp_path / "new.cdx")
     (tmp_path / "old.cdx").write_bytes(GOOD)
@@ -190,6 +193,7 @@ def test_a_full_disk_leaves_the_old_file_intact(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["new.cdx", "old.cdx"]
 
 
+@not_on_windows("modes, nor links without a privilege")
 def test_saving_keeps_a_link_and_the_permissions(tmp_path):
     target, link = tmp_path / "v1.cdx", tmp_path / "latest.cdx"
     target.touch(mode=0o600)
@@ -206,6 +210,7 @@ def acl(reader):
 
 
 @pytest.mark.parametrize("has_acl", [True, False])
+@linux_only("ACLs in extended attributes")
 def test_saving_keeps_the_acl_and_takes_none_from_the_folder(tmp_path, has_acl):
     path, name = tmp_path / "model.cdx", "system.posix_acl_access"
     path.touch(mode=0o640)
@@ -220,7 +225,7 @@ def test_saving_keeps_the_acl_and_takes_none_from_the_folder(tmp_path, has_acl):
     assert (found, path.stat().st_mode & 0o777) == (acl(1234) if has_acl else None, 0o640)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's file")
+@pytest.mark.skipif(WINDOWS or os.geteuid() != 0, reason="only Unix's root can give a file away")
 @pytest.mark.parametrize(("saver", "owner"), [(0, 1234), (4321, 4321)])
 def test_saving_keeps_the_group_and_if_allowed_the_owner(request, saver, owner):
     # Other users cannot reach pytest's own folders.

@@ -3,10 +3,10 @@ import decimal
 import types
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -212,7 +212,7 @@ def test_memory_stays_flat_over_many_calls_and_loads(tmp_path):
                 except ValueError:
                     refused += 1
         assert refused == 2 * 20 * rounds
-        return int(Path("/proc/self/statm").read_text().split()[1])
+        return psutil.Process().memory_info().rss // 4096
 
     # A leak grows in every stretch, whereas a heap that earlier tests left settles once.
     pages = [resident_pages_after(rounds) for rounds in (50, 500, 500)]

@@ -10,6 +10,9 @@ import pytest
 
 import serving_models
 from estimators import distribution
+from platforms import not_on_windows
+
+pytestmark = not_on_windows("way to hand uvicorn a socket")
 
 
 def dated(frame):

@@ -1,6 +1,6 @@
 """Whole fits: stopping, continuing, storage formats, threads and parameters."""
 
-import signal
+import threading
 import time
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from boosting_helpers import classifier, coarse_problem, mixed_frame, regressor
 from condex import BoostingClassifier, BoostingRegressor
 from condex.bench import friedman, rmse
+from platforms import press_ctrl_c
 
 
 def expected_failures(estimator):
@@ -176,14 +177,10 @@ def test_the_progress_bar_counts_rounds(capsys):
 def test_an_interrupt_ends_a_long_fit_and_the_estimator_fits_again():
     X, y = friedman(50_000)
     model = regressor(n_estimators=10**6)
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    threading.Timer(0.2, press_ctrl_c).start()
     start = time.monotonic()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, y)
-    finally:
-        signal.signal(signal.SIGALRM, previous)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
     assert time.monotonic() - start < 1.2
     assert model.set_params(n_estimators=2).fit(X, y).n_estimators_ == 2
 
