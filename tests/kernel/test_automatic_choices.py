@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import GroupKFold
 
-from condex import KernelClassifier, KernelRegressor
+from condex import KernelClassifier, KernelRegressor, Regressor
 from condex.bench import friedman, rmse
 from samples import smooth
 
@@ -137,3 +137,17 @@ def test_a_log_link_learns_small_means_as_well_as_large():
     y = rng.gamma(25, np.exp(log_mean) / 25)
     model = KernelRegressor(loss="gamma", n_landmarks=100).fit(X, y)
     assert rmse(log_mean, np.log(model.predict(X))) < 0.1
+
+
+@pytest.mark.parametrize(
+    "factor", [lambda x: x, lambda x: np.cos(3 * x + 0.5)], ids=["odd", "even"]
+)
+def test_a_weak_interaction_is_found_among_idle_columns(factor):
+    rng = np.random.default_rng(5)
+    X = rng.uniform(-1, 1, (3000, 20))
+    weak = X[:, 2] * factor(X[:, 3])
+    weak *= 0.3 / weak.std()
+    mean = 4 * X[:, 0] * np.sin(2.3 * X[:, 1]) + weak
+    y = mean + rng.normal(0, 0.25, 3000)
+    model = Regressor(max_trees=0, n_jobs=1).fit(X[:2000], y[:2000])
+    assert np.std(model.predict(X[2000:]) - mean[2000:]) < 0.5 * weak.std()

@@ -28,21 +28,49 @@ void ignore_drift(const Matrix& seen, const Matrix& next, Mahalanobis& metric) {
   }
 }
 
-// For each feature, the share of the responses' variance that it explains alone: by its value, or
-// by its distance from the mean.
-Vector shares_explained(const Observations& data) {
-  const Vector weights = data.weights / data.weights.sum();
-  const Matrix responses = (data.responses * weights.asDiagonal()).transpose();
-  Vector shares = Vector::Zero(data.points.rows());
-  Matrix values = data.points;
-  for (int turn = 0; turn < 2; ++turn) {
-    values.colwise() -= Vector(values * weights);
-    const Vector variances = (values.cwiseAbs2() * weights).cwiseMax(1e-12);
-    const Vector squares = multiply(values, responses, Executor()).rowwise().squaredNorm();
-    shares = shares.cwiseMax(squares.cwiseQuotient(variances));
-    values = values.cwiseAbs();
+// Two views of each feature, one above the other: its value, and its distance from the mean. Both
+// are centred.
+Matrix views_of(const Matrix& points, const Vector& weights) {
+  Matrix views(2 * points.rows(), points.cols());
+  views.topRows(points.rows()) = points.colwise() - points * weights;
+  views.bottomRows(points.rows()) = views.topRows(points.rows()).cwiseAbs();
+  views.colwise() -= Vector(views * weights);
+  return views;
+}
+
+Vector better_view(const Vector& values) {
+  return values.reshaped(Eigen::AutoSize, 2).rowwise().maxCoeff();
+}
+
+// For each view, the share of the responses' variance that it explains alone. `responses` are
+// multiplied by the weights.
+Vector shares_explained(const Matrix& views, const Matrix& responses, const Vector& weights) {
+  const Vector variances = (views.cwiseAbs2() * weights).cwiseMax(1e-12);
+  const Matrix covariances = multiply(views, responses, Executor(), Transposed::right);
+  return covariances.rowwise().squaredNorm().cwiseQuotient(variances);
+}
+
+// For each view, the most that its product with another explains, less what the luckiest product
+// would by chance. Li's principal Hessian directions (1992) come from the same moments.
+Vector shares_explained_in_pairs(const Matrix& views, const Matrix& responses,
+                                 const Vector& weights, const Executor& executor) {
+  constexpr double kMaxProducts = 1e9;
+  const auto pairs = static_cast<double>(views.rows() * views.rows());
+  if (pairs * static_cast<double>(responses.size()) > kMaxProducts) {
+    return Vector::Zero(views.rows());
   }
-  return shares;
+  const auto moments = [&](const Matrix& factors, const Vector& by) {
+    return multiply(factors * by.asDiagonal(), factors, executor, Transposed::right);
+  };
+  const Matrix squares = views.cwiseAbs2();
+  const Matrix variances = moments(squares, responses.colwise().squaredNorm());
+  Matrix explained = -(1 + 2 * std::log(pairs)) * variances;
+  for (const auto response : responses.rowwise()) explained += moments(views, response).cwiseAbs2();
+  explained.array() /= moments(squares, weights).array().max(1e-12);
+  for (const Index offset : {-views.rows() / 2, Index{0}, views.rows() / 2}) {
+    explained.diagonal(offset).setZero();
+  }
+  return explained.rowwise().maxCoeff();
 }
 
 }  // namespace
@@ -91,21 +119,31 @@ Mahalanobis without_drift(const Mahalanobis& metric, const FeatureSpace& feature
   return steady;
 }
 
-Vector screened_log_scales(const Observations& data, const Encoder& encoder) {
+Vector screened_log_scales(const Observations& data, const Encoder& encoder,
+                           const Executor& executor) {
   // The share that is spread over all columns alike.
   constexpr double kUnscreened = 0.2;
-  const Vector shares = shares_explained(data);
+  const Vector weights = data.weights / data.weights.sum();
+  const Matrix responses = data.responses * weights.asDiagonal();
+  const Matrix views = views_of(data.points, weights);
+  const Vector shares = better_view(shares_explained(views, responses, weights));
+  // A product is weighed by both of its scales, so each takes the root of its share.
+  const Vector paired =
+      better_view(shares_explained_in_pairs(views, responses, weights, executor)).cwiseSqrt();
   const auto columns = static_cast<double>(encoder.inputs());
   const double luck = std::sqrt(2 * std::log(columns + 1));
   Vector log_scales(shares.size());
   for (Index j = 0; j < encoder.inputs(); ++j) {
     const Range own = encoder.features_of(j);
+    if (own.size() == 0) continue;
     const auto size = static_cast<double>(own.size());
     // Wilson and Hilferty's approximation of a quantile of χ².
-    const double variance = 2 / (9 * std::max(size, 1.0));
+    const double variance = 2 / (9 * size);
     const double chi2 = size * std::pow(1 - variance + luck * std::sqrt(variance), 3);
     const double chance = -std::expm1(-chi2 / static_cast<double>(data.points.cols()));
-    const double share = std::clamp(shares.segment(own.begin, own.size()).sum() - chance, 0.0, 1.0);
+    const double alone = shares.segment(own.begin, own.size()).sum() - chance;
+    const double in_pairs = paired.segment(own.begin, own.size()).maxCoeff();
+    const double share = std::min(1.0, std::max(alone, in_pairs));
     log_scales.segment(own.begin, own.size()).fill(std::log(share + kUnscreened / columns) / 2);
   }
   return log_scales;

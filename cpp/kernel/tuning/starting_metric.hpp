@@ -17,7 +17,9 @@ Mahalanobis without_drift(const Mahalanobis& metric, const FeatureSpace& feature
                           const Split* split, const Executor& executor);
 
 // Among thousands of columns, a descent from equal scales cannot feel the few that matter. So a
-// column starts with the share that it explains beyond what the luckiest of them would by chance.
-Vector screened_log_scales(const Observations& data, const Encoder& encoder);
+// column starts with the share that it explains, alone or times another, beyond what the luckiest
+// of them would by chance.
+Vector screened_log_scales(const Observations& data, const Encoder& encoder,
+                           const Executor& executor);
 
 }  // namespace condex

@@ -33,7 +33,7 @@ Candidate first_candidate(const Observations& data, const Encoder& encoder, cons
                          .mixing = {},
                          .log_noise = std::log(0.1)};
   if (goal.learns_metric) {
-    start.log_scales = screened_log_scales(data, encoder);
+    start.log_scales = screened_log_scales(data, encoder, executor);
     const Matrix few = data.points(Eigen::all, random.sample(data.points.cols(), 256));
     start.log_scales.array() -=
         std::log(median_distance(distinct_points(start.embed(few, executor)), executor));
