@@ -98,7 +98,7 @@ void Encoder::encode_row(const double* row, double* features, Infinity infinity)
   for (Index j = 0; j < inputs(); ++j) {
     const ColumnEncoding& encoding = encodings_[j];
     const double coded = row[encoding.column];
-    const double value = coded == encoding.sentinel ? kMissing : encoding.bounds(coded);
+    const double value = encoding.means_missing(coded) ? kMissing : encoding.bounds(coded);
     if (std::isinf(value) && infinity == Infinity::refused) {
       refuse_infinity(schema_, encoding.column);
     }

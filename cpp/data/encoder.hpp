@@ -49,9 +49,12 @@ struct ColumnEncoding {
   bool flags_missing = false;
   std::vector<double> values{};
   Bounds bounds{};
-  // A number, such as -999, that counts as missing.
+  // A number, such as -998, that counts as missing, as do all that lie farther from values[0].
   std::optional<double> sentinel{};
 
+  bool means_missing(double number) const {
+    return sentinel && (*sentinel < values[0] ? number <= *sentinel : number >= *sentinel);
+  }
   Compression compression() const { return {values[0], values[1]}; }
   bool operator==(const ColumnEncoding&) const = default;
 };

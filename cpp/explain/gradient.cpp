@@ -31,7 +31,7 @@ void add_through(const Encoder& encoder, const double* row, const double* featur
   for (Index j = 0; j < encoder.inputs(); ++j) {
     const ColumnEncoding& encoding = encoder[j];
     const double value = row[encoding.column];
-    if (!moves_freely(value, encoding.bounds) || value == encoding.sentinel) continue;
+    if (!moves_freely(value, encoding.bounds) || encoding.means_missing(value)) continue;
     const Index f = encoder.features_of(j).begin;
     auto own = slopes.col(encoding.column);
     if (encoding.method == Method::number) {

@@ -7,7 +7,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <optional>
+#include <ranges>
+#include <utility>
 
 #include "kernel/basis/features.hpp"
 
@@ -21,8 +24,10 @@ constexpr double kNarrowest = 1e-150;  // The metric holds its inverse.
 // Of the 99th percentile of the distance from the median, to the median distance. It is 3.8 for a
 // normal law, 8.1 for an exponential one and 15 for a standard lognormal one.
 constexpr double kHeavyRatio = 8;
-// A sentinel lies this many times the range of the other values away from them.
+// Codes for missing lie this many times the range of the other values, and their own, from those.
 constexpr double kSentinelGap = 2;
+constexpr double kCodesGap = 10;
+constexpr Index kMaxCodes = 4;
 // Each bound lies as far beyond the extreme value as that lies beyond this many others. A new row
 // of the same law then passes it at most about an eighth as often as it passes the extreme, while a
 // row number or a date stops almost at once.
@@ -32,7 +37,7 @@ constexpr Index kMarginValues = 8;
 std::vector<double> sorted_values(const Rows& sample, const ColumnEncoding& encoding) {
   std::vector<double> values(sample.size());
   sample.read_column(encoding.column, sample.all(), values.data());
-  std::erase_if(values, [&](double x) { return std::isnan(x) || x == encoding.sentinel; });
+  std::erase_if(values, [&](double x) { return std::isnan(x) || encoding.means_missing(x); });
   std::ranges::sort(values);
   return values;
 }
@@ -55,19 +60,28 @@ std::optional<Compression> compression_for(std::vector<double> values) {
   return Compression{middle, width};
 }
 
-// The lowest or highest value, if it repeats and lies far from all the others, which vary.
-std::optional<double> sentinel_among(std::span<const double> sorted) {
-  if (sorted.empty()) return std::nullopt;
-  for (const double end : {sorted.front(), sorted.back()}) {
-    const Index copies = std::ranges::count(sorted, end);
-    const auto rest =
-        end == sorted.front() ? sorted.subspan(copies) : sorted.first(sorted.size() - copies);
-    if (copies < 2 || std::ssize(rest) < kMinValues) continue;
-    const double range = rest.back() - rest.front();
-    const double gap = std::min(std::abs(end - rest.front()), std::abs(end - rest.back()));
-    if (range > kNarrowest && gap > kSentinelGap * range) return end;
+// The first few distinct values are codes if each repeats, and they lie close together and far from
+// the others, of which there are more. `ordered` may run either way.
+std::optional<double> last_code_in(const std::ranges::random_access_range auto& ordered) {
+  auto rest = ordered.begin();
+  for (Index codes = 1; codes <= kMaxCodes; ++codes) {
+    const auto run =
+        std::exchange(rest, std::adjacent_find(rest, ordered.end(), std::not_equal_to()));
+    if (rest == run || ordered.end() - rest <= kMinValues) break;
+    const double code = *rest++;
+    const double range = std::abs(ordered.back() - *rest);
+    const double gap = std::abs(*rest - code);
+    if (range <= kNarrowest || gap <= kSentinelGap * range) continue;
+    const Index steps = std::inner_product(rest + 1, ordered.end(), rest, Index{0}, std::plus(),
+                                           std::not_equal_to());
+    if (steps >= codes && gap > kCodesGap * std::abs(code - ordered.front())) return code;
   }
   return std::nullopt;
+}
+
+std::optional<double> sentinel_among(std::span<const double> sorted) {
+  const auto low = last_code_in(sorted);
+  return low ? low : last_code_in(sorted | std::views::reverse);
 }
 
 double mean_of(std::span<const double> values, const auto& function) {
@@ -94,14 +108,14 @@ void FeatureSpace::compress_heavy_tails(const Rows& sample) {
     std::vector<double> values = sorted_values(sample, encoding);
     encoding.sentinel = sentinel_among(values);
     if (const auto sentinel = encoding.sentinel) {
-      std::erase(values, *sentinel);
+      const bool low = *sentinel < std::midpoint(values.front(), values.back());
+      std::erase_if(values, [&](double x) { return low ? x <= *sentinel : x >= *sentinel; });
       const double mean = mean_of(values, std::identity{});
       encoding.values = {mean};
       centre_[f] = mean;
       spread_[f] =
           spread_of(values, values.back() - values.front(), [&](double x) { return x - mean; });
-      if (*sentinel < mean) ranges_[j].lowest = values.front();
-      if (*sentinel > mean) ranges_[j].highest = values.back();
+      (low ? ranges_[j].lowest : ranges_[j].highest) = low ? values.front() : values.back();
       if (!std::exchange(encoding.flags_missing, true)) {
         centre_.insert(centre_.begin() + f + 1, 0);
         spread_.insert(spread_.begin() + f + 1, 1);

@@ -49,9 +49,11 @@ def _encode_numbers(
     values = clamp(graph, raw, [e["lowest"] for e in encodings], [e["highest"] for e in encodings])
     missing = graph.op("IsNaN", graph.op("Sub", values, values) if infinity_is_missing else values)
     sentinels = np.array([encoding["sentinel"] for encoding in encodings], np.float64)
-    if not np.isnan(sentinels).all():
-        missing = graph.op("Or", missing, graph.op("Equal", raw, sentinels))
     fills = [encoding["values"][0] for encoding in encodings]
+    if not np.isnan(sentinels).all():
+        signs = np.where(sentinels < fills, -1.0, 1.0)
+        beyond = graph.op("GreaterOrEqual", graph.op("Mul", raw, signs), signs * sentinels)
+        missing = graph.op("Or", missing, beyond)
     return graph.op("Where", missing, fills, values), missing
 
 
