@@ -74,7 +74,6 @@ void bind_blend(py::module_& module) {
       .def("__call__", [](const Metric& metric, const Array<double>& scores) {
         return from_matrix(metric(view(scores), Executor()).matrix().transpose());
       });
-  module.attr("worthwhile") = kWorthwhile;
   module.def("improvement", [](const Array<double>& before, const Array<double>& after) {
     const BlockLosses first = losses_of(before);
     const BlockLosses second = losses_of(after);

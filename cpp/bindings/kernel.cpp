@@ -161,7 +161,6 @@ void bind_kernel(py::module_& module) {
                                     kernel.attr("newton").cast<NewtonOptions>(),
                                     kernel.attr("penalty").cast<std::optional<double>>(),
                                     kernel.attr("earlier").cast<std::optional<KernelChoices>>(),
-                                    flag("shared_units"),
                                     flag("keeps_scores"),
                                     flag("keeps_equations")};
         return run_native(jobs, callback, [&](const Executor& executor) {

@@ -126,7 +126,6 @@ void bind_model(py::module_& module) {
                              [](const Model& model) { return to_array(model.intercept()); })
       .def_property_readonly("term_count", [](const Model& model) { return model.terms().size(); })
       .def("with_intercept", with_intercept, "intercept"_a)
-      .def("with_head", &Model::with_head, "head"_a)
       .def("with_threshold", with_threshold, "threshold"_a)
       .def("with_strict", &Model::with_strict)
       .def("predict", predict, "table"_a, "offsets"_a, "output"_a, "jobs"_a);

@@ -159,7 +159,7 @@ KernelFit fit_kernel(const Dataset& data, KernelSplits splits, const Head& head,
                      const KernelOptions& options, const Executor& executor) {
   // Before any pass over the rows. Encoding may add features, so the design checks again.
   require_solver_memory(data, data.rows.width(), options.design);
-  ScaledOutputs scaled(data, !options.penalty, options.shared_units);
+  ScaledOutputs scaled(data, !options.penalty);
   const Dataset rows = scaled.apply(data);
   for (std::vector<Split>* list : {&splits.judges, &splits.teachers}) {
     for (auto& [train, held_out] : *list) {

@@ -22,8 +22,6 @@ struct KernelOptions {
   NewtonOptions newton;
   std::optional<double> penalty;  // Unset: choose it.
   std::optional<KernelChoices> earlier;
-  // The outputs are in one unit, so that those which vary little should also count little.
-  bool shared_units;
   bool keeps_scores;
   bool keeps_equations;
 };

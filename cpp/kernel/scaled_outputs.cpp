@@ -23,12 +23,12 @@ double spread_of(const Dataset& data, const Dataset& sample, Index output) {
 
 }  // namespace
 
-ScaledOutputs::ScaledOutputs(const Dataset& data, bool chooses_penalty, bool shared_units)
+ScaledOutputs::ScaledOutputs(const Dataset& data, bool chooses_penalty)
     : spreads_(Vector::Ones(data.loss.outputs())) {
   const Objective& loss = data.loss;
   const bool invariant = loss.traits().quadratic ||
                          (loss.traits().robust && loss.traits().width == 0 && chooses_penalty);
-  if (loss.outputs() == 1 || !invariant || shared_units) return;
+  if (loss.outputs() == 1 || !invariant) return;
   constexpr Index kSample = 4096;
   const Dataset sample = data.sample(kSample);
   for (Index c = 0; c < loss.outputs(); ++c) {

@@ -14,7 +14,7 @@ class ScaledOutputs {
  public:
   // Scales only where the fit means the same afterwards: squared error, or a robust loss whose
   // width and penalty are both still to be chosen.
-  ScaledOutputs(const Dataset& data, bool chooses_penalty, bool shared_units);
+  ScaledOutputs(const Dataset& data, bool chooses_penalty);
   ScaledOutputs(const ScaledOutputs&) = delete;
   ScaledOutputs& operator=(const ScaledOutputs&) = delete;
 

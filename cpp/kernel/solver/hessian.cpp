@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernel/basis/pairwise.hpp"
+
 namespace condex {
 namespace {
 

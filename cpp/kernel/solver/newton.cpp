@@ -1,6 +1,7 @@
 #include "kernel/solver/newton.hpp"
 
 #include "data/best_constant.hpp"
+
 namespace condex {
 
 NewtonSolver::NewtonSolver(const Basis& basis, const Matrix& norm, const Dataset& data,

@@ -84,9 +84,13 @@ CgState StepSolver::recentred(CgState step) const {
 
 CgState StepSolver::solve(const Iterate& from, const Damping& damping, bool final) {
   constexpr int kMaxProducts = 40;
-  // Far from the minimum, the quadratic model of another loss is not worth solving well.
+  // Far from the minimum, the quadratic model of another loss is not worth solving well. Each
+  // output makes a product dearer, but not the Gram of another step.
   constexpr double kForcing = 0.01;
-  const double forcing = problem_.quadratic() || classic() ? 0 : kForcing;
+  constexpr double kMaxForcing = 0.3;
+  const auto outputs = static_cast<double>(problem_.data.loss.outputs());
+  const double forcing =
+      problem_.quadratic() || classic() ? 0 : std::min(kMaxForcing, kForcing * outputs);
   hessian_at(from);
   factorize(damping);
   const double objective = problem_.objective(from);

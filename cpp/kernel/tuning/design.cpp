@@ -8,6 +8,7 @@
 #include "base/resources.hpp"
 #include "kernel/basis/pairwise.hpp"
 #include "linalg/cholesky.hpp"
+
 namespace condex {
 namespace {
 

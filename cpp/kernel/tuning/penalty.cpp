@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "data/best_constant.hpp"
+
 namespace condex {
 namespace {
 

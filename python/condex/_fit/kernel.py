@@ -27,8 +27,6 @@ class Kernel(Learner):
     newton: _core.NewtonOptions
     # None to choose it.
     penalty: float | None = None
-    # The outputs are in one unit, so that those which vary little should also count little.
-    shared_units: bool = False
     keeps_scores: bool = False
     keeps_equations: bool = False
     # What a fit on like rows of the same table chose, which saves most of the tuning.

@@ -4,8 +4,6 @@ from condex._stubs.data import Dataset, Objective
 from condex._stubs.model import Model
 from condex._typing import Array, Floats
 
-worthwhile: float
-
 class Split:
     def __init__(self, train: Dataset, held_out: Dataset) -> None: ...
 
