@@ -26,13 +26,14 @@ _NARROW_COLUMNS = 4096
 _MAX_WIDE_VALUES = 2e7
 _TEMPERATURE = 10.0
 # A blend averages several forests, so each can take longer steps than one that stands alone.
-_RATE = 0.06
+_RATE = 0.08
 # Only the largest trees go on for long where there is little noise.
 _MAX_ROUNDS, _MAX_SMALL_ROUNDS = 2000, 600
 # A round costs a tree for each output, so a short table of many classes gets fewer rounds.
 _MODEST_TREES, _TREES_PER_ROW = 4000, 3
 # Trees that have good features, or only a rest to fit, do as well when they are small.
-_SMALL_LEAVES, _SMALL_FEATURES, _SMALL_RATE = 12, 0.3, 0.08
+_SMALL_LEAVES, _SMALL_FEATURES = 12, 0.3
+_ROWS_PER_SMALL_BIN, _MIN_SMALL_BINS = 64, 31
 
 
 @dataclass(frozen=True)
@@ -55,41 +56,36 @@ def candidates(sample: Sample, problem: Problem, limits: Limits) -> dict[str, Le
             f"max_trees={limits.max_trees} allows no tree for each of {loss.outputs} output(s), "
             "and n_landmarks=0, monotonic_cst or interaction_cst rules out a kernel model"
         )
-    first: dict[str, Learner] = {} if trees is None else {"trees": trees}
-    last: dict[str, Learner] = {}
+    free_trees = None if capped else trees
+    # Trends stand in for the refinements, which a few periods would be too little to choose among.
+    forward = with_trends(e := {}, sample, problem, limits.monotone, None) is not e
+    small = None if forward or free_trees is None else _small(sample, free_trees)
+    found: dict[str, Learner] = {} if trees is None else {"trees": trees}
+    if small is not None and sample.schema.coded_width > linear.MAX_COLUMNS:
+        found["small trees"] = small
+    elif small is not None:
+        # The sum goes first, or it would leave the race whenever its first part did.
+        effects = linear.Linear(limits.monotone)
+        found |= {"additive+trees": Stack(effects, Screened(small)), "additive": effects}
     if kernel is not None:
         kernel.design.ignores_drift = trees is not None
         plain = loss.link == _core.Link.identity and loss.outputs == 1 and not loss.classifies
-        last["kernel"] = Stack(Steps(), kernel) if plain and not capped else kernel
+        found["kernel"] = Stack(Steps(), kernel) if plain and not capped else kernel
         if trees is not None:
-            last["kernel+trees"] = Stack(last["kernel"], trees)
-    last["constant"] = Constant()
-    free_trees, additive = None if capped else trees, bool(limits.interactions)
-    found = with_trends(
-        basic := first | last, sample, problem, limits.monotone, free_trees, additive
-    )
-    # Trends stand in for the rest, which a few periods would be too little to choose among.
-    if found is not basic or free_trees is None:
-        return found
-    return first | _refinements(sample, free_trees) | last
+            found["kernel+trees"] = Stack(found["kernel"], small or trees)
+    found["constant"] = Constant()
+    additive = bool(limits.interactions)
+    return with_trends(found, sample, problem, limits.monotone, free_trees, additive)
 
 
-def _refinements(sample: Sample, trees: Trees) -> dict[str, Learner]:
-    small = replace(
+def _small(sample: Sample, trees: Trees) -> Trees:
+    return replace(
         trees,
         rounds=min(_MAX_SMALL_ROUNDS, int(np.max(trees.rounds or 1))),
         max_leaves=_SMALL_LEAVES,
+        max_bins=int(np.clip(len(sample) // _ROWS_PER_SMALL_BIN, _MIN_SMALL_BINS, 255)),
         max_features=_SMALL_FEATURES,
-        min_learning_rate=_SMALL_RATE,
     )
-    if sample.schema.coded_width > linear.MAX_COLUMNS:
-        return {"small trees": small}
-    additive = linear.Linear(trees.monotone)
-    return {
-        "additive": additive,
-        "additive+trees": Stack(additive, Screened(small)),
-        "small trees": Screened(small),
-    }
 
 
 def _kernel(sample: Sample, problem: Problem, limits: Limits) -> Kernel | None:

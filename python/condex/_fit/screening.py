@@ -19,6 +19,7 @@ from condex._fit.learner import Fit, Learner, Problem
 from condex._fit.resampling import Fold
 from condex._fit.sample import Sample
 from condex._fit.trees import Trees, TreesFit
+from condex._typing import Floats
 
 _OPERATIONS = (
     _core.Operation.sum,
@@ -69,19 +70,24 @@ class Screened(Learner):
             self.trees, rounds=rounds, learning_rate=_RATE, max_bins=_BINS, max_features=0.5
         )
 
-        def useful(schema: _core.Schema) -> list[int]:
-            """The coded columns that the screen splits on, best first."""
-            data = with_features(train, schema.features).data.sample(_ROWS)
-            gains = screen.coded_gains(data, replace(problem, callback=None))
-            return list(map(int, np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]))
+        def gains(rows: Sample) -> Floats:
+            return screen.coded_gains(rows.data.sample(_ROWS), replace(problem, callback=None))
 
-        own = sample.schema
-        distinct = {j: _distinct_values(sample, j) for j in useful(own)[:_CONSIDERED]}
+        # The columns that interact mostly have effects of their own too, which `train` may have
+        # lost to an earlier learner's offsets.
+        own, plain = sample.schema, replace(train, offsets=sample.offsets)
+        distinct = {j: _distinct_values(sample, j) for j in _best(gains(plain), _CONSIDERED)}
         offered = _with_crosses(sample, distinct).with_features(_pairs(own, distinct))
         if offered.coded_width == own.coded_width:
             return []
-        kept = [j for j in useful(offered) if j >= own.coded_width][:_KEPT]
+        gained = gains(with_features(train, offered.features))
+        gained[: own.coded_width] = 0
+        kept = [j for j in _best(gained, _KEPT) if gained[j] > 0]
         return _with_only(own, offered, kept).features
+
+
+def _best(gains: Floats, count: int) -> list[int]:
+    return list(map(int, np.argsort(-gains, kind="stable")[:count]))
 
 
 def _settled(fit: TreesFit, features: Sequence[_core.Feature]) -> Fit:

@@ -9,6 +9,7 @@ from condex._typing import Array, Floats
 
 _STEPS = 12
 _RESAMPLES = 20
+_MIN_WEIGHT = 1 / 8
 # A step towards a candidate must raise the loss by this many standard errors to end its race.
 _HOPELESS = 2.0
 
@@ -30,16 +31,13 @@ def could_help(metric: _core.Metric, scores: Floats, rivals: list[Floats]) -> bo
 def blend_weights(metric: _core.Metric, scores: Floats, seed: int, costly: Array) -> Floats:
     """Weights that sum to one, for each output that the metric judges apart.
 
-    Candidates that are `costly` to serve must earn their place.
+    Candidates that are `costly` to serve are dropped, lightest first, unless they weigh enough.
     """
     weights = _greedy_weights(metric, scores, seed)
-    losses = metric(mix(scores, weights))
-    for candidate in np.argsort(weights.sum(axis=1), kind="stable"):
-        if costly[candidate] and weights[candidate].any():
-            without = weights.copy()
-            without[candidate, weights[candidate] < weights.sum(axis=0)] = 0
-            needless = _core.improvement(metric(mix(scores, without)), losses) < _core.worthwhile
-            weights = np.where(needless, without, weights)
+    for own in weights.T:
+        for candidate in np.argsort(own, kind="stable"):
+            if costly[candidate] and own[candidate] < _MIN_WEIGHT * own.sum():
+                own[candidate] = 0
     normalized: Floats = weights / weights.sum(axis=0)
     return normalized
 
