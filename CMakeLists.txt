@@ -67,7 +67,7 @@ endfunction()
 set(condex_instruction_sets baseline)
 if(condex_x86_64)
   list(APPEND condex_instruction_sets avx2 avx512)
-  # cpp/simd/loops.cpp checks the CPU for each of these.
+  # cpp/base/platform/x86.cpp checks the CPU for each of these.
   set(condex_flags_avx2 -mavx2 -mfma ${condex_avx_repairs})
   set(condex_flags_avx512 ${condex_flags_avx2}
     -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vbmi -mavx512vbmi2

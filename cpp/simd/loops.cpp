@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/errors.hpp"
+#include "base/platform/x86.hpp"
 
 extern "C" {
 const condex::simd::Loops* condex_loops_baseline();
@@ -23,15 +24,9 @@ struct InstructionSet {
 std::vector<InstructionSet> supported() {
   std::vector<InstructionSet> sets{{"baseline", condex_loops_baseline}};
 #ifdef __x86_64__
-  __builtin_cpu_init();  // Not every compiler's runtime does this at load time.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
-  sets.push_back({"avx2", condex_loops_avx2});
-  // Ice Lake, Zen 4 and later. Earlier CPUs with AVX-512 cannot permute bytes.
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-      __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2")) {
-    sets.push_back({"avx512", condex_loops_avx512});
-  }
+  const platform::X86Features cpu = platform::x86_features();
+  if (cpu.avx2) sets.push_back({"avx2", condex_loops_avx2});
+  if (cpu.avx2 && cpu.avx512) sets.push_back({"avx512", condex_loops_avx512});
 #endif
   return sets;
 }

@@ -65,8 +65,9 @@ def test_a_file_that_is_held_open_is_left_intact(tmp_path):
 
 
 def test_the_cpu_s_features_are_those_that_numpy_finds():
-    has = __cpu_features__
-    assert ("avx2" in _core.supported_instruction_sets()) == (has["AVX2"] and has["FMA3"])
+    needs = {"avx2": ["AVX2", "FMA3"], "avx512": ["AVX512_SKX", "AVX512VBMI", "AVX512VBMI2"]}
+    found = [name for name in needs if all(map(__cpu_features__.get, needs[name]))]
+    assert _core.supported_instruction_sets() == ["baseline", *found]
 
 
 def test_no_job_may_take_more_than_the_machine_s_memory():
