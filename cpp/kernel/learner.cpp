@@ -15,10 +15,9 @@ namespace {
 bool leaves_one_out(const Dataset& data, const Basis& basis, const NewtonOptions& options) {
   const LossTraits& loss = data.loss.traits();
   // One Hessian must describe all outputs, and change little when a row is left out.
-  // In a class of a few rows, each has far more leverage than the classes' shared Hessian shows.
-  constexpr Index kMinRowsPerClass = 30;
-  const bool shared =
-      loss.couples_outputs && data.total() >= kMinRowsPerClass * data.loss.outputs();
+  // With more coefficients than rows, classes can separate, and a row then has far more leverage
+  // than their shared Hessian shows.
+  const bool shared = loss.couples_outputs && data.total() >= basis.size() * data.loss.outputs();
   const bool smooth = (data.loss.outputs() == 1 || shared) && !loss.robust && !loss.has_margin();
   return (loss.quadratic || smooth) && !options.classic && data.total() > 2 &&
          sketch_rows_per_cell(basis, data) == 0;

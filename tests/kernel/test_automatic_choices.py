@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
+from sklearn.datasets import make_classification
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
 
 from condex import KernelClassifier, KernelRegressor, Regressor
@@ -151,3 +154,10 @@ def test_a_weak_interaction_is_found_among_idle_columns(factor):
     y = mean + rng.normal(0, 0.25, 3000)
     model = Regressor(max_trees=0, n_jobs=1).fit(X[:2000], y[:2000])
     assert np.std(model.predict(X[2000:]) - mean[2000:]) < 0.5 * weak.std()
+
+
+def test_classes_that_separate_in_training_do_not_get_confident_scores():
+    X, y = make_classification(1600, 30, n_informative=15, n_classes=6, random_state=3)
+    scores = KernelClassifier(n_jobs=1).fit(X[:600], y[:600]).decision_function(X[600:])
+    own, *scaled = (log_loss(y[600:], softmax(scale * scores, 1)) for scale in (1, 0.7, 0.5, 0.3))
+    assert own < 1.02 * min(scaled)
