@@ -75,5 +75,5 @@ def test_a_blend_leaves_hashed_features_to_the_trees():
     words = np.arange(400) % 20
     X = sparse.csr_array((np.ones(400), words * 5000, np.arange(401)), shape=(400, 2**17))
     model = condex.Classifier().fit(X, words % 2)
-    assert set(model.components_) <= {"trees", "small trees"}
+    assert set(model.components_) == {"trees"}
     assert model.score(X, words % 2) == 1

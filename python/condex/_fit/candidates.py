@@ -61,9 +61,7 @@ def candidates(sample: Sample, problem: Problem, limits: Limits) -> dict[str, Le
     forward = with_trends(e := {}, sample, problem, limits.monotone, None) is not e
     small = None if forward or free_trees is None else _small(sample, free_trees)
     found: dict[str, Learner] = {} if trees is None else {"trees": trees}
-    if small is not None and sample.schema.coded_width > linear.MAX_COLUMNS:
-        found["small trees"] = small
-    elif small is not None:
+    if small is not None and sample.schema.coded_width <= linear.MAX_COLUMNS:
         # The sum goes first, or it would leave the race whenever its first part did.
         effects = linear.Linear(limits.monotone)
         found |= {"additive+trees": Stack(effects, Screened(small)), "additive": effects}

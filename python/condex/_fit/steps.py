@@ -13,7 +13,7 @@ from condex._fit.sample import Sample
 from condex._fit.trees import Trees
 from condex._typing import Array, Floats, Indices
 
-_MAX_STEPS = 8
+_MAX_STEPS, _MAX_COLUMNS = 8, 64
 _MAX_VALUES = 2_000_000
 # The rows on each side of a jump that tell its height.
 _NARROWEST_SIDE, _WIDEST_SIDE = 12, 48
@@ -44,23 +44,32 @@ class Steps(Learner):
             data = sample.data.sample(rows)
             inputs, y = _core.coded_rows(data), data.residuals()
             side = int(np.clip(rows // 200, _NARROWEST_SIDE, _WIDEST_SIDE))
+            numbers = np.setdiff1d(np.arange(schema.width), list(schema.levels))
+            orders = np.argsort(inputs[:, numbers], axis=0, kind="stable")
+            heights = _heights(y[orders] - np.median(y), side)
+            highest = np.argsort(-heights.max(axis=0), kind="stable")[:_MAX_COLUMNS]
             windows = [
                 np.sort(window)
-                for column in sorted(set(range(schema.width)) - set(schema.levels))
-                for window in _jumps(inputs[:, column], y, side)
+                for k, column in zip(highest, numbers[highest], strict=True)
+                for window in _jumps(inputs[:, column], y, orders[:, k], heights[:, k], side)
                 if not _is_confounded(np.delete(inputs[window], column, axis=1))
             ]
             models += [_STUMP.boost(data.select(w), quiet).model for w in windows[:_MAX_STEPS]]
         return Fit(_core.Model.combine(models, np.ones(len(models)), problem.head), self, None)
 
 
-def _jumps(x: Floats, y: Floats, side: int) -> list[Indices]:
-    """For each of the highest jumps, the rows around it in the order of x."""
-    order = np.argsort(x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
-    if len(order) < 2 * side:
+def _heights(ordered: Floats, side: int) -> Floats:
+    """For each run of rows in each column, how far the sums of its two sides differ."""
+    sums = np.cumulative_sum(ordered, axis=0, include_initial=True)
+    heights: Floats = np.abs(sums[2 * side :] - 2 * sums[side:-side] + sums[: -2 * side])
+    return heights
+
+
+def _jumps(x: Floats, y: Floats, order: Indices, heights: Floats, side: int) -> list[Indices]:
+    """For each of the highest jumps, the rows around it in the `order` of x."""
+    if (runs := np.count_nonzero(~np.isnan(x)) - 2 * side + 1) <= 0:
         return []
-    sums = np.r_[0, np.cumsum(y[order] - np.median(y))]
-    heights = np.abs(sums[2 * side :] - 2 * sums[side:-side] + sums[: -2 * side])
+    heights = heights[:runs].copy()
     found = []
     for _ in range(_MAX_STEPS):
         start = int(heights.argmax())
