@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PYTHON_VERSION = (ROOT / ".python-version").read_text().strip()
+MACOS_VERSION = "14.0"
 
 
 def folder_of(name):
@@ -37,7 +38,8 @@ def foreign_python(folder, conda_platform):
     prefix = folder / "python"
     if not prefix.exists():
         options = ["--yes", "--quiet", "--channel", "conda-forge", "--platform", conda_platform]
-        run("micromamba", "create", *options, "--prefix", prefix, f"python={PYTHON_VERSION}")
+        python, macos = f"python={PYTHON_VERSION}", {"CONDA_OVERRIDE_OSX": MACOS_VERSION}
+        run("micromamba", "create", *options, "--prefix", prefix, python, **macos)
     return prefix
 
 
