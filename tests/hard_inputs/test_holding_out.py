@@ -1,6 +1,7 @@
 """Tables on which rows held out by position would mislead a fit."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 import condex
+from condex._fit.repeats import independent_rows
 from condex.bench import friedman, rmse
+from derived_samples import sample_of
 from samples import CLASSIFIERS, REGRESSORS, every_classifier, every_regressor, smooth
 
 
@@ -75,6 +78,14 @@ def test_rows_that_repeat_by_chance_are_learnt_also_from_their_counts(name, form
     model = CLASSIFIERS[name](**{} if name == "boosting" else {"n_landmarks": 100})
     fitted = model.fit(table.iloc[drawn], y, counts).predict_proba(table)[:, 1]
     assert np.abs(fitted - shares).max() < 0.05
+
+
+def test_weights_are_no_counts_just_because_most_rows_share_one_cell():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3)) * (rng.random((600, 1)) < 0.3)
+    y, weights = X[:, 0] + rng.normal(size=600), rng.integers(1, 9, 600)
+    sample = replace(sample_of(X, y), weights=weights / weights.mean())
+    assert len(independent_rows(sample, weights.astype(float), None, 1)) == len(X)
 
 
 @every_regressor

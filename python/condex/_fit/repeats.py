@@ -13,6 +13,7 @@ import numpy as np
 
 from condex import _core
 from condex._fit.sample import Sample
+from condex._model.plain_rows import plain_rows
 from condex._team import ALONE
 from condex._typing import Array, Floats
 
@@ -72,10 +73,13 @@ def _has_copies(sample: Sample, sizes: _Sizes) -> bool:
 
 
 def _is_summed(sizes: _Sizes) -> bool:
-    """Summing leaves no copies, most rows sharing a cell, and one cell with most outcomes."""
+    """Summing leaves no copies, most rows sharing a cell, and outcomes that recur across cells, of
+    which one has most of them.
+    """
     cells, outcomes, both = sizes
     shared = 2 * cells[cells > 1].sum() > len(both)
-    return bool(both.max() == 1 and shared and 3 * cells.max() >= 2 * len(outcomes))
+    recur = 2 * len(outcomes) <= len(both)
+    return bool(both.max() == 1 and shared and recur and 3 * cells.max() >= 2 * len(outcomes))
 
 
 def _sizes(values: Array) -> Array:
@@ -131,12 +135,12 @@ def _spread(sample: Sample, counts: Floats) -> Sample:
     def spread(values: Array) -> Array:
         return sample.whole(values[sample.rows])[rows]
 
-    columns = list(_core.coded_rows(sample.data.sample(len(sample))).T[:, rows])
+    columns = list(plain_rows(sample.data.sample(len(sample)), sample.schema).T[:, rows])
     if (exposure := sample.schema.exposure) is not None:
         columns[exposure] = spread(_core.exposures(sample.table, sample.schema))
     for j, levels in sample.schema.levels.items():
-        codes, labels = np.nan_to_num(columns[j], nan=-1).astype(np.int32), levels.tolist()
-        columns[j] = (codes, labels) if levels.is_text else np.array([*labels, np.nan])[codes]
+        if levels.is_text:
+            columns[j] = np.nan_to_num(columns[j], nan=-1).astype(np.int32), levels.tolist()
     # Rounding makes the copies' weights exactly equal, where they should be.
     weights = (sample.whole(sample.own_weights()) / copies).astype(np.float32).astype(float)
     return replace(

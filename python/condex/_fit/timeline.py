@@ -7,6 +7,7 @@ import numpy as np
 from condex import _core
 from condex._fit.sample import Sample
 from condex._input.source import Source
+from condex._model.plain_rows import plain_rows
 from condex._typing import Array, Floats, Indices
 
 
@@ -38,17 +39,11 @@ def in_time_order(
     needed = 16.0 * sample.table.rows * schema.width
     _core.require_memory(needed, "putting the rows in time order", "use fewer columns")
     moves = _Moves(sample, order)
-    rows = _core.coded_rows(sample.data)
+    rows = plain_rows(sample.data, schema)
     if schema.exposure is not None:
         rows[:, schema.exposure] = _core.exposures(sample.table, schema)
-    labelled = schema.levels
-    for j, values in enumerate(rows.T):
+    for values in rows.T:
         values[:] = moves(values)
-        # A table of numbers holds a text label as its code, but any other label as itself.
-        if (levels := labelled.get(j)) is not None and not levels.is_text:
-            values[:] = np.array([*levels.tolist(), np.nan])[
-                np.nan_to_num(values, nan=-1).astype(int)
-            ]
     if source.pieces:
         pieces = np.split(rows, np.cumsum([piece.rows for piece in source.pieces[:-1]], dtype=int))
         table = source.join(list(map(_core.Table.dense, pieces)))
