@@ -27,8 +27,22 @@ def test_a_row_number_that_runs_on_costs_little(estimator):
     assert rmse(fit(estimator, numbered), numbered) < 1.1 * rmse(fit(estimator, X), X)
 
 
-def test_a_far_code_in_an_idle_column_leaves_the_others_counting():
-    model = fit(condex.KernelRegressor, X)
+def test_a_row_number_that_runs_on_costs_a_classifier_little():
+    """One fit's error moves by a tenth with any idle column, so those of several are summed."""
+    errors = np.zeros(2)
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        table = np.c_[rng.normal(size=(5600, 3)), np.r_[0:600, 50_000:55_000]]
+        y = np.sin(2 * table[:, 0]) + table[:, 1] > rng.normal(0, 0.15, len(table))
+        for k, columns in enumerate([table[:, :3], table]):
+            model = condex.Classifier(n_landmarks=60, n_jobs=1).fit(columns[TRAIN], y[TRAIN])
+            errors[k] += np.mean(model.predict(columns[TEST]) != y[TEST])
+    assert errors[1] < 1.1 * errors[0]
+
+
+@pytest.mark.parametrize("estimator", [condex.KernelRegressor, condex.Regressor])
+def test_a_far_code_in_an_idle_column_leaves_the_others_counting(estimator):
+    model = fit(estimator, X)
     assert rmse(model, np.where([0, 0, 1], -999, X)) < 1.2 * rmse(model, X)
 
 
