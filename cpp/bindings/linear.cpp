@@ -1,5 +1,6 @@
 // The linear learner. Its plain structs cross as the tuples of condex/_fit/effects.py.
 
+#include <iterator>
 #include <tuple>
 
 #include "bindings/matrices.hpp"
@@ -9,16 +10,21 @@ namespace condex::bindings {
 namespace {
 
 using RampFields = std::tuple<Index, double, double, double, double>;
-using EffectFields = std::tuple<std::optional<RampFields>, std::optional<Index>, Index>;
+using SummandFields = std::pair<std::optional<RampFields>, double>;
+using EffectFields = std::tuple<std::vector<SummandFields>, std::optional<Index>, Index>;
 using GroupFields = std::pair<std::optional<Index>, std::vector<EffectFields>>;
+
+linear::Summand to_summand(const SummandFields& fields) {
+  if (!fields.first) return {std::nullopt, fields.second};
+  const auto& [column, lowest, highest, centre, scale] = *fields.first;
+  return {linear::Ramp{column, lowest, highest, centre, scale}, fields.second};
+}
 
 linear::Group to_group(const GroupFields& fields) {
   linear::Group group{fields.first, {}};
-  for (const auto& [ramp, by, prior] : fields.second) {
-    linear::Effect& effect = group.effects.emplace_back(linear::Effect{std::nullopt, by, prior});
-    if (!ramp) continue;
-    const auto& [column, lowest, highest, centre, scale] = *ramp;
-    effect.ramp = {column, lowest, highest, centre, scale};
+  for (const auto& [sum, by, prior] : fields.second) {
+    linear::Effect& effect = group.effects.emplace_back(linear::Effect{{}, by, prior});
+    std::ranges::transform(sum, std::back_inserter(effect.sum), to_summand);
   }
   return group;
 }

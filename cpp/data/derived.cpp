@@ -9,6 +9,8 @@
 namespace condex {
 namespace {
 
+constexpr double kMaxPhases = 1024;
+
 enum class Operand : std::uint8_t { none, date, number, category };
 
 struct Signature {
@@ -32,6 +34,7 @@ constexpr std::array kSignatures{
     Signature{"lookup", Operand::category},
     Signature{"cross", Operand::category, Operand::category},
     Signature{"levels", Operand::number},
+    Signature{"phase", Operand::number},
 };
 static_assert(kSignatures.size() == static_cast<std::size_t>(Operation::last) + 1);
 
@@ -55,6 +58,10 @@ bool lists_levels(Operation operation) {
 bool has_suitable_values(const DerivedFeature& feature, const Column& first) {
   const std::vector<double>& values = feature.values;
   if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) return false;
+  if (feature.operation == Operation::phase) {
+    return values.size() == 3 && values[1] > 0 && values[2] == std::floor(values[2]) &&
+           values[2] >= 1 && values[2] <= kMaxPhases;
+  }
   if (lists_levels(feature.operation)) {
     return std::ranges::adjacent_find(values, std::greater_equal<>{}) == values.end();
   }
@@ -72,6 +79,11 @@ double calendar_part(Operation part, double utc, const Zone& zone) {
 }
 
 double finite_or_missing(double value) { return std::isfinite(value) ? value : kMissing; }
+
+double phase_of(double value, double origin, double step, double phases) {
+  const double rest = std::fmod(std::floor((value - origin) / step + 0.5), phases);
+  return rest < 0 ? rest + phases : rest;
+}
 
 double position_in(std::span<const double> sorted, double key) {
   const auto found = std::ranges::lower_bound(sorted, key);
@@ -94,10 +106,11 @@ Column DerivedFeature::column(std::span<const Column> earlier) const {
     fail("the feature '", signature.name, "' cannot take these values");
   }
   Column result{.name = signature.name};
-  if (!as_levels && !lists_levels(operation)) return result;
+  const bool counts_from_zero = as_levels || operation == Operation::phase;
+  if (!counts_from_zero && !lists_levels(operation)) return result;
   std::vector<double> levels = values;
-  if (as_levels) {
-    levels.resize(static_cast<std::size_t>(std::ceil(signature.period)));
+  if (counts_from_zero) {
+    levels.resize(static_cast<std::size_t>(as_levels ? std::ceil(signature.period) : values[2]));
     std::iota(levels.begin(), levels.end(), 0.0);
   }
   result.kind = ColumnKind::category;
@@ -125,6 +138,8 @@ double DerivedFeature::operator()(double a, double b, std::span<const Column> co
     }
     case Operation::levels:
       return position_in(values, a);
+    case Operation::phase:
+      return finite_or_missing(phase_of(a, values[0], values[1], values[2]));
     default: {
       const double part = calendar_part(operation, a, columns[first].zone);
       return as_levels ? std::floor(part) : part;

@@ -29,7 +29,10 @@ enum class Operation : std::uint8_t {
   cross,
   // A category of a number. Its levels are the `values`, which increase.
   levels,
-  last = levels,
+  // A number's place in a cycle, as a category. The `values` are an origin, a step and the steps of
+  // the cycle; the level is the nearest whole number of steps from the origin, modulo those.
+  phase,
+  last = phase,
 };
 
 const char* name_of(Operation operation);

@@ -49,7 +49,7 @@ Schema read_schema(ByteReader& in, Version version) {
   const Index count = in.count();
   expect_in_file(count <= kMaxDerivedFeatures, "it has too many derived features");
   for (Index k = 0; k < count; ++k) {
-    const Index position = schema.add({in.choice(Operation::levels), read_position(in),
+    const Index position = schema.add({in.choice(Operation::phase), read_position(in),
                                        read_position(in), in.finite_array(), in.flag()});
     expect_in_file(position == schema.width() + k, "it derives a feature twice");
   }

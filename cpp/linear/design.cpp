@@ -20,13 +20,16 @@ bool is_sound(const Ramp& ramp, Index columns) {
 // Writes the effect's features, which are zero so far, from a column for each coded column.
 void write_features(const Effect& effect, const Matrix& coded, MatrixRef features) {
   auto values = features.col(0).array();
-  values.setOnes();
-  if (const auto& ramp = effect.ramp) {
+  for (const auto& [ramp, weight] : effect.sum) {
+    if (!ramp) {
+      values += weight;
+      continue;
+    }
     const double* x = coded.col(ramp->column).data();
-    const double factor = 1 / ramp->scale;
+    const double factor = weight / ramp->scale;
     for (Index i = 0; i < values.size(); ++i) {
       const double value = (std::clamp(x[i], ramp->lowest, ramp->highest) - ramp->centre) * factor;
-      values[i] = std::isfinite(value) ? value : 0;
+      values[i] += std::isfinite(value) ? value : 0;
     }
   }
   if (!effect.by) return;
@@ -66,12 +69,15 @@ Design::Design(Rows rows, std::vector<Group> groups, const Executor& executor)
       fail("each group needs effects, and each but the first a category");
     }
     std::vector<Index> priors;
-    for (const auto& [ramp, by, prior] : group.effects) {
-      if (ramp && !is_sound(*ramp, rows_.width())) {
-        fail("a ramp needs a column, bounds in order and a positive scale");
+    for (const auto& [sum, by, prior] : group.effects) {
+      for (const auto& [ramp, weight] : sum) {
+        if (!ramp) continue;
+        if (!is_sound(*ramp, rows_.width())) {
+          fail("a ramp needs a column, bounds in order and a positive scale");
+        }
+        columns_.insert(ramp->column);
       }
       priors.insert(priors.end(), levels_of(by), prior);
-      if (ramp) columns_.insert(ramp->column);
       if (by) columns_.insert(*by);
     }
     if (const auto within = group.within) columns_.insert(*within);

@@ -24,9 +24,15 @@ struct Ramp {
   double scale;
 };
 
-// A ramp or else the constant one. With `by`, it is a feature for each level of that category.
-struct Effect {
+// A multiple of a ramp, or else of the constant one.
+struct Summand {
   std::optional<Ramp> ramp;
+  double weight;
+};
+
+// A sum that has one coefficient. With `by`, it is a feature for each level of that category.
+struct Effect {
+  std::vector<Summand> sum;
   std::optional<Index> by;
   // Effects with one number share a penalty.
   Index prior;

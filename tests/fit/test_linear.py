@@ -18,11 +18,11 @@ from condex._input.tables import open_table
 from condex._team import Team
 from samples import sample_of
 
-INTERCEPT = (None, None, 0)
+INTERCEPT = ([(None, 1)], None, 0)
 
 
 def unit_ramp(column):
-    return (column, -np.inf, np.inf, 0.0, 1.0)
+    return [((column, -np.inf, np.inf, 0.0, 1.0), 1)]
 
 
 def ridge(sample, variance, learnt=False):
@@ -53,6 +53,16 @@ def test_a_fixed_prior_is_a_ridge_penalty_in_units_of_curvature():
     expected = LogisticRegression(alpha=100 * y.var(), tol=1e-9).fit(X, y).coef_[0]
     found = ridge(sample_of(X, y, _core.Objective.classification("log_loss", 2)), 0.01)
     assert_allclose(found, expected, atol=1e-3)
+
+
+def test_a_sum_of_ramps_has_one_coefficient():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(50, 2)), rng.normal(size=50)
+    summands = [(None, 3), ((0, -1, 1, 0, 1), 2), ((1, 0, np.inf, 1, 4), -1)]
+    feature = 3 + 2 * X[:, 0].clip(-1, 1) - (X[:, 1].clip(0) - 1) / 4
+    groups, priors = [(None, [(summands, None, 0)])], [(0.5, False, False)]
+    intercept, found = _core.fit_linear(sample_of(X, y).data, groups, priors, 1)
+    assert_allclose(found[0], feature @ (y - intercept) / (feature @ feature + 2))
 
 
 def test_a_learnt_prior_maximizes_the_marginal_likelihood():

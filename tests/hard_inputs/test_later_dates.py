@@ -48,6 +48,44 @@ def test_a_level_that_has_shifted_is_followed():
     assert rmse(y[108:], predicted) < 2
 
 
+def test_seasons_that_grow_with_the_level_go_on_growing():
+    X, months = monthly()[0], np.arange(120)
+    mean = (20 + months) * (1 + SEASON[months % 12] / 12)
+    y = mean + np.random.default_rng(0).normal(size=120)
+    predicted = regressor(time="date").fit(X[:96], y[:96]).predict(X[96:])
+    assert rmse(mean[96:], predicted) < 1 < rmse(mean[96:], least_squares(y, 96)) / 10
+
+
+def test_an_outlier_near_the_end_is_not_taken_for_the_level():
+    X, y = monthly()
+    spoilt = y + 25 * (np.arange(120) == 94)
+    predicted = regressor(time="date", max_trees=0).fit(X[:96], spoilt[:96]).predict(X[96:])
+    assert rmse(y[96:], predicted) < rmse(y[96:], least_squares(spoilt, 96))
+
+
+def test_rare_sales_are_not_taken_for_outliers():
+    X = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=420)})
+    y = 10.0 * (np.random.default_rng(0).random(420) < 0.1)
+    model = regressor(time="date", max_trees=0).fit(X, y)
+    assert_allclose(model.predict(X).mean(), y.mean(), rtol=0.01)
+
+
+def test_a_fall_of_what_is_never_negative_goes_on_at_half_its_pace():
+    days = np.arange(60.0)[:, None]
+    for start, pace in (100, -0.5), (10, -1):
+        model = regressor(time=0).fit(days, start - days[:, 0])
+        assert_allclose(np.diff(model.predict([[70], [71]])), pace, rtol=1e-3)
+
+
+@pytest.mark.parametrize("times", [np.arange(120), 2010 + np.arange(120) / 12])
+def test_a_number_for_the_time_gets_the_seasons_that_a_date_would(times):
+    X, y = times[:, None], monthly()[1]
+    kept = np.delete(np.arange(96), [5, 40, 41])
+    model = regressor(time=0).fit(X[kept], y[kept])
+    assert rmse(y[96:], model.predict(X[96:])) < 1.25 * rmse(y[96:], least_squares(y, 96))
+    assert_allclose(run(model.model_, X)["prediction"].ravel(), model.predict(X), rtol=1e-5)
+
+
 def test_an_effect_that_has_changed_is_taken_from_recent_rows():
     rng, days = np.random.default_rng(0), np.arange(600)
     X = pd.DataFrame({"day": days, "price": rng.normal(size=600)})

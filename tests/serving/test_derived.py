@@ -99,6 +99,15 @@ def test_arithmetic_is_missing_where_it_is_not_finite():
     assert_served(identity_model(schema, range(2, 6)), X, np.nan_to_num(expected, True, -1, -1, -1))
 
 
+def test_a_phase_is_the_month_of_a_fractional_year_on_both_sides_of_its_origin():
+    months = np.arange(-30, 30)
+    X = np.r_[2020 + months / 12, np.nan, np.inf][:, None]
+    phase = Feature(Operation.phase, 0, values=[2020, 1 / 12, 12])
+    number = Feature(Operation.lookup, 1, values=[*range(12), -1])
+    schema = sample_of(X).schema.with_features([phase, number])
+    assert_served(identity_model(schema, [2]), X, np.r_[months % 12, -1, -1][:, None])
+
+
 def test_counts_and_crosses_of_crosses_group_rows_as_pandas_does():
     frame = TRAINING.assign(price=TRAINING["price"].round())
     sample = sample_of(frame)
@@ -196,6 +205,10 @@ def test_a_monotone_column_stays_so_whatever_is_derived_from_it():
         Feature(Operation.cross, 0, 1),
         Feature(Operation.lookup, 1, values=[1, 2]),
         Feature(Operation.levels, 0, values=[2, 1]),
+        Feature(Operation.phase, 0, values=[0, 1]),
+        Feature(Operation.phase, 0, values=[0, 0, 12]),
+        Feature(Operation.phase, 0, values=[0, 1, 2.5]),
+        Feature(Operation.phase, 0, values=[0, 1, 1e9]),
     ],
 )
 def test_a_feature_that_does_not_suit_its_operands_is_refused(feature):

@@ -27,7 +27,12 @@ class Ramp(NamedTuple):
     centre: float
     scale: float
 
+    def at(self, values: Floats) -> Floats:
+        return (values.clip(self.lowest, self.highest) - self.centre) / self.scale
 
+
+# A sum of ramps and a constant, by their weights.
+type Curve = dict[Ramp | None, float]
 # A ramp or a constant, and the categories for whose levels it has separate coefficients.
 type Key = tuple[Ramp | None, tuple[int, ...]]
 # An axis for each category, whose last entry is for a missing level, and then one for the outputs.
@@ -39,13 +44,15 @@ class Effects:
 
     def __init__(self, schema: _core.Schema) -> None:
         self._schema = schema
-        self._groups: dict[int | None, list[tuple[Ramp | None, int | None, int]]] = {}
+        self._groups: dict[
+            int | None, list[tuple[list[tuple[Ramp | None, float]], int | None, int]]
+        ] = {}
         self._priors: list[tuple[float, bool, bool]] = []
         self.add([None], UNPENALIZED)
 
     def add(
         self,
-        ramps: Sequence[Ramp | None],
+        curves: Sequence[Curve | Ramp | None],
         variance: float,
         by: int | None = None,
         within: int | None = None,
@@ -59,8 +66,9 @@ class Effects:
         solved for exactly with the rest of its group, and `within` any number. With `by_level`,
         each level of `within` also learns a variance of its own.
         """
-        if ramps:
-            effects = [(ramp, by, len(self._priors)) for ramp in ramps]
+        if curves:
+            sums = [curve if isinstance(curve, dict) else {curve: 1.0} for curve in curves]
+            effects = [(list(curve.items()), by, len(self._priors)) for curve in sums]
             self._groups.setdefault(within, []).extend(effects)
             self._priors.append((variance, learnt and variance != UNPENALIZED, by_level))
 
@@ -82,13 +90,13 @@ class Effects:
         for within, effects in groups:
             own, rest = np.split(rest, [self.levels(within) * self.width(within)])
             own = own.reshape(self.levels(within), -1, len(intercept))
-            for ramp, by, _ in effects:
+            for summands, by, _ in effects:
                 values, own = np.split(own, [self.levels(by)], axis=1)
                 categories = tuple(j for j in (within, by) if j is not None)
                 table = np.zeros([*(self.levels(j) + 1 for j in categories), len(intercept)])
                 present = table[(slice(-1),) * len(categories)]
                 present[...] = values.reshape(present.shape)
-                parts.append(((ramp, categories), table))
+                parts += [((ramp, categories), weight * table) for ramp, weight in summands]
         return summed(parts)
 
 

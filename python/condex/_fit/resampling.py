@@ -25,6 +25,8 @@ _PERIOD = 65_521
 _MIN_STATISTIC_FOLDS = 3
 # By default, forward splits each hold out one of this many parts of the distinct times.
 _PERIODS = 10
+# In a wider table, no column is sought along which the user's splits go forwards.
+_MAX_SEARCHED_COLUMNS = 512
 
 
 class Fold(NamedTuple):
@@ -111,6 +113,35 @@ class Resampling:
     def is_random(self, sample: Sample) -> bool:
         """Whether held-out rows are like the training rows, and not later ones or other groups."""
         return not self.splits and sample.validation is None
+
+    def forward_column(self, sample: Sample) -> int | None:
+        """The column along which folds run forwards, if they do.
+
+        It is `time`, or one in which each of the user's splits holds out later rows, by preference
+        a date.
+        """
+        kinds, rows = sample.schema.kinds, sample.rows
+        if self.time is not None or not self.splits or sample.schema.width > _MAX_SEARCHED_COLUMNS:
+            return self.time
+        columns = [j for j in range(sample.schema.width) if kinds[j] != _core.ColumnKind.category]
+        sides = [(train[rows], held_out[rows]) for train, held_out in self.splits]
+
+        def extremes(column: int) -> Iterator[tuple[float, float]]:
+            values = _core.coded_column(sample.data, column)
+            values = np.where(np.isfinite(values).all(), values, np.inf)
+            for train, held_out in sides:
+                yield values[train].max(initial=-np.inf), -values[held_out].min(initial=np.inf)
+
+        ends = sample.team.maximum(np.array([list(extremes(j)) for j in columns]))
+        counts = {
+            j: len(sample.distinct(_core.coded_column(sample.data, j)))
+            for j, (latest, earliest) in zip(columns, (end.T for end in ends), strict=True)
+            if (latest <= -earliest).all() and latest.max() < np.inf
+        }
+        ordered = [j for j in counts if counts[j] > len(sides)]
+        return max(
+            ordered, key=lambda j: (kinds[j] == _core.ColumnKind.date, counts[j]), default=None
+        )
 
     def folds(
         self, sample: Sample, rows: int, *, parts: int = _FOLDS, min_splits: int = 1

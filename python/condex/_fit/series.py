@@ -106,7 +106,7 @@ class Scales:
 
     @classmethod
     def of(cls, sample: Sample, category: int) -> Scales:
-        slots, values = _slots(sample, category), _residuals(sample)
+        slots, values = _slots(sample, category), residuals(sample)
         size, weights = len(sample.schema.column(category).levels) + 1, sample.own_weights()
 
         def sums(columns: Floats) -> Floats:
@@ -130,7 +130,7 @@ class Scales:
         slots = _slots(sample, self.category)
         spreads = np.where(self.spreads > 0, self.spreads, np.inf)
         targets = np.zeros((sample.table.rows, sample.loss.outputs))
-        targets[sample.rows] = (_residuals(sample) - self.means[slots]) / spreads[slots]
+        targets[sample.rows] = (residuals(sample) - self.means[slots]) / spreads[slots]
         return replace(sample, targets=targets, offsets=None)
 
     def undo(self, coefficients: Coefficients) -> Coefficients:
@@ -152,6 +152,6 @@ def _slots(sample: Sample, category: int) -> Indices:
     return np.nan_to_num(_core.coded_column(sample.data, category), nan=missing).astype(np.intp)
 
 
-def _residuals(sample: Sample) -> Floats:
+def residuals(sample: Sample) -> Floats:
     targets = sample.targets.reshape(sample.table.rows, -1)[sample.rows]
     return targets if sample.offsets is None else targets - sample.offsets[sample.rows]

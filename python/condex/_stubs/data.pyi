@@ -79,6 +79,7 @@ class Operation:
     lookup: ClassVar[Operation]
     cross: ClassVar[Operation]
     levels: ClassVar[Operation]
+    phase: ClassVar[Operation]
     name: str
 
 class Feature:

@@ -4,7 +4,7 @@ from condex._stubs.data import Dataset
 from condex._typing import Floats
 
 type _Ramp = tuple[int, float, float, float, float]
-type _Effect = tuple[_Ramp | None, int | None, int]
+type _Effect = tuple[Sequence[tuple[_Ramp | None, float]], int | None, int]
 
 def fit_linear(
     data: Dataset,

@@ -126,6 +126,11 @@ class Inputs:
             return op("Unsqueeze", op("Cast", pairs, to=TensorProto.DOUBLE), [1])
         if name == "levels":
             return self._number(first)
+        if name == "phase":
+            origin, step, phases = feature.values.tolist()
+            steps = op("Div", op("Sub", self._number(first), origin), step)
+            rest = op("Mod", op("Floor", op("Add", steps, 0.5)), phases, fmod=1)
+            return op("Mod", op("Add", rest, phases), phases, fmod=1)
         if first not in self._times:
             zone = self._schema.column(first).zone
             self._times[first] = LocalTime(self._graph, self._number(first), zone)
