@@ -58,7 +58,7 @@ def candidates(sample: Sample, problem: Problem, limits: Limits) -> dict[str, Le
         )
     free_trees = None if capped else trees
     # Trends stand in for the refinements, which a few periods would be too little to choose among.
-    forward = with_trends(e := {}, sample, problem, limits.monotone, None) is not e
+    forward = problem.resampling.forward_column(sample) is not None
     small = None if forward or free_trees is None else _small(sample, free_trees)
     found: dict[str, Learner] = {} if trees is None else {"trees": trees}
     if small is not None and sample.schema.coded_width <= linear.MAX_COLUMNS:
