@@ -73,6 +73,10 @@ if(condex_x86_64)
     -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vbmi -mavx512vbmi2
     # GCC 12 warns of the operands that its own intrinsics leave undefined on purpose.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # On arm64, GCC moves loads up before it allocates registers, and then spills the blocks of sums.
+  set_source_files_properties(cpp/simd/loops/kernel.cpp cpp/simd/loops/matrix.cpp
+    PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
 endif()
 
 foreach(name IN LISTS condex_instruction_sets)
@@ -101,3 +105,8 @@ target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h> <Eig
 install(TARGETS _core LIBRARY DESTINATION condex)
 
 add_subdirectory(tests/native EXCLUDE_FROM_ALL)
+
+# For bench/neon.py. Its own loops are the scalar ones.
+add_executable(neon_counts EXCLUDE_FROM_ALL bench/neon.cpp)
+target_link_libraries(neon_counts PRIVATE condex_serving)
+target_compile_options(neon_counts PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)

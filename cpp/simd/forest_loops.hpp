@@ -103,13 +103,13 @@ struct ForestLoops {
   // How long one step takes for one row.
   double nanoseconds_per_step;
 
-  // The rest need AVX2 or AVX-512, and are otherwise null.
+  // The rest need AVX2, AVX-512 or NEON, and are otherwise null.
 
   // Writes the leaf that one row reaches in each tree, and up to kSlots more bytes. The row has
   // kMaxLanes lanes, and also goes right at each bundle's slots that have a bit in `sent_right`.
   void (*descend)(const BundledTrees& trees, const std::uint8_t* row,
                   const std::uint64_t* sent_right, std::uint8_t* leaves);
-  // The same from bundles of steps, in place of `descend` where bytes move only within sixteen.
+  // The same from bundles of steps, in place of `descend` where a register cannot hold a bundle.
   void (*advance)(const StepBundles& trees, const std::uint8_t* row,
                   const std::uint64_t* sent_right, std::uint8_t* leaves);
   // Writes the number of points below each value, in a ladder of its own. NaN has none below it.

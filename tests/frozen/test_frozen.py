@@ -1,6 +1,7 @@
 """Files of earlier releases give the answers that they gave then, with NumPy alone."""
 
 import json
+import os
 import struct
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import condex
 
 HERE = Path(__file__).parent
-FILES = sorted(HERE.glob("version*/*.cdx"))
+# `./run platform` has freeze.py write a folder on another platform, and names its parent here.
+FILES = sorted(Path(os.environ.get("CONDEX_FROZEN", HERE)).glob("*/*.cdx"))
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -1,7 +1,3 @@
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -9,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "simd/loops/bytes.hpp"
 #include "simd/loops/packet.hpp"
 #include "simd/loops/ranks.hpp"
 #include "simd/loops/table.hpp"
@@ -16,61 +13,6 @@
 
 namespace condex::simd {
 namespace {
-
-using Bytes = Vector<std::int8_t>;
-
-Bytes broadcast(std::uint32_t repeated) {
-  return std::bit_cast<Bytes>(Vector<std::uint32_t>{} + repeated);
-}
-
-// masks[slot(b)] for each byte b.
-[[gnu::always_inline]] inline Bytes look_up(const ByteSet& set, Bytes bytes) {
-#ifdef __AVX512F__
-  const __m512i table = _mm512_castsi256_si512(load<__m256i>(set.masks.data()));
-  const auto all = std::bit_cast<Vector<std::uint8_t>>(bytes);
-  const auto slots = std::bit_cast<__m512i>(bytes < 0 ? (all & 15) | 16 : all & 15);
-  return std::bit_cast<Bytes>(_mm512_permutexvar_epi8(slots, table));
-#elif defined(__AVX2__)
-  // The shuffle gives zero for a byte whose top bit is set.
-  const auto half = [&](int first, Bytes index) {
-    const __m256i table = _mm256_broadcastsi128_si256(load<__m128i>(&set.masks[first]));
-    return std::bit_cast<Bytes>(_mm256_shuffle_epi8(table, std::bit_cast<__m256i>(index)));
-  };
-  return half(0, bytes) | half(16, bytes ^ std::int8_t{-128});
-#else
-  std::array<std::uint8_t, kVectorBytes> masks;
-  store(masks.data(), bytes);
-  for (std::uint8_t& byte : masks) byte = set.masks[ByteSet::slot(byte)];
-  return load<Bytes>(masks.data());
-#endif
-}
-
-// Which lanes a comparison holds for: bits in a mask register, or else bytes of all ones.
-#ifdef __AVX512F__
-using Lanes = __mmask64;
-__m512i raw(Bytes bytes) { return std::bit_cast<__m512i>(bytes); }
-Lanes above(Bytes a, Bytes b) { return _mm512_cmplt_epi8_mask(raw(b), raw(a)); }
-Lanes has_bit(Bytes a, Bytes bit) { return _mm512_test_epi8_mask(raw(a), raw(bit)); }
-Bytes replaced(Bytes bytes, Bytes from, Bytes to, Lanes where) {
-  const Lanes moves = _mm512_mask_cmpeq_epi8_mask(where, raw(bytes), raw(from));
-  return std::bit_cast<Bytes>(_mm512_mask_mov_epi8(raw(bytes), moves, raw(to)));
-}
-#else
-using Lanes = Bytes;
-Lanes above(Bytes a, Bytes b) { return a > b; }
-Lanes has_bit(Bytes a, Bytes bit) { return (a & bit) == bit; }
-#ifdef __AVX2__
-__m256i raw(Bytes bytes) { return std::bit_cast<__m256i>(bytes); }
-Bytes replaced(Bytes bytes, Bytes from, Bytes to, Lanes where) {
-  return std::bit_cast<Bytes>(
-      _mm256_blendv_epi8(raw(bytes), raw(to), raw((bytes == from) & where)));
-}
-#else
-Bytes replaced(Bytes bytes, Bytes from, Bytes to, Lanes where) {
-  return bytes ^ ((bytes == from) & where & (from ^ to));
-}
-#endif
-#endif
 
 // The leaves that kVectors vectors of rows reach. They stay in registers throughout.
 template <int kVectors>
@@ -107,9 +49,11 @@ void find_leaves(const SweepTrees& trees, Index tree, const std::uint8_t* lanes,
 constexpr Index kGroup = 16;
 
 // Gathering into vectors is slower than these scalar loads.
-[[gnu::optimize("no-tree-vectorize")]] void add_values(const SweepTrees& trees, Range group,
-                                                       const std::uint8_t* leaves, Index rows,
-                                                       double* scores) {
+#if __has_cpp_attribute(gnu::optimize)
+[[gnu::optimize("no-tree-vectorize")]]
+#endif
+void add_values(const SweepTrees& trees, Range group, const std::uint8_t* leaves, Index rows,
+                double* scores) {
   constexpr int kTogether = 8;
   // The attribute stops inlining, and so rules out std::array.
   const double* tables[kGroup];  // NOLINT(modernize-avoid-c-arrays)
@@ -191,36 +135,20 @@ void sweep(const SweepTrees& trees, Range range, SweepTile tile, double* scores)
 
 constexpr std::nullptr_t advance = nullptr;
 
-#elif defined(__AVX2__)
+#elif defined(__AVX2__) || defined(__ARM_NEON)
 
 constexpr std::nullptr_t descend = nullptr;
 
-Bytes shuffle(Bytes table, Bytes index) {
-  return std::bit_cast<Bytes>(_mm256_shuffle_epi8(raw(table), raw(index)));
-}
-
-// A byte of all ones for each bit.
-Bytes spread(std::uint32_t bits) {
-  constexpr std::int64_t kOnes = 0x0101010101010101;
-  const auto byte = std::bit_cast<Bytes>(_mm256_setr_epi64x(0, kOnes, 2 * kOnes, 3 * kOnes));
-  const auto bit = std::bit_cast<Bytes>(Vector<std::uint64_t>{} + 0x8040201008040201U);
-  return has_bit(shuffle(broadcast(bits), byte), bit);
-}
-
 // The first lane of a number that is missing.
 constexpr std::int8_t kMissingLane = 127;
-constexpr int kTable = 16;
 constexpr int kMaxTables = SplitBundle::kMaxLanes / 2 / kTable;
 
-// A shuffle looks up sixteen bytes, and gives zero for a negative index. Each table is the change
-// from the sixteen before, so the lookups up to an index's own table add up to its entry.
 // A plain row has no missing value and is sent right by no set, which halves the work.
 template <int kTables, bool kPlain>
 [[gnu::flatten]] void advance_with(const StepBundles& trees, const Bytes* given,
                                    const std::uint64_t* sent_right, std::uint8_t* leaves) {
   constexpr int kVectors = SplitBundle::kSlots / kVectorBytes;
-  std::array<Bytes, kTables> tables;
-  unrolled<kTables>([&](int t) { tables[t] = t == 0 ? given[0] : given[t] ^ given[t - 1]; });
+  const ByteTable<kTables> lanes(given);
   for (Index g = 0; g < trees.groups; ++g, leaves += SplitBundle::kSlots) {
     std::array<Bytes, kVectors> reached{};
     Bytes newest{};
@@ -232,10 +160,7 @@ template <int kTables, bool kPlain>
         const auto part = [&](const StepBundle::Bytes& bytes) {
           return load<Bytes>(bytes.data() + v * kVectorBytes);
         };
-        Bytes lane{};
-        unrolled<kTables>([&](int t) {
-          lane ^= shuffle(tables[t], part(bundle.pairs) - static_cast<std::int8_t>(t * kTable));
-        });
+        const Bytes lane = lanes[part(bundle.pairs)];
         Lanes passes = above(lane, part(bundle.thresholds));
         if constexpr (!kPlain) {
           passes &= ~((lane == kMissingLane) & part(trees.missing_left[b]));
@@ -257,12 +182,10 @@ void advance(const StepBundles& trees, const std::uint8_t* row, const std::uint6
   std::array<Bytes, kMaxTables> tables;
   Lanes missing{};
   for (Index t = 0; t < count; ++t) {
-    const auto firsts = __builtin_convertvector(load<Vector<std::uint16_t>>(row + t * kVectorBytes),
-                                                Vector<std::uint8_t, kTable>);
-    tables[t] = std::bit_cast<Bytes>(_mm256_broadcastsi128_si256(std::bit_cast<__m128i>(firsts)));
+    tables[t] = table_of_even_bytes(row + t * 2 * kTable);
     missing |= tables[t] == kMissingLane;
   }
-  std::uint64_t special = _mm256_movemask_epi8(raw(missing));
+  std::uint64_t special = some_bits(missing);
   for (const std::uint64_t sent : std::span(sent_right, trees.starts[trees.groups]))
     special |= sent;
   kByTables[count - 1][special == 0 ? 1 : 0](trees, tables.data(), sent_right, leaves);

@@ -76,19 +76,20 @@ struct Decay {
   P x;
   P value;
 
-  Decay(P argument, double rate)
+  [[gnu::always_inline]] Decay(P argument, double rate)
       : x(min(argument, P::all(kCap / rate))), value(exp_times(x, -rate)) {}
 };
 
 constexpr double kRoot3 = std::numbers::sqrt3;
 constexpr double kRoot5 = 2 * std::numbers::phi - 1;
 
-// The Matérn kernels take the distance r. Their slopes are with respect to u = r².
+// The Matérn kernels take the distance r. Their slopes are with respect to u = r². Each formula is
+// inlined by force, since Clang's `flatten` reaches only the calls that a function makes itself.
 template <class P>
 struct Matern12 {
   static constexpr bool kTakesRoot = true;
-  static P kernel(P r) { return Decay(r, 1).value; }
-  static P slope(P r) {
+  [[gnu::always_inline]] static P kernel(P r) { return Decay(r, 1).value; }
+  [[gnu::always_inline]] static P slope(P r) {
     const Decay decay(r, 1);
     return where_less(P::all(0), r, P::all(-0.5) * decay.value / decay.x);
   }
@@ -97,22 +98,22 @@ struct Matern12 {
 template <class P>
 struct Matern32 {
   static constexpr bool kTakesRoot = true;
-  static P kernel(P r) {
+  [[gnu::always_inline]] static P kernel(P r) {
     const Decay decay(r, kRoot3);
     return multiply_add(decay.x, P::all(kRoot3), P::all(1)) * decay.value;
   }
-  static P slope(P r) { return P::all(-1.5) * Decay(r, kRoot3).value; }
+  [[gnu::always_inline]] static P slope(P r) { return P::all(-1.5) * Decay(r, kRoot3).value; }
 };
 
 template <class P>
 struct Matern52 {
   static constexpr bool kTakesRoot = true;
-  static P kernel(P r) {
+  [[gnu::always_inline]] static P kernel(P r) {
     const Decay decay(r, kRoot5);
     const P inner = multiply_add(decay.x, P::all(5.0 / 3), P::all(kRoot5));
     return multiply_add(decay.x, inner, P::all(1)) * decay.value;
   }
-  static P slope(P r) {
+  [[gnu::always_inline]] static P slope(P r) {
     const Decay decay(r, kRoot5);
     return P::all(-5.0 / 6) * multiply_add(decay.x, P::all(kRoot5), P::all(1)) * decay.value;
   }
@@ -121,14 +122,14 @@ struct Matern52 {
 template <class P>
 struct Rbf {
   static constexpr bool kTakesRoot = false;
-  static P kernel(P u) { return Decay(u, 0.5).value; }
-  static P slope(P u) { return P::all(-0.5) * kernel(u); }
+  [[gnu::always_inline]] static P kernel(P u) { return Decay(u, 0.5).value; }
+  [[gnu::always_inline]] static P slope(P u) { return P::all(-0.5) * kernel(u); }
 };
 
 template <class P>
 struct Laplacian {
   static constexpr bool kTakesRoot = false;
-  static P kernel(P distance) { return Decay(distance, 1).value; }
+  [[gnu::always_inline]] static P kernel(P distance) { return Decay(distance, 1).value; }
 };
 
 template <class T, template <class> class Shape, bool kSlope,
@@ -138,7 +139,7 @@ template <class T, template <class> class Shape, bool kSlope,
   using One = Packet<T, kPacketsPerPanel>;
   using Two = Packet<T, 2 * kPacketsPerPanel>;
   const auto argument = []<class P>(P sums) { return Shape<P>::kTakesRoot ? sqrt(sums) : sums; };
-  const auto formula = []<class P>(P x) {
+  const auto formula = []<class P>(P x) __attribute__((always_inline)) {
     if constexpr (kSlope) {
       return Shape<P>::slope(x);
     } else {

@@ -2,10 +2,6 @@
 // permutation stands for a load, or each value of a row climbs a ladder of its own.
 #pragma once
 
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -14,21 +10,36 @@
 #include <utility>
 
 #include "simd/forest_loops.hpp"
+#include "simd/loops/bytes.hpp"
 #include "simd/loops/packet.hpp"
 #include "simd/loops/vector.hpp"
 
 namespace condex::simd::ranks {
 
-#ifdef __AVX2__
+#if defined(__AVX2__) || defined(__ARM_NEON)
 
 using Floats = Vector<float>;
 using Ints = Vector<std::int32_t>;
 
-// table[at % kSize] in each lane.
+// table[at] in each lane, where `at` is below kSize.
 template <int kSize>
 [[gnu::always_inline]] inline Floats pick(const float* table, Ints at) {
+#ifdef __ARM_NEON
+  // Beyond four registers, lookups cost more than a load for each lane.
+  if constexpr (kSize == 1) {
+    return vld1q_dup_f32(table);
+  } else if constexpr (kSize <= 16) {
+    constexpr int kTables = std::max(1, kSize / 4);
+    std::array<Bytes, kTables> tables{};
+    std::memcpy(tables.data(), table, kSize * sizeof(float));
+    const auto bytes = std::bit_cast<Bytes>(at * 0x04040404 + 0x03020100);
+    return std::bit_cast<Floats>(ByteTable<kTables>(tables.data())[bytes]);
+  } else {
+    const auto index = std::bit_cast<Vector<std::uint32_t>>(at);
+    return Floats{table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
+  }
+#elif defined(__AVX512F__)
   constexpr int kHalf = kSize / 2;
-#ifdef __AVX512F__
   const auto index = std::bit_cast<__m512i>(at);
   if constexpr (kSize <= 16) {
     return _mm512_permutexvar_ps(index, _mm512_maskz_loadu_ps((1U << kSize) - 1, table));
@@ -40,6 +51,7 @@ template <int kSize>
                               pick<kHalf>(table + kHalf, at));
   }
 #else
+  constexpr int kHalf = kSize / 2;
   const auto index = std::bit_cast<__m256i>(at);
   if constexpr (kSize == 1) {
     return _mm256_broadcast_ss(table);
@@ -87,6 +99,47 @@ struct Search {
   }
 };
 
+#ifdef __ARM_NEON
+
+inline Floats load_rounded(const double* values) {
+  return vcvt_high_f32_f64(vcvt_f32_f64(vld1q_f64(values)), vld1q_f64(values + 2));
+}
+
+inline Ints unless_nan(Ints found, Floats x, std::uint8_t missing) {
+  return vbslq_s32(vceqq_f32(x, x), found, vdupq_n_s32(missing));
+}
+
+inline Bytes low_bytes(const std::array<Ints, kTogether>& all) {
+  const auto even = [](auto a, auto b) {
+    return vuzp1q_u8(std::bit_cast<uint8x16_t>(a), std::bit_cast<uint8x16_t>(b));
+  };
+  return std::bit_cast<Bytes>(even(even(all[0], all[1]), even(all[2], all[3])));
+}
+
+#elif !defined(__AVX512F__)
+
+inline Floats load_rounded(const double* values) {
+  return _mm256_set_m128(_mm256_cvtpd_ps(load<__m256d>(values + 4)),
+                         _mm256_cvtpd_ps(load<__m256d>(values)));
+}
+
+inline Ints unless_nan(Ints found, Floats x, std::uint8_t missing) {
+  return std::bit_cast<Ints>(
+      _mm256_blendv_epi8(std::bit_cast<__m256i>(found), _mm256_set1_epi32(missing),
+                         _mm256_castps_si256(_mm256_cmp_ps(x, x, _CMP_UNORD_Q))));
+}
+
+// Packing works within each half of a register, which interleaves the runs of four.
+inline Bytes low_bytes(const std::array<Ints, kTogether>& all) {
+  const auto pair = [&](int v) {
+    return _mm256_packs_epi32(std::bit_cast<__m256i>(all[v]), std::bit_cast<__m256i>(all[v + 1]));
+  };
+  return std::bit_cast<Bytes>(_mm256_permutevar8x32_epi32(
+      _mm256_packus_epi16(pair(0), pair(2)), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+}
+
+#endif
+
 template <int kDepth>
 [[gnu::flatten]] bool rough_ranks_in(const float* tree, const double* values, Index count,
                                      std::uint8_t missing, std::uint8_t* ranks) {
@@ -121,27 +174,18 @@ template <int kDepth>
     const Index first = std::min(next, count - kBlock);  // The last block overlaps the one before.
     Search search;
     unrolled<kTogether>([&](int v) {
-      const double* some = values + first + kLanes * v;
-      search.x[v] = _mm256_set_m128(_mm256_cvtpd_ps(load<__m256d>(some + 4)),
-                                    _mm256_cvtpd_ps(load<__m256d>(some)));
-      search.successor[v] = _mm256_set1_ps(NAN);
+      search.x[v] = load_rounded(values + first + kLanes * v);
+      search.successor[v] = Floats{} + NAN;
     });
     search.descend<kDepth>(tree);
-    std::array<__m256i, kTogether> found;
+    std::array<Ints, kTogether> found;
     unrolled<kTogether>([&](int v) {
-      const Floats x = search.x[v];
-      tied |= search.successor[v] == x;
-      found[v] =
-          _mm256_blendv_epi8(std::bit_cast<__m256i>(search.at[v]), _mm256_set1_epi32(missing),
-                             _mm256_castps_si256(_mm256_cmp_ps(x, x, _CMP_UNORD_Q)));
+      tied |= search.successor[v] == search.x[v];
+      found[v] = unless_nan(search.at[v], search.x[v], missing);
     });
-    // Packing works within each half of a register, which interleaves the runs of four.
-    const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(found[0], found[1]),
-                                              _mm256_packs_epi32(found[2], found[3]));
-    store(ranks + first,
-          _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    store(ranks + first, low_bytes(found));
   }
-  return _mm256_movemask_epi8(std::bit_cast<__m256i>(tied)) == 0;
+  return some_bits(std::bit_cast<Lanes>(tied)) == 0;
 #endif
 }
 
@@ -159,9 +203,13 @@ inline int count_below(const double* run, double value) {
     return _mm512_cmp_pd_mask(load<__m512d>(run + first), _mm512_set1_pd(value), _CMP_LT_OQ);
   };
   return std::popcount(_mm512_kunpackb(half(8), half(0)));
+#elif defined(__ARM_NEON)
+  Vector<std::int64_t> below{};
+  unrolled<Ladder::kRun / 2>([&](int i) { below -= load<Vector<double>>(run + 2 * i) < value; });
+  return static_cast<int>(vaddvq_s64(std::bit_cast<int64x2_t>(below)));
 #else
   const auto quarter = [&](int first) {
-    return std::bit_cast<__m256i>(load<Vector<double> >(run + first) < value);
+    return std::bit_cast<__m256i>(load<Vector<double>>(run + first) < value);
   };
   // Packing leaves two bytes of each comparison.
   const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(quarter(0), quarter(4)),

@@ -1,7 +1,3 @@
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -25,6 +21,13 @@ template <class C>
 [[gnu::always_inline]] inline void add_to(CellWord* target, C cell) {
   store(target, load<C>(target) + cell);
 }
+
+#ifdef __ARM_NEON
+// GCC copies sixteen bytes as a pair of integers, which allows only short offsets.
+[[gnu::always_inline]] inline void add_to(CellWord* target, Cell<2> cell) {
+  vst1q_u64(target, vaddq_u64(vld1q_u64(target), std::bit_cast<uint64x2_t>(cell)));
+}
+#endif
 
 // Sums in four lanes whatever the instruction set, so that their bits do not depend on it.
 template <int kWords>
@@ -92,7 +95,14 @@ void add_panel(RowList list, const std::uint8_t* bins, CellWord* histogram, Cell
 #pragma GCC unroll 32
     for (Index j = 0; j < kWidth; ++j) {
       const Index bin = words[j / 4] >> (j % 4 * 8) & 255U;
+#ifdef __ARM_NEON
+      // Leaves the constant to the load and the store, where GCC would add it to the bin.
+      CellWord* in_first_feature = histogram + bin * kWords;
+      asm("" : "+r"(in_first_feature));
+      add_to(in_first_feature + j * kPanelCells * kWords, cell);
+#else
       add_to(histogram + j * kPanelCells * kWords + bin * kWords, cell);
+#endif
     }
   }
   add_to(total, sum);
@@ -252,6 +262,10 @@ void subtract(const CellWord* a, const CellWord* b, Index words, CellWord* out) 
   const auto all = load<__m128i>(rows);
   store(left, _mm_shuffle_epi8(all, load<__m128i>(&kPicks[goes_right ^ 255U])));
   store(right, _mm_shuffle_epi8(all, load<__m128i>(&kPicks[goes_right])));
+#elif defined(__ARM_NEON)
+  const auto all = load<uint8x16_t>(rows);
+  store(left, vqtbl1q_u8(all, load<uint8x16_t>(&kPicks[goes_right ^ 255U])));
+  store(right, vqtbl1q_u8(all, load<uint8x16_t>(&kPicks[goes_right])));
 #else
   const auto all = load<Places>(rows);
   for (int i = 0; i < 8; ++i) left[i] = all[kPicks[goes_right ^ 255U][i] >> 9U];

@@ -2,6 +2,12 @@
 // lack. Comparisons give lanes of all ones or all zeros.
 #pragma once
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#elif defined(__ARM_NEON)
+#include <arm_neon.h>
+#endif
+
 #include <cstring>
 
 #include "base/index.hpp"
@@ -16,8 +22,12 @@ inline constexpr Index kVectorBytes = 32;
 inline constexpr Index kVectorBytes = 16;
 #endif
 
-// AVX-512 has twice the registers, for blocks of sums that are twice as large.
-inline constexpr int kRegisterRoom = kVectorBytes == 64 ? 2 : 1;
+// AVX-512 and NEON have twice the registers, for blocks of sums that are twice as large.
+#if defined(__AVX512F__) || defined(__ARM_NEON)
+inline constexpr int kRegisterRoom = 2;
+#else
+inline constexpr int kRegisterRoom = 1;
+#endif
 
 template <class T, Index kBytes>
 struct VectorOf {
