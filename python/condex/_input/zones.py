@@ -60,8 +60,11 @@ def _probe(zone: datetime.tzinfo, name: str) -> _Table:
     if (fixed := zone.utcoffset(None)) is not None:
         return _fixed(int(fixed.total_seconds()))
 
+    epoch = datetime.datetime.fromtimestamp(0, datetime.UTC)
+
     def offset(second: int) -> int:
-        ahead = datetime.datetime.fromtimestamp(second, zone).utcoffset()
+        # On Windows, `fromtimestamp` refuses the years before 1970.
+        ahead = (epoch + datetime.timedelta(0, second)).astimezone(zone).utcoffset()
         return int(ahead.total_seconds()) if ahead else 0
 
     first, last = ((year - 1970) * _YEAR for year in _YEARS)
