@@ -16,6 +16,10 @@ endif()
 
 if(APPLE)
   set(CMAKE_INSTALL_RPATH "@loader_path;@loader_path/lib")
+  if(ZIG)
+    # Its linker makes no bundles, and Python loads a shared library as well.
+    set(CMAKE_SHARED_MODULE_CREATE_CXX_FLAGS -shared)
+  endif()
 elseif(WIN32)
   # condex.dll and condex.lib, which are the names that every compiler there looks for.
   set(CMAKE_SHARED_LIBRARY_PREFIX "")

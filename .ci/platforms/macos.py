@@ -44,7 +44,7 @@ def require_linked(binaries):
     """An extension's link leaves any missing symbol to be found at import, so look for them."""
     for binary in binaries:
         symbols = subprocess.check_output(["llvm-nm", "-m", "--undefined-only", binary], text=True)
-        late = re.findall(r"(\S+) \(dynamically looked up\)", symbols)
+        late = re.findall(r"external (\S+)(?: \(dynamically.*)?$", symbols, re.MULTILINE)
         missing = [name for name in late if not re.match("__?Py", name)]
         assert not missing, f"{binary} lacks {missing}"
         print("linked", binary)

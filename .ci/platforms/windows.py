@@ -8,9 +8,11 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import ziglang
+from _exchange import require_same_answers
 from _steps import (
     PYTHON_VERSION,
     ROOT,
@@ -110,6 +112,7 @@ def main():
     variables = {"CONDEX_BUILD": on_wine(FOLDER / "cmake"), "WINEPATH": on_wine(FOLDER / "cmake")}
     processes = ["-n", str(min(4, os.process_cpu_count())), "--dist", "worksteal"]
     wine(python, "-m", "pytest", "-ra", *processes, *sys.argv[1:], PYTHONUTF8=1, **variables)
+    require_same_answers(FOLDER, partial(wine, python, PYTHONUTF8=1))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from scipy import sparse
 import condex
 from condex.bench import rmse
 from estimators import answers, distribution, every_estimator, every_transformer, reloaded
+from platforms import not_on_windows
 from samples import REGRESSORS, every_classifier, every_regressor, smooth
 
 X, y, MEAN = smooth(200)
@@ -219,6 +220,7 @@ def test_a_class_with_one_row(make):
 
 @every_estimator
 @pytest.mark.parametrize("order", ["rows", "columns"])
+@not_on_windows("sparse files by default")
 def test_values_that_lie_past_two_to_the_31_elements(fit, order, tmp_path):
     values = X[:50].astype(np.float32)
     count = 50 if order == "rows" else 3
