@@ -29,8 +29,6 @@ _MIN_TREE_PARTS, _MAX_TREE_PARTS = 3, 30
 # Floating-point numbers far above this are all whole.
 _MAX_WHOLE = 2.0**40
 _MAX_CALIBRATION_VALUES = 1024
-# The rows that are read to tell whether a column orders the splits.
-_ORDER_ROWS = 256
 # What may move the distribution's mean from the estimator's. For counts the latent rate includes
 # the exposure, whose own shift then takes it out again.
 _CENSORED_SHIFTS = [Effect.CONSTANT, Effect.MEAN, Effect.EXPOSURE]
@@ -271,22 +269,10 @@ def _are_mistakes(rows: Outcomes) -> Array:
     return errors > 10 * (np.quantile(errors, 0.98, method="lower") or np.inf)
 
 
-def _time_column(sample: Sample, folds: list[Fold], problem: Problem) -> int | None:
-    """The one that `time` names, or else one along which the user's splits go forward."""
-    if problem.resampling.time is not None or not problem.resampling.splits:
-        return problem.resampling.time
-    ordered = np.ones(sample.schema.width, bool)
-    ordered[list(sample.schema.levels)] = False
-    for fold in folds:
-        train, held_out = (_core.coded_rows(rows.data.sample(_ORDER_ROWS)) for rows in fold)
-        ordered &= (train.max(axis=0) <= held_out.min(axis=0)) & (np.ptp(held_out, axis=0) > 0)
-    return int(ordered.argmax()) if ordered.any() else None
-
-
 def _horizons(sample: Sample, folds: list[Fold], problem: Problem) -> tuple[Horizon | None, Floats]:
     """Also how far each held-out row of the table is ahead of its fold's training rows."""
     ahead = np.zeros(sample.table.rows)
-    if (column := _time_column(sample, folds, problem)) is None:
+    if (column := problem.resampling.forward_column(sample)) is None:
         return None, ahead
 
     def last(rows: Sample) -> float:
