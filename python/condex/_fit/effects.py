@@ -28,7 +28,8 @@ class Ramp(NamedTuple):
     scale: float
 
     def at(self, values: Floats) -> Floats:
-        return (values.clip(self.lowest, self.highest) - self.centre) / self.scale
+        clipped: Floats = values.clip(self.lowest, self.highest)
+        return (clipped - self.centre) / self.scale
 
 
 # A sum of ramps and a constant, by their weights.

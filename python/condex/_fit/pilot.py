@@ -59,7 +59,8 @@ class Size:
         self, slope: Ramp, steps: list[Ramp], pilot: Coefficients, times: Floats, mean: float
     ) -> None:
         def level(at: Floats) -> Floats:
-            return np.sum([pilot[ramp, ()] * ramp.at(at) for ramp in (slope, *steps)], 0) / mean
+            total: Floats = np.sum([pilot[ramp, ()] * ramp.at(at) for ramp in (slope, *steps)], 0)
+            return total / mean
 
         self._column = slope.column
         self._knots = np.array([steps[0].lowest, *(step.highest for step in steps)])
