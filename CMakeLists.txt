@@ -79,6 +79,10 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
 endif()
 
+# Clang has no attribute with which add_values could ask for this.
+set_source_files_properties(cpp/simd/loops/forest.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang,AppleClang>:-fno-slp-vectorize>)
+
 foreach(name IN LISTS condex_instruction_sets)
   condex_loops(condex_${name} ${name})
   target_link_libraries(condex_serving PRIVATE condex_${name})

@@ -127,7 +127,7 @@ void loops_nest() {
 }
 
 void workers_help_callers_that_come_and_go() {
-  std::vector<std::jthread> callers;
+  std::vector<std::thread> callers;
   for (const auto pause : {0us, 100us, 200us, 400us, 5000us}) {
     callers.emplace_back([pause] {
       for (int call = 0; call < 40; ++call) {
@@ -136,6 +136,7 @@ void workers_help_callers_that_come_and_go() {
       }
     });
   }
+  for (std::thread& caller : callers) caller.join();
 }
 
 }  // namespace

@@ -89,7 +89,12 @@ struct Packet {
   }
   // a · b + c
   friend Packet multiply_add(Packet a, Packet b, Packet c) {
+#if defined(__clang__) && defined(__FMA__) && __has_builtin(__builtin_elementwise_fma)
+    // For Clang, Eigen's is assembly that always overwrites c, which costs copies and spills.
+    return each([&](int i) { return __builtin_elementwise_fma(a.raw[i], b.raw[i], c.raw[i]); });
+#else
     return each([&](int i) { return ei::pmadd(a.raw[i], b.raw[i], c.raw[i]); });
+#endif
   }
   // `value` where a < b, and zero elsewhere.
   friend Packet where_less(Packet a, Packet b, Packet value) {

@@ -111,6 +111,10 @@ using Sums = std::array<Column, kWidth>;
     const Column column = Column::load(tall + k * kHeight);
     unrolled<kWidth>([&](int j) {
       sums[j] = multiply_add(column, Column::broadcast(narrow + k * kWidth + j), sums[j]);
+#if defined(__clang__) && defined(__AVX2__) && !defined(__AVX512F__)
+      // Clang would start the next broadcast early, and spill a sum to make room for it.
+      asm volatile("" : "+x"(sums[j].raw[0]), "+x"(sums[j].raw[1]), "+x"(sums[j].raw[2])::"memory");
+#endif
     });
   }
   return sums;
