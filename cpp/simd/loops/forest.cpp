@@ -23,7 +23,7 @@ void find_leaves(const SweepTrees& trees, Index tree, const std::uint8_t* lanes,
   const SweepStep* const end = trees.steps + trees.step_starts[tree + 1];
   for (const SweepStep* step = trees.steps + trees.step_starts[tree]; step != end; ++step) {
     newest += 1;
-    const Bytes from = broadcast(step->from);
+    Bytes from = broadcast(step->from);
     const std::uint8_t* lane = lanes + step->lane * stride;
     const auto move_where = [&](const auto& passes) {
 #pragma GCC unroll 8
@@ -36,6 +36,12 @@ void find_leaves(const SweepTrees& trees, Index tree, const std::uint8_t* lanes,
       const Bytes threshold = broadcast(step->threshold);
       move_where([&](const std::uint8_t* at) { return above(load<Bytes>(at), threshold); });
     } else {
+#ifdef __clang__
+      // Or Clang compares every vector with `from` before the branch, and runs out of registers.
+      const SweepStep* opaque = step;
+      asm("" : "+r"(opaque));
+      from = broadcast(opaque->from);
+#endif
       move_where([&](const std::uint8_t* at) {
         return has_bit(look_up(trees.sets[step->set], load<Bytes>(at)), load<Bytes>(at + stride));
       });
