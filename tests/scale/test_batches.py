@@ -1,5 +1,6 @@
 """Tables on disk give the model that they would in memory."""
 
+import gc
 import itertools
 import pickle
 
@@ -15,7 +16,7 @@ from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 
 import condex
-from platforms import needs_memory_cap
+from platforms import WINDOWS, needs_memory_cap
 from samples import run_python
 
 ESTIMATORS = [
@@ -58,6 +59,9 @@ def test_a_memory_map_and_a_generator_of_pairs_give_the_same_model(tmp_path, est
     assert model_bytes(estimator, np.load(tmp_path / "X.npy", mmap_mode="r"), y) == expected
     batches = condex.Batches(zip(in_parts(X), in_parts(y), strict=True), directory=tmp_path)
     assert model_bytes(estimator, batches) == model_bytes(estimator, batches, y) == expected
+    if WINDOWS:  # The file has a name there for as long as it is in use.
+        del batches
+        gc.collect()
     assert [path.name for path in tmp_path.iterdir()] == ["X.npy"]
 
 
