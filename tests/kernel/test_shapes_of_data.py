@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss, roc_auc_score
@@ -112,10 +113,13 @@ def piston(u):
 
 @pytest.mark.parametrize(("function", "columns"), [(borehole, 8), (piston, 7)])
 def test_an_exact_function_gets_about_the_best_kernel(function, columns):
-    X = np.random.default_rng(0).random((2300, columns))
-    y = function(X)
-
     def error(kernel):
-        return rmse(y[300:], KernelRegressor(kernel=kernel).fit(X[:300], y[:300]).predict(X[300:]))
+        # Without noise the penalty is so small that rounding moves a single fit's error by a fifth.
+        return stats.gmean([error_on(kernel, seed) for seed in range(4)])
+
+    def error_on(kernel, seed):
+        X = np.random.default_rng(seed).random((2300, columns))
+        y, model = function(X), KernelRegressor(kernel=kernel, n_jobs=1)
+        return rmse(y[300:], model.fit(X[:300], y[:300]).predict(X[300:]))
 
     assert error("auto") < 1.2 * min(map(error, ["matern32", "matern52", "rbf"]))
