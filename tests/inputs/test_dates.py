@@ -131,7 +131,8 @@ def test_a_zone_s_table_follows_zoneinfo_far_past_the_data(name):
     zone = column_of(frame(ZONED.tz_convert(name))).zone
     seconds = np.random.default_rng(0).integers(-2e9, 7e9, 2000)
     seconds = np.concatenate([seconds, zone.transitions, np.subtract(zone.transitions, 1)])
-    local = [datetime.datetime.fromtimestamp(second, ZoneInfo(name)) for second in seconds.tolist()]
+    in_utc = seconds.astype("datetime64[s]").tolist()
+    local = [date.replace(tzinfo=datetime.UTC).astimezone(ZoneInfo(name)) for date in in_utc]
     assert offsets_at(zone, seconds).tolist() == [d.utcoffset().total_seconds() for d in local]
 
 
