@@ -25,10 +25,11 @@ void write_features(const Effect& effect, const Matrix& coded, MatrixRef feature
       values += weight;
       continue;
     }
-    const double* x = coded.col(ramp->column).data();
-    const double factor = weight / ramp->scale;
+    const Ramp own = *ramp;
+    const double* x = coded.col(own.column).data();
+    const double factor = weight / own.scale;
     for (Index i = 0; i < values.size(); ++i) {
-      const double value = (std::clamp(x[i], ramp->lowest, ramp->highest) - ramp->centre) * factor;
+      const double value = (std::clamp(x[i], own.lowest, own.highest) - own.centre) * factor;
       values[i] += std::isfinite(value) ? value : 0;
     }
   }
@@ -69,16 +70,16 @@ Design::Design(Rows rows, std::vector<Group> groups, const Executor& executor)
       fail("each group needs effects, and each but the first a category");
     }
     std::vector<Index> priors;
-    for (const auto& [sum, by, prior] : group.effects) {
-      for (const auto& [ramp, weight] : sum) {
+    for (const Effect& effect : group.effects) {
+      for (const auto& [ramp, weight] : effect.sum) {
         if (!ramp) continue;
         if (!is_sound(*ramp, rows_.width())) {
           fail("a ramp needs a column, bounds in order and a positive scale");
         }
         columns_.insert(ramp->column);
       }
-      priors.insert(priors.end(), levels_of(by), prior);
-      if (by) columns_.insert(*by);
+      priors.insert(priors.end(), levels_of(effect.by), effect.prior);
+      if (const auto by = effect.by) columns_.insert(*by);
     }
     if (const auto within = group.within) columns_.insert(*within);
     const Layout layout{size(), std::ssize(priors), levels_of(group.within)};

@@ -78,6 +78,8 @@ void bind_likelihoods(py::module_& module) {
 }  // namespace condex
 
 PYBIND11_MODULE(_internals, module) {
+  // A module with its own copy of the C++ runtime throws types that another module cannot catch.
+  pybind11::register_local_exception_translator(pybind11::detail::translate_exception);
   condex::bind_products(module);
   condex::bind_factorizations(module);
   condex::bind_likelihoods(module);
