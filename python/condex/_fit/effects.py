@@ -28,8 +28,8 @@ class Ramp(NamedTuple):
     scale: float
 
     def at(self, values: Floats) -> Floats:
-        clipped: Floats = values.clip(self.lowest, self.highest)
-        return (clipped - self.centre) / self.scale
+        scaled: Floats = (values.clip(self.lowest, self.highest) - self.centre) / self.scale
+        return scaled
 
 
 # A sum of ramps and a constant, by their weights.
