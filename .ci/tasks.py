@@ -149,7 +149,9 @@ def oldest():
 
     tests = in_tests("""
         frozen serving/test_onnx.py kernel/test_scikit_learn.py diagnostics/test_plot.py
-        hard_inputs/test_containers.py scale/test_dask_workers.py
+        hard_inputs/test_containers.py
+        scale/test_dask_workers.py::test_workers_may_be_threads_of_one_process
+        scale/test_dask_workers.py::test_a_client_that_is_not_the_default
     """)
     large = "large_sets_of_levels"
     run_tests("-k", f"not {large}", *tests, **with_runtime("1.21.0"))
