@@ -59,18 +59,30 @@ Vector shares_explained_in_pairs(const Matrix& views, const Matrix& responses,
   if (pairs * static_cast<double>(responses.size()) > kMaxProducts) {
     return Vector::Zero(views.rows());
   }
-  const auto moments = [&](const Matrix& factors, const Vector& by) {
-    return multiply(factors * by.asDiagonal(), factors, executor, Transposed::right);
-  };
   const Matrix squares = views.cwiseAbs2();
-  const Matrix variances = moments(squares, responses.colwise().squaredNorm());
-  Matrix explained = -(1 + 2 * std::log(pairs)) * variances;
-  for (const auto response : responses.rowwise()) explained += moments(views, response).cwiseAbs2();
-  explained.array() /= moments(squares, weights).array().max(1e-12);
-  for (const Index offset : {-views.rows() / 2, Index{0}, views.rows() / 2}) {
-    explained.diagonal(offset).setZero();
+  const Vector spreads = responses.colwise().squaredNorm();
+  Vector best(views.rows());
+  // All pairs at once would take far more memory than a short, wide table does.
+  constexpr Index kBlock = 256;
+  for (const Range block : Range{0, views.rows()}.split(kBlock)) {
+    const auto moments = [&](const Matrix& factors, const Vector& by) {
+      return multiply(factors.middleRows(block.begin, block.size()) * by.asDiagonal(), factors,
+                      executor, Transposed::right);
+    };
+    Matrix explained = -(1 + 2 * std::log(pairs)) * moments(squares, spreads);
+    for (const auto response : responses.rowwise()) {
+      explained += moments(views, response).cwiseAbs2();
+    }
+    explained.array() /= moments(squares, weights).array().max(1e-12);
+    // A feature is not paired with either view of itself.
+    const Index features = views.rows() / 2;
+    for (Index i = 0; i < block.size(); ++i) {
+      const Index own = (block.begin + i) % features;
+      explained(i, own) = explained(i, own + features) = 0;
+    }
+    best.segment(block.begin, block.size()) = explained.rowwise().maxCoeff();
   }
-  return explained.rowwise().maxCoeff();
+  return best;
 }
 
 }  // namespace
