@@ -58,8 +58,8 @@ def candidates(sample: Sample, problem: Problem, limits: Limits) -> dict[str, Le
         )
     free_trees = None if capped else trees
     # Trends stand in for the refinements, which a few periods would be too little to choose among.
-    forward = problem.resampling.forward_column(sample) is not None
-    small = None if forward or free_trees is None else _small(sample, free_trees)
+    time = problem.resampling.forward_column(sample)
+    small = None if time is not None or free_trees is None else _small(sample, free_trees)
     found: dict[str, Learner] = {} if trees is None else {"trees": trees}
     if small is not None and sample.schema.coded_width <= linear.MAX_COLUMNS:
         # The sum goes first, or it would leave the race whenever its first part did.
@@ -72,8 +72,10 @@ def candidates(sample: Sample, problem: Problem, limits: Limits) -> dict[str, Le
         if trees is not None:
             found["kernel+trees"] = Stack(found["kernel"], small or trees)
     found["constant"] = Constant()
+    if time is None:
+        return found
     additive = bool(limits.interactions)
-    return with_trends(found, sample, problem, limits.monotone, free_trees, additive)
+    return with_trends(found, sample, problem, time, limits.monotone, free_trees, additive)
 
 
 def _small(sample: Sample, trees: Trees) -> Trees:

@@ -63,17 +63,16 @@ def with_trends(
     candidates: dict[str, Learner],
     sample: Sample,
     problem: Problem,
+    time: int,
     monotone: tuple[int, ...],
     trees: Learner | None,
     additive: bool = False,
 ) -> dict[str, Learner]:
-    """The candidates, and trends if folds run forwards along a column.
+    """The candidates, and trends along the column `time`, in which the folds run forwards.
 
     `trees` fit what a trend leaves. An `additive` trend lets no two columns interact, so a panel's
     series differ only in level.
     """
-    if (time := problem.resampling.forward_column(sample)) is None:
-        return candidates
     taken = {time, sample.schema.exposure} - {None}
     keys = [j for j in _inputs(sample) if j not in taken and not (monotone and monotone[j])]
     series = None if additive else find_series(sample, time, keys)
