@@ -87,7 +87,9 @@ def _levels(types: list[str], forest: dict[str, Any], width: int) -> list[list[A
             count = _core.max_set_levels
             levels[j] = list(range(count if largest < count else 2 * largest))
         elif "offsets" in recorded[j]:
-            text = np.array(recorded[j]["values"]).astype(np.uint8).tobytes()
+            # XGBoost 3.5 renamed the text's bytes, which were signed before.
+            stored = recorded[j].get("utf8_bytes", recorded[j].get("values"))
+            text = np.array(stored).astype(np.uint8).tobytes()
             levels[j] = [text[a:b].decode() for a, b in pairwise(recorded[j]["offsets"])]
         else:
             levels[j] = recorded[j]["values"]
