@@ -1,14 +1,13 @@
 """What this installation runs on."""
 
 import os
+import sys
+import warnings
 from numbers import Integral
 
 from condex import _core
 
 __version__ = "0.1.0"
-
-# For `skip_file_prefixes`, so that a warning points at the user's line.
-PACKAGE_FILES = (os.path.dirname(__file__) + os.sep,)
 
 
 def show_config() -> None:
@@ -23,6 +22,13 @@ def show_config() -> None:
 def c_api_prefix() -> str:
     """The folder that holds include/condex.h, the C library in lib, and lib/cmake/condex."""
     return os.path.dirname(_core.__file__)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Points at the user's line, past condex and the wrappers that scikit-learn puts on methods."""
+    packages = filter(None, map(sys.modules.get, ("condex", "sklearn")))
+    folders = tuple(os.path.dirname(package.__file__ or "") + os.sep for package in packages)
+    warnings.warn(message, category, skip_file_prefixes=folders)
 
 
 def native_jobs(n_jobs: int | None) -> int:

@@ -5,6 +5,8 @@ order, and all get the same answers. Members may be threads of one process, so m
 lock.
 """
 
+import numpy as np
+
 from condex._typing import Array
 
 
@@ -23,6 +25,11 @@ class Team:
     def share[T](self, item: T) -> list[T]:
         """Every member's item, in the members' order."""
         return [item]
+
+    def extremes(self, values: Array) -> tuple[float, float]:
+        """The lowest and the highest of all members' values, or (inf, -inf) if there are none."""
+        ends = self.maximum(np.array([-values.min(initial=np.inf), values.max(initial=-np.inf)]))
+        return -float(ends[0]), float(ends[1])
 
 
 ALONE = Team()

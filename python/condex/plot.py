@@ -28,6 +28,7 @@ from condex._diagnostics.effect_tables import Effects
 from condex._diagnostics.features import Feature, Features, bin_feature, native_model
 from condex._diagnostics.report import Report
 from condex._diagnostics.survival import survival
+from condex._input import checks
 from condex._input.columns import to_array
 from condex._input.source import column_names, column_positions
 from condex._input.tables import open_table, take_columns
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 
 __all__ = ["convergence", "effects", "importances", "intervals", "residuals", "stages", "survival"]
 
-_STAGE_BINS, _MOST_BARS = 24, 300
+_STAGE_BINS, _MAX_BARS = 24, 300
 # A mean is no curve if its typical step from row to row is this share of its spread.
 _JAGGED = 0.25
 
@@ -182,7 +183,7 @@ def intervals(
     steps = np.abs(np.diff(mean[order], prepend=mean[order[:1]]))
     if source.width > 1 and not is_series and np.median(steps) > _JAGGED * mean.std():
         # Other columns move the mean from row to row, and a band would zigzag over everything.
-        order = order[:: -(-len(order) // _MOST_BARS)]
+        order = order[:: -(-len(order) // _MAX_BARS)]
         ax.vlines(x[order], low[order], high[order], color=BLUE, alpha=0.35, lw=1.5, label=band)
         ax.plot(x[order], mean[order], "_", color=BLUE, markersize=3, label="mean")
     else:
@@ -205,8 +206,7 @@ def importances(
 
     Without X it shows `feature_importances_`, which tree models of other libraries have too.
     """
-    if not isinstance(top, int | np.integer) or top < 1:
-        raise ValueError(f"top must be a positive integer, not {top!r}")
+    checks.integer("top", top, 1)
     native = native_model(model)
     if X is not None and native is not None:
         if (table := native._reader.read(X)).rows == 0:

@@ -150,7 +150,7 @@ def test_bad_input_is_refused_before_anything_is_drawn():
         (lambda: plot.residuals(condex.diagnose(model, X, y), ["age"]), "must name"),
         (lambda: plot.intervals(model, X), "needs a model with interval"),
         (lambda: plot.importances(BAND, X), "needs a fitted condex model"),
-        (lambda: plot.importances(model, top=0), "positive integer"),
+        (lambda: plot.importances(model, top=0), "top must be an integer from 1"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()

@@ -177,9 +177,10 @@ def test_an_offset_is_the_log_of_exposure():
 
 def test_a_fit_that_runs_out_of_steps_warns_and_says_so():
     X, y, _ = smooth()
-    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+    with pytest.warns(ConvergenceWarning, match="max_iter=2") as caught:
         model = KernelRegressor(n_landmarks=30, max_iter=2, **CLASSIC).fit(X, y)
     assert (model.stop_reason_, model.n_iter_) == ("max_iter", 2)
+    assert caught[0].filename == __file__
 
 
 def test_a_last_step_that_meets_both_tolerances_does_not_warn():

@@ -391,6 +391,7 @@ def test_a_distribution(client, spread, censored):
     y = np.exp(X.a + (0.2 + X.b) * rng.normal(size=900))
     extra = {"event": y < 4} if censored else {}
     y = np.minimum(y, 4) if censored else y * (rng.random(900) < 0.6)
+    extra = extra or {"X_val": X[:200], "y_val": y[:200]}  # Two of the workers hold none of it.
     model = condex.ConditionalDistribution(condex.BoostingRegressor(n_estimators=10))
     fitted = condex.dask.fit(clone(model), spread(X, [400, 200, 300]), y, **extra)
     assert workers_in_last_fit(client) == 3

@@ -7,7 +7,7 @@ from condex._diagnostics.findings import Findings
 from condex._diagnostics.regions import Region
 from condex._diagnostics.significance import FLAG_ABOVE, GOOD_BELOW, critical_z
 
-_MOST_NAMES = 5
+_MAX_NAMES = 5
 _FEW_ROWS = 200
 
 
@@ -22,8 +22,8 @@ def advise(report: Findings) -> list[str]:
 
 
 def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - _MAX_NAMES
+    return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")
 
 
 def _bias(region: Region) -> str:

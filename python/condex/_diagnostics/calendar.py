@@ -9,6 +9,7 @@ from condex import _core
 from condex._input.pieces import select
 from condex._input.source import Source
 from condex._input.tables import read_for_fit
+from condex._model.plain_rows import without_targets
 from condex._typing import Floats
 
 
@@ -35,9 +36,7 @@ def calendar_parts(source: Source, column: int) -> Iterator[tuple[Part, Floats]]
     """Those that repeat and vary, in the column's own zone."""
     table, schema = read_for_fit(select(source, [column]), None)
     schema = schema.with_features([_core.Feature(part.operation, 0) for part in _PARTS])
-    loss, targets = _core.Objective.regression("squared_error"), np.zeros(table.rows)
-    rows = _core.Dataset(table, schema, loss, targets, None, None)
-    dates, *columns = _core.coded_rows(rows, derived=True).T
+    dates, *columns = _core.coded_rows(without_targets(table, schema), derived=True).T
     for part, values in zip(_PARTS, columns, strict=True):
         if _span(dates) > part.days * 86400 and _span(values) > 0:
             yield part, values + part.first

@@ -10,10 +10,11 @@ from condex._diagnostics.effect_tables import Effects, EffectTable
 from condex._diagnostics.features import Feature, bin_feature, native_model
 from condex._diagnostics.outcomes import output_names, read_outcomes, read_row_weights
 from condex._diagnostics.rates import own_exposures
+from condex._input import checks
 from condex._input.source import column_names, column_positions
 from condex._input.tables import take_columns
 from condex._model import Model
-from condex._model.plain_rows import plain_rows, plain_values
+from condex._model.plain_rows import plain_rows, plain_values, without_targets
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
 _MAX_BINS = 254
@@ -65,9 +66,8 @@ def effects(
     (['city', 'town'], [2.0, 0.5])
     """
     native = _supervised_model(model)
-    for name, value, highest in (("bins", bins, _MAX_BINS), ("sample_size", sample_size, 10**9)):
-        if not isinstance(value, int | np.integer) or not 2 <= value <= highest:
-            raise ValueError(f"{name} must be an integer from 2 to {highest:,}, not {value!r}")
+    checks.integer("bins", bins, 2, _MAX_BINS)
+    checks.integer("sample_size", sample_size, 2)
     given = {"y": y, "sample_weight": sample_weight, "offset": offset}
     X, [y, sample_weight, offset] = take_columns(X, given)
     core, table = native._core, native._reader.read(X)
@@ -87,8 +87,7 @@ def effects(
         raise ValueError("the exposure is zero in every row")
 
     counted = np.flatnonzero(weights)
-    loss = _core.Objective.regression("squared_error")
-    data = _core.Dataset(table, schema, loss, np.zeros(table.rows), None, None)
+    data = without_targets(table, schema)
     if len(counted) < table.rows:
         data, weights = data.select(counted), weights[counted]
         totals = {name: values[counted] for name, values in totals.items()}
@@ -149,11 +148,11 @@ class _Tabulator:
         self._sample = plain_rows(data, schema)
         self._copies = self._sample[None].copy()
 
-    def __call__(self, j: int, name: str, most: int) -> EffectTable:
+    def __call__(self, j: int, name: str, max_bins: int) -> EffectTable:
         coded, labels = _core.coded_column(self._data, j), self._schema.column(j).levels.tolist()
         levels = [f"{label:.16g}" if type(label) is float else str(label) for label in labels]
         feature = Feature(name, coded, levels or None, self._kinds[j] == _core.ColumnKind.date)
-        bins = bin_feature(feature, _MAX_BINS if levels else most)
+        bins = bin_feature(feature, _MAX_BINS if levels else max_bins)
         codes = bins.codes.astype(np.intp)
         counts = np.bincount(codes)
         used = np.flatnonzero(counts)

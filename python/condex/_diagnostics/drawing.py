@@ -17,18 +17,22 @@ if TYPE_CHECKING:
 BLUE, RED, GREY = "#1f6f9f", "#d1495b", "#8d99a6"
 # Users' names and labels are text, whatever dollar signs they hold.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-_MOST_POINTS = 4000
+_MAX_POINTS = 4000
 _LONGEST_LABEL, _LONGEST_TICK = 40, 19
 # What fits side by side under one panel.
-_MOST_TICKS, _CHARACTERS_ACROSS = 6, 42
+_MAX_TICKS, _CHARACTERS_ACROSS = 6, 42
+
+
+def drawn_features(asked: Sequence[str] | None, known: list[str], count: int) -> list[str]:
+    """Those that were asked for, or else the first `count`."""
+    names = known[:count] if asked is None else [asked] if isinstance(asked, str) else list(asked)
+    if (unknown := [name for name in names if name not in known]) or not names:
+        raise ValueError(f"features must name some of {known[:10]}, not {unknown}")
+    return names
 
 
 def draw_residuals(report: Findings, features: Sequence[str] | None = None) -> "Figure":
-    names = list(report.features)[:5] if features is None else features
-    names = [names] if isinstance(names, str) else names
-    unknown = [name for name in names if name not in report.features]
-    if unknown or not names:
-        raise ValueError(f"features must name some of {list(report.features)[:10]}, not {unknown}")
+    names = drawn_features(features, list(report.features), 5)
     checks = [report.calibration] if report.calibration else []
     checks += [report.features[name] for name in names]
     figure, cells = panels(len(checks))
@@ -105,11 +109,11 @@ def panels(count: int, stacked: int = 1) -> tuple["Figure", list[list["Axes"]]]:
 
 def label_axis(ax: "Axes", labels: Sequence[str], thin: bool = False) -> None:
     """Names the places 0, 1 and so on; with `thin`, only a few of them, ending with the last."""
-    places = range(len(labels))[::-1][:: -(-len(labels) // _MOST_TICKS) if thin else 1][::-1]
+    places = range(len(labels))[::-1][:: -(-len(labels) // _MAX_TICKS) if thin else 1][::-1]
     texts = [short_label(labels[place], _LONGEST_TICK) for place in places]
     is_crowded = len(texts) * (max(map(len, texts)) + 1) > _CHARACTERS_ACROSS
     turn: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    if len(texts) > 2 * _MOST_TICKS:
+    if len(texts) > 2 * _MAX_TICKS:
         turn = {"rotation": 90}
     ax.set_xticks(places, texts, fontsize="small", **(turn if is_crowded else {}), **LITERAL)
 
@@ -120,7 +124,7 @@ def positions(ax: "Axes", values: Array, is_date: bool) -> Array:
         return values
     from matplotlib import dates
 
-    locator = dates.AutoDateLocator(minticks=3, maxticks=_MOST_TICKS)  # type: ignore[no-untyped-call]
+    locator = dates.AutoDateLocator(minticks=3, maxticks=_MAX_TICKS)  # type: ignore[no-untyped-call]
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     return values.astype("datetime64[s]")
@@ -128,6 +132,6 @@ def positions(ax: "Axes", values: Array, is_date: bool) -> Array:
 
 def scatter(ax: "Axes", x: Array, y: Array, colour: Array | str, alpha: float = 0.35) -> None:
     """A random sample, if there are too many points to tell apart."""
-    shown = np.random.default_rng(0).permutation(len(x))[:_MOST_POINTS]
+    shown = np.random.default_rng(0).permutation(len(x))[:_MAX_POINTS]
     colours = colour if isinstance(colour, str) else colour[shown]
     ax.scatter(x[shown], y[shown], s=6, c=colours, alpha=alpha, linewidths=0)

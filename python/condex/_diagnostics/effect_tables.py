@@ -5,8 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condex._diagnostics.drawing import BLUE, GREY, LITERAL, RED, label_axis, panels, short_label
+from condex._diagnostics.drawing import (
+    BLUE,
+    GREY,
+    LITERAL,
+    RED,
+    drawn_features,
+    label_axis,
+    panels,
+    short_label,
+)
 from condex._diagnostics.layout import Section, as_html, as_text
+from condex._input import checks
 from condex._typing import Array
 
 if TYPE_CHECKING:
@@ -30,13 +40,9 @@ class Effects(dict[str, EffectTable]):
 
     def plot(self, features: Sequence[str] | None = None, output: int = -1) -> "Figure":
         """See `condex.plot.effects`."""
-        names = list(self)[:_MAX_DRAWN] if features is None else features
-        names = [names] if isinstance(names, str) else list(names)
-        if (unknown := [name for name in names if name not in self]) or not names:
-            raise ValueError(f"features must name some of {list(self)[:10]}, not {unknown}")
+        names = drawn_features(features, list(self), _MAX_DRAWN)
         count = len(self._outputs)
-        if not isinstance(output, int | np.integer) or not -count <= output < count:
-            raise ValueError(f"output must be an integer from 0 to {count - 1}, not {output!r}")
+        checks.integer("output", output, -count, count - 1)
         figure, cells = panels(len(names), stacked=2)
         for name, (upper, lower) in zip(names, cells, strict=True):
             table = {key: values.reshape(count, -1)[output] for key, values in self[name].items()}

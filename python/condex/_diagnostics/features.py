@@ -123,12 +123,12 @@ def _feature(name: str, column: Column, is_category: bool) -> Feature:
     return Feature(name, codes, [f"{number:.16g}" for number in numbers])
 
 
-def bin_feature(feature: Feature, most: int) -> Bins:
-    """Up to `most` bins, fewer than 255: of about equal counts, or of the commonest levels."""
+def bin_feature(feature: Feature, max_bins: int) -> Bins:
+    """Up to `max_bins` bins, fewer than 255: of about equal counts, or of the commonest levels."""
     values = np.ascontiguousarray(feature.values, np.float64)
     missing, codes = np.isnan(values), np.zeros(len(values), np.uint8)
     if feature.levels is None:
-        edges = _edges(np.sort(values[np.isfinite(values)]), most, feature.is_date)
+        edges = _edges(np.sort(values[np.isfinite(values)]), max_bins, feature.is_date)
         for edge in edges:  # With so few, this is quicker than a binary search.
             codes += (values > edge).view(np.uint8)
         labels = [f"<= {feature.show(edge)}" for edge in edges]
@@ -136,7 +136,7 @@ def bin_feature(feature: Feature, most: int) -> Bins:
     else:
         levels = values[~missing].astype(np.intp)
         counts = np.bincount(levels, minlength=len(feature.levels))
-        kept = np.sort(np.argsort(-counts, kind="stable")[: most - 1])
+        kept = np.sort(np.argsort(-counts, kind="stable")[: max_bins - 1])
         bin_of = np.full(len(counts), len(kept))
         bin_of[kept] = np.arange(len(kept))
         edges, codes[~missing] = np.empty(0), bin_of[levels]
@@ -145,17 +145,17 @@ def bin_feature(feature: Feature, most: int) -> Bins:
     return Bins(feature, codes, edges, [*labels, "(missing)"])
 
 
-def _edges(ordered: Floats, most: int, are_dates: bool) -> Floats:
+def _edges(ordered: Floats, max_bins: int, are_dates: bool) -> Floats:
     """Cuts between distinct values, each as short in writing as its neighbourhood allows."""
     distinct = np.r_[ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]]
-    if len(distinct) <= most:
+    if len(distinct) <= max_bins:
         below = distinct[:-1]
         above = distinct[1:]
     else:
-        places = np.arange(1, most) * len(ordered) // most
+        places = np.arange(1, max_bins) * len(ordered) // max_bins
         below = ordered[places - 1]
         next_distinct = np.searchsorted(distinct, below, side="right").clip(max=len(distinct) - 1)
-        above = np.maximum(distinct[next_distinct], ordered[places + len(ordered) // most // 4])
+        above = np.maximum(distinct[next_distinct], ordered[places + len(ordered) // max_bins // 4])
     roundest = _roundest_date if are_dates else _roundest
     return np.unique([roundest(low, high) for low, high in zip(below, above, strict=True)])
 

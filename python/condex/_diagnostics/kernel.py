@@ -14,10 +14,10 @@ from condex._input.source import alignment, column_names
 from condex._input.tables import open_table
 from condex._typing import TableLike
 
-_MOST_UNCOVERED = 0.05
+_MAX_UNCOVERED = 0.05
 # At this many length scales every kernel has fallen below a seventh of its peak.
 _FAR = 2.0
-_LEAST_RELATIVE_SPREAD = 0.02
+_MIN_RELATIVE_SPREAD = 0.02
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class KernelCheck:
 
     @property
     def poorly_covered(self) -> bool:
-        return self.uncovered.rows > _MOST_UNCOVERED * len(self.uncovered.mask)
+        return self.uncovered.rows > _MAX_UNCOVERED * len(self.uncovered.mask)
 
     @property
     def too_narrow(self) -> bool:
@@ -66,7 +66,7 @@ def check_kernels(
     geometries = _core.kernel_geometry(native._core, native._reader.read(X), native._jobs)
     for distances, spacings, spreads in geometries:
         is_far = distances > 2 * np.quantile(spacings, 0.95, method="higher")
-        faint = np.flatnonzero(spreads < _LEAST_RELATIVE_SPREAD * spreads.max())
+        faint = np.flatnonzero(spreads < _MIN_RELATIVE_SPREAD * spreads.max())
         check = KernelCheck(
             landmarks=len(spacings),
             median_distance=float(np.median(distances)),

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from condex import _core
 from condex._typing import Array, Floats
 
 
@@ -35,15 +36,10 @@ def regression_metrics(actual: Floats, residuals: Floats, weights: Floats) -> di
 
 def tweedie_deviance(actual: Floats, predicted: Floats, power: float) -> Floats:
     """For a power from 1 to 2. It is zero where both are, as they are with no exposure."""
-    y, mean = actual, np.where(predicted > 0, predicted, 1)
-    if power == 1:
-        half = y * np.log(np.where(y > 0, y / mean, 1)) - y + mean
-    elif power == 2:
-        half = y / mean - np.log(np.where(y > 0, y / mean, 1)) - 1
-    else:
-        a, b = 1 - power, 2 - power
-        half = y**b / (a * b) - y * mean**a / a + mean**b / b
-    return np.asarray(np.where(predicted > 0, 2 * half, 0))
+    deviances, positive = np.zeros(actual.shape), predicted > 0
+    loss = _core.Objective.regression("tweedie", tweedie_power=power)
+    deviances[positive] = 2 * loss.values(actual[positive], np.log(predicted[positive]))
+    return deviances
 
 
 def area_under_roc(scores: Floats, is_positive: Array, weights: Floats) -> float:

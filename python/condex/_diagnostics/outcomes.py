@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from condex._core import Link
 from condex._diagnostics.features import native_model
 from condex._diagnostics.measures import (
     area_under_roc,
@@ -199,8 +200,7 @@ def read_row_weights(sample_weight: ColumnLike | None, rows: int) -> Floats:
 
 def _gives_probabilities(model: Any) -> bool:
     if isinstance(model, Model):
-        link = model._core.head.link
-        return link != link.identity
+        return model._core.head.link != Link.identity
     return hasattr(model, "predict_proba")
 
 

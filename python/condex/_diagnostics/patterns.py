@@ -78,7 +78,7 @@ class _Checker:
         self._units = outcomes.units()
         self._counted = outcomes.weights > 0
         self._weights = outcomes.weights[self._counted] / outcomes.weights.max()
-        self._residuals, self._least_variances = (
+        self._residuals, self._min_variances = (
             values[self._counted] for values in outcomes.standardized()
         )
         self._tests = features * len(outcomes.names)
@@ -112,7 +112,7 @@ class _Checker:
             # Of the means, with Bessel's correction.
             variances = np.maximum(
                 np.bincount(codes, np.square(shares * (residuals - means[codes]))),
-                np.bincount(codes, shares**2 * self._least_variances[:, c]),
+                np.bincount(codes, shares**2 * self._min_variances[:, c]),
             )
             variances *= effective / np.maximum(effective - 1, 1)
             return FeatureCheck(

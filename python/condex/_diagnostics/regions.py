@@ -56,13 +56,13 @@ def summarize(name: str, mask: Array | None, outcomes: Outcomes, among: int = 1)
     if len(inside) == 0:
         metrics = outcomes.metrics(np.flatnonzero(counted)[:1])
         return Region(name, mask, 0, dict.fromkeys(metrics, np.nan))
-    residuals, least_variances = outcomes.standardized()
+    residuals, min_variances = outcomes.standardized()
     means, weights = outcomes.mean(residuals, inside), outcomes.weights[inside]
     rows = effective_rows(weights)
     # The variance of a weighted mean takes each row's by the square of its weight.
     own, least = (
         np.average(values, axis=0, weights=np.square(weights / weights.max()))
-        for values in (np.square(residuals[inside] - means), least_variances[inside])
+        for values in (np.square(residuals[inside] - means), min_variances[inside])
     )
     # A small region's own variance is unreliable, so that of all rows counts as a few more rows.
     prior_rows = 10

@@ -14,7 +14,7 @@ from condex._diagnostics.significance import FLAG_ABOVE, GOOD_BELOW
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_SHOWN = 12
+_MAX_SHOWN = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,7 +97,7 @@ class Report(Findings):
         return Section("Errors", _without_blank_columns(table), notes)
 
     def _patterns(self) -> Section:
-        checks = list(self.features.values())[:_MOST_SHOWN]
+        checks = list(self.features.values())[:_MAX_SHOWN]
         notes = [
             f"Under {GOOD_BELOW} is good and over {FLAG_ABOVE} is flagged; 'noise' is what chance "
             "explains in this many rows."
@@ -133,8 +133,8 @@ class Report(Findings):
             metric, value = next(iter(kernel.uncovered.metrics.items()))
             coverage += f" ({metric} {_number(value)} there)"
         spreads = [f"{name} {spread:.2g}" for name, spread in kernel.spreads.items()]
-        if len(spreads) > _MOST_SHOWN:
-            spreads[_MOST_SHOWN - 2 : -1] = ["..."]
+        if len(spreads) > _MAX_SHOWN:
+            spreads[_MAX_SHOWN - 2 : -1] = ["..."]
         solve = "recorded only by KernelRegressor and KernelClassifier"
         if end := self.convergence:
             solve = (

@@ -20,10 +20,10 @@ def critical_z(tests: int) -> float:
     return -NormalDist().inv_cdf(_FALSE_ALARMS / 2 / tests)
 
 
-def critical_chi_square(freedom: int, tests: int) -> float:
+def critical_chi_square(degrees_of_freedom: int, tests: int) -> float:
     """The same for a sum of squared z-scores, by Wilson and Hilferty's approximation."""
-    variance = 2 / (9 * freedom)
-    return float(freedom * (1 - variance + critical_z(tests) * np.sqrt(variance)) ** 3)
+    variance = 2 / (9 * degrees_of_freedom)
+    return float(degrees_of_freedom * (1 - variance + critical_z(tests) * np.sqrt(variance)) ** 3)
 
 
 def verdict(size: float, significant: bool) -> Verdict:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condex._diagnostics.drawing import styled_axes
+from condex._input import checks
 from condex._input.tables import take_columns
 from condex._input.vectors import read_numbers
 from condex._typing import Array, ColumnLike, Floats, TableLike
@@ -34,8 +35,7 @@ def survival(
     """
     if not hasattr(model, "cdf"):
         raise TypeError("survival needs a model with cdf, such as a ConditionalDistribution")
-    if not isinstance(curves, int | np.integer) or curves < 1:
-        raise ValueError(f"curves must be a positive integer, not {curves!r}")
+    checks.integer("curves", curves, 1)
     X, [y, event, offset] = take_columns(X, {"y": y, "event": event, "offset": offset})
     order = np.argsort(np.ravel(model.predict(X, offset=offset)), kind="stable")
     if len(order) == 0:

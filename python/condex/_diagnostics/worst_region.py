@@ -17,14 +17,14 @@ from condex._diagnostics.significance import chance_of_mean
 from condex._typing import Array, Floats
 
 _BINS = 64
-_MOST_CONDITIONS = 3
-_FEWEST_ROWS = 5  # In the searched half.
-_MOST_SEARCHED_ROWS = 100_000
-_MOST_SEARCHED_FEATURES = 100
+_MAX_CONDITIONS = 3
+_MIN_ROWS = 5  # In the searched half.
+_MAX_SEARCHED_ROWS = 100_000
+_MAX_SEARCHED_FEATURES = 100
 # What a further condition must add to the squared z-score: about the most that chance adds.
-_LEAST_GAIN = 12.0
+_MIN_GAIN = 12.0
 _FALSE_ALARMS = 0.02
-_LEAST_ERROR_RATIO = 1.2
+_MIN_ERROR_RATIO = 1.2
 
 
 class _Condition(NamedTuple):
@@ -43,7 +43,7 @@ def find_worst_region(features: Features, outcomes: Outcomes) -> Region | None:
     cap = float(np.quantile(positive, 0.99))
     capped: Floats = np.minimum(errors, cap)
     order = np.random.default_rng(0).permutation(np.flatnonzero(counted))
-    searched, held_out = np.split(order, [min(len(order) // 2, _MOST_SEARCHED_ROWS)])
+    searched, held_out = np.split(order, [min(len(order) // 2, _MAX_SEARCHED_ROWS)])
     search = _Search((bin_feature(feature, _BINS) for feature in features), capped, searched)
     box, binned = search.run(), search.binned
     if not box:
@@ -53,7 +53,7 @@ def find_worst_region(features: Features, outcomes: Outcomes) -> Region | None:
     if (
         len(confirming) == 0
         or chance_of_mean(capped[held_out], len(confirming), confirming.mean()) > _FALSE_ALARMS
-        or errors[mask & counted].mean() < _LEAST_ERROR_RATIO * errors[~mask & counted].mean()
+        or errors[mask & counted].mean() < _MIN_ERROR_RATIO * errors[~mask & counted].mean()
     ):
         return None
     name = " and ".join(_describe(binned[j], inside) for j, inside in box.items())
@@ -69,19 +69,19 @@ class _Search:
         # Of a wide table, only the features that score best alone.
         everywhere = self._rows_in({})
         self.binned = heapq.nlargest(
-            _MOST_SEARCHED_FEATURES, binned, key=lambda bins: self._best(bins, everywhere).score
+            _MAX_SEARCHED_FEATURES, binned, key=lambda bins: self._best(bins, everywhere).score
         )
 
     def run(self) -> dict[int, Array]:
         box: dict[int, Array] = {}
         score = 0.0
-        while len(box) < min(_MOST_CONDITIONS, len(self.binned)):
+        while len(box) < min(_MAX_CONDITIONS, len(self.binned)):
             rows = self._rows_in(box)
             options = {
                 j: self._best(bins, rows) for j, bins in enumerate(self.binned) if j not in box
             }
             chosen = max(options, key=lambda j: options[j].score)
-            if options[chosen].score <= score + (_LEAST_GAIN if box else 0):
+            if options[chosen].score <= score + (_MIN_GAIN if box else 0):
                 break
             box[chosen] = options[chosen].inside
             for j in box:  # A new condition may move the best limits of the earlier ones.
@@ -115,7 +115,7 @@ class _Search:
 
         inside, excess = in_runs(counts), in_runs(sums)
         variances = inside * (1 - inside / len(self._excess))
-        allowed = (inside >= _FEWEST_ROWS) & (variances > 0) & (excess > 0)
+        allowed = (inside >= _MIN_ROWS) & (variances > 0) & (excess > 0)
         scores = np.divide(excess**2, variances, out=np.zeros(len(excess)), where=allowed)
         best = scores.argmax()
         return _Condition(

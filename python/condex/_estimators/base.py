@@ -56,6 +56,15 @@ class ModelEstimator(BaseEstimator):
         except AttributeError:
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet") from None
 
+    def _is_fresh_or_has(self, sums: str) -> bool:
+        """For `available_if`: `partial_fit` can only start afresh, or go on from its own `sums`."""
+        if self.__sklearn_is_fitted__() and not hasattr(self, sums):
+            raise AttributeError(
+                "partial_fit cannot go on from fit, which keeps no sums; "
+                "use it from the first batch"
+            )
+        return True
+
     def _set_model(self, core: _core.Model, has_text_names: bool) -> None:
         self.model_ = Model(core, self.n_jobs)
         self._set_features(core.schema, has_text_names)

@@ -6,7 +6,6 @@ from sklearn.utils import estimator_html_repr
 
 from condex import _core
 from condex._diagnostics.layout import Section, as_html
-from condex._estimators import checks
 from condex._estimators.boosting import read_monotone
 from condex._estimators.constraints import read_interactions
 from condex._estimators.signatures import store_parameters, with_shared_doc
@@ -16,6 +15,7 @@ from condex._fit.blend import Blend
 from condex._fit.candidates import Limits, candidates
 from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
+from condex._input import checks
 
 _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by name, optional
         Directions in which the prediction may move. A kernel model cannot promise that, so the

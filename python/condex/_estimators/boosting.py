@@ -8,7 +8,6 @@ import numpy as np
 
 from condex import _core
 from condex._config import native_jobs
-from condex._estimators import checks
 from condex._estimators.constraints import read_interactions
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
@@ -16,6 +15,7 @@ from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
 from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
 from condex._fit.trees import UNLIMITED, Trees
+from condex._input import checks
 from condex._input.source import column_positions
 from condex._input.vectors import read_numbers
 from condex._team import Team

@@ -208,8 +208,7 @@ def _with_events(
 
 def _tweedie_power(targets: Floats, team: Team) -> float | None:
     """None if the squared error suits them, as it does shares, which have an upper bound too."""
-    extremes = np.array([targets.max(initial=0), -targets.min(initial=np.inf)])
-    highest, lowest = team.maximum(extremes) * [1, -1]
+    lowest, highest = team.extremes(targets)
     if not 1 < highest < np.inf or lowest < 0:
         return None
 

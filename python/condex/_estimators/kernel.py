@@ -1,6 +1,5 @@
 """Nyström kernel models, solved by damped Newton steps."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, Literal, Self, overload
 
@@ -9,8 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from condex import _core
-from condex._config import native_jobs
-from condex._estimators import checks
+from condex._config import native_jobs, warn
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Given, Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
@@ -20,6 +18,7 @@ from condex._fit.kernel_batches import RunningEquations
 from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
 from condex._fit.standard_error import Evidence
+from condex._input import checks
 from condex._input.first_batch import check_batch
 from condex._input.kernel_parameters import read_landmarks, read_length_scales
 from condex._input.tables import open_table
@@ -170,13 +169,12 @@ class _KernelLearner(Supervised):
         history = fit.history
         history["residual"] /= fit.start_residual or 1.0
         if fit.stop_reason == "max_iter":
-            warnings.warn(
+            warn(
                 f"the fit did not converge in max_iter={self.max_iter} steps: the residual is "
                 f"{history['residual'][-1]:.2g} of its start (tol={self.tol}), and predictions "
                 f"last moved by {history['prediction_change'][-1]:.2g} of the target's range "
                 f"(prediction_tol={self.prediction_tol}); raise max_iter or the penalty",
                 ConvergenceWarning,
-                stacklevel=6,
             )
         self._describe(fit.expansion, model.intercept)
         if sample.origins is not None and self.landmark_indices_ is not None:
@@ -306,7 +304,7 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         objective = _core.Objective.named(str(self.loss))
         if not (objective and objective.quadratic):
             raise AttributeError("partial_fit needs loss='squared_error'")
-        return checks.not_fitted_whole(self, "_equations")
+        return self._is_fresh_or_has("_equations")
 
     @available_if(_takes_batches)
     def partial_fit(

@@ -6,9 +6,9 @@ from sklearn.utils import Tags
 
 from condex import _core
 from condex._config import native_jobs
-from condex._estimators import checks
 from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
+from condex._input import checks
 from condex._input.columns import to_array
 from condex._input.source import InPieces
 from condex._input.tables import in_batches_if_on_disk

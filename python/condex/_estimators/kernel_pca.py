@@ -6,7 +6,6 @@ from sklearn.utils.metaestimators import available_if
 
 from condex import _core
 from condex._config import native_jobs
-from condex._estimators import checks
 from condex._estimators.signatures import store_parameters
 from condex._estimators.transformer import KernelTransformer, with_shared_doc
 from condex._input.containers import output_dtype
@@ -75,7 +74,7 @@ class KernelPCA(KernelTransformer):
         scores = self._fit(X)
         return self.transform(X) if scores is None else scores.astype(output_dtype(X))
 
-    @available_if(lambda self: checks.not_fitted_whole(self, "_running"))
+    @available_if(lambda self: self._is_fresh_or_has("_running"))
     def partial_fit(self, X: TableLike, y: Any = None) -> Self:
         """Add a batch of rows. The components are then those of all the batches so far.
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condex._config import native_jobs
-from condex._estimators import checks
 from condex._estimators.nystroem import Nystroem
+from condex._input import checks
 from condex._typing import Floats, Indices, TableLike
 
 if TYPE_CHECKING:

@@ -11,7 +11,6 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from condex import _core
 from condex._config import native_jobs
-from condex._estimators import checks
 from condex._estimators.explaining import Explainable
 from condex._estimators.scoring import read_scoring
 from condex._estimators.tasks import Tasks
@@ -23,6 +22,7 @@ from condex._fit.repeats import independent_rows
 from condex._fit.resampling import Resampling
 from condex._fit.sample import Sample
 from condex._fit.timeline import in_time_order
+from condex._input import checks
 from condex._input.columns import to_array
 from condex._input.labels import labels_of
 from condex._input.source import InPieces, Source, column_positions

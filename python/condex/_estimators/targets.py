@@ -13,10 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from condex import _core
-from condex._estimators import checks
 from condex._estimators.supervised import Given, Supervised
 from condex._fit.sample import Sample
-from condex._input import columns
+from condex._input import checks, columns
 from condex._input.columns import to_array
 from condex._input.labels import labels_of
 from condex._input.vectors import read_numbers, read_weights

@@ -9,10 +9,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from condex._config import native_jobs
-from condex._estimators import checks, signatures
+from condex._estimators import signatures
 from condex._estimators.base import ModelEstimator
 from condex._estimators.transformer_kernels import KernelParameters, is_built_in
 from condex._fit.callbacks import joined
+from condex._input import checks
 from condex._input.tables import in_batches_if_on_disk
 from condex._model import Model
 from condex._nystroem.foreign import WIDEST_DENSIFIED

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from condex import _core
-from condex._estimators import checks
+from condex._input import checks
 from condex._input.kernel_parameters import read_length_scales
 from condex._input.tables import open_table
 from condex._nystroem.foreign import ForeignKernel, ForeignSpace, is_wide_sparse

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from condex import _core
-from condex._fit.learner import Problem
+from condex._fit.learner import Problem, regression_head
 from condex._fit.sample import Sample
 from condex._fit.trees import Trees
 from condex._typing import Floats
@@ -27,8 +27,7 @@ def as_counts(sample: Sample, problem: Problem) -> tuple[Sample, Problem]:
     An offset is the log of a factor by which a row's times are longer, whatever its risk.
     """
     loss = _core.Objective.regression("poisson")
-    head = _core.Head(loss, _core.Labels.of_numbers([], "f"), False, False)
-    problem = replace(problem, head=head, scoring=None)
+    problem = replace(problem, head=regression_head(loss), scoring=None)
     rows, (times, events) = sample.rows, sample.targets.T.copy()
     times /= np.exp(log_exposures(sample))
     known = (
@@ -40,8 +39,8 @@ def as_counts(sample: Sample, problem: Problem) -> tuple[Sample, Problem]:
         raise ValueError("event is false in every row, so there is nothing to learn from")
 
     def given(risks: Floats) -> Sample:
-        offsets = np.zeros((len(times), 1))
-        offsets[rows, 0] = np.log(sample.own(_cumulative_hazard(*known, sample.whole(risks))))
+        hazards = sample.own(_cumulative_hazard(*known, sample.whole(risks)))
+        offsets = sample.scattered(np.log(hazards)[:, None])
         return replace(sample, loss=loss, targets=events, offsets=offsets)
 
     counts = given(np.ones(len(rows)))

@@ -12,7 +12,14 @@ from condex._fit.blend import HELD_OUT_ROWS, Blend, blending_folds
 from condex._fit.censoring import as_counts, log_exposures
 from condex._fit.distribution_shape import HeldOut, Shape, ShapeLearner
 from condex._fit.family import Outcomes, family_of, support_of
-from condex._fit.learner import Learner, Problem, balancing_shift, cross_fit, shifted
+from condex._fit.learner import (
+    Learner,
+    Problem,
+    balancing_shift,
+    cross_fit,
+    regression_head,
+    shifted,
+)
 from condex._fit.likelihood import Effect
 from condex._fit.resampling import Fold
 from condex._fit.sample import Sample
@@ -103,8 +110,8 @@ class DistributionLearner:
         targets, events = _targets(sample, link)
         # A row that is censored at zero does not show that zero can occur.
         known = targets[events | (targets != 0)]
-        extremes = [-known.min(initial=np.inf), known.max(initial=-np.inf), (known % 1).any()]
-        lowest, highest, has_fractions = sample.team.maximum(np.array(extremes)) * [-1, 1, 1]
+        lowest, highest = sample.team.extremes(known)
+        has_fractions = any(sample.team.share((known % 1).any()))
         exposed = _is_exposed(sample, problem)
         return support_of(
             lowest,
@@ -153,7 +160,7 @@ class DistributionLearner:
             total_time = sample.whole(times[sample.rows]).sum()
             risks = scores - sample.offsets[:, 0]
             level = math.log(total_time / events or 1) + _held_out_mean(risks, folds)
-            head = _core.Head(sample.loss, _core.Labels.of_numbers([], "f"), False, needs_offset)
+            head = regression_head(sample.loss, needs_offset)
             mean, scores = _rescaled(mean, -1, level, head), level - risks + offsets
         return mean, folds, scores
 
@@ -210,7 +217,7 @@ def _exposures(sample: Sample) -> Floats:
 
 def _targets(sample: Sample, link: _core.Link) -> tuple[Floats, Array]:
     """The targets of the rows that are here, as the user gave them, and their events."""
-    targets, *events = sample.targets.reshape(sample.table.rows, -1)[sample.rows].T
+    targets, *events = sample.own_targets().T
     if link != _core.Link.log and sample.schema.exposure is not None:
         # The mean was fitted to rates, and dividing may have cost a whole number its last bit.
         targets = targets * _exposures(sample)
@@ -276,8 +283,8 @@ def _horizons(sample: Sample, folds: list[Fold], problem: Problem) -> tuple[Hori
         return None, ahead
 
     def last(rows: Sample) -> float:
-        times = _core.coded_column(rows.data, column)
-        return float(rows.team.maximum(times[np.isfinite(times)].max(initial=-np.inf)[None])[0])
+        times = rows.column(column)
+        return rows.team.extremes(times[np.isfinite(times)])[1]
 
     for train, held_out in folds:
         ahead[held_out.rows] = _ahead(held_out, Horizon(column, last(train), 1))
@@ -289,7 +296,7 @@ def _horizons(sample: Sample, folds: list[Fold], problem: Problem) -> tuple[Hori
 def _ahead(sample: Sample, horizon: Horizon | None) -> Floats:
     if horizon is None:
         return np.zeros(len(sample.rows))
-    times = _core.coded_column(sample.data, horizon.column)
+    times = sample.column(horizon.column)
     ahead: Floats = np.nan_to_num((times - horizon.last) / horizon.unit, posinf=0).clip(0)
     return ahead
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from condex import _core
 from condex._fit.family import Outcomes, latent_spread
-from condex._fit.learner import Problem, cross_fit
+from condex._fit.learner import Problem, cross_fit, regression_head
 from condex._fit.likelihood import SHIFT, SPREAD, Covariates, Effect, Fitted, Regression
 from condex._fit.resampling import Fold
 from condex._fit.sample import Sample
@@ -215,20 +215,17 @@ class ShapeLearner:
         """Trains on the `useful` rows, and scores all."""
         held = self.rows.sample
 
-        def spread(values: Floats) -> Floats:
-            table = np.ones(held.table.rows)  # The other rows are not read.
-            table[held.rows] = held.own(values)
-            return table
+        def on_table(values: Floats) -> Floats:
+            return held.scattered(held.own(values), elsewhere=1)  # Any loss takes a target of one.
 
-        plain = replace(held, loss=loss, targets=spread(targets), offsets=None)
-        plain = replace(plain, weights=spread(self.rows.outcomes.weights))
-        sample = plain if offsets is None else replace(plain, offsets=spread(offsets)[:, None])
+        plain = replace(held, loss=loss, targets=on_table(targets), offsets=None)
+        plain = replace(plain, weights=on_table(self.rows.outcomes.weights))
+        sample = plain if offsets is None else replace(plain, offsets=on_table(offsets)[:, None])
         # A signal gives raw scores, whatever its loss.
-        identity = _core.Objective.regression("squared_error")
-        head = _core.Head(identity, _core.Labels.of_numbers([], "f"), False, False)
+        head = regression_head(_core.Objective.regression("squared_error"))
         resampling = replace(self.problem.resampling, count=None)
         problem = replace(self.problem, head=head, resampling=resampling)
-        usable = spread(useful) > 0
+        usable = on_table(useful) > 0
 
         def trained(rows: Sample) -> Sample:
             return rows.select(rows.rows[usable[rows.rows]])
@@ -314,6 +311,6 @@ def _widening_ahead(shape: Shape) -> Shape:
     coefficients = shape.fitted.regression.coefficients.copy()
     for position, ramp in enumerate(shape.ramps, 1):
         if ramp.effect == Effect.HORIZON:
-            least = _MIN_GROWTH * ramp.deviation
-            coefficients[position, SPREAD] = max(coefficients[position, SPREAD], least)
+            floor = _MIN_GROWTH * ramp.deviation
+            coefficients[position, SPREAD] = max(coefficients[position, SPREAD], floor)
     return shape.with_coefficients(coefficients)

@@ -1,12 +1,12 @@
 """The kernel learner."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sklearn.exceptions import ConvergenceWarning
 
 from condex import _core
+from condex._config import warn
 from condex._fit.learner import Fit, Learner, Problem
 from condex._fit.resampling import Fold, last_rows
 from condex._fit.sample import Sample
@@ -36,7 +36,7 @@ class Kernel(Learner):
         fit = self.solve(sample, problem)
         if fit.summary.stop_reason == "max_iter":
             message = "a kernel model did not converge; check for extreme targets or weights"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return fit
 
     def solve(self, sample: Sample, problem: Problem) -> KernelFit:

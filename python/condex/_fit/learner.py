@@ -123,6 +123,10 @@ class Constant(Learner):
         return Fit(_core.Model.constant(sample.schema, problem.head, intercept), self, None)
 
 
+def regression_head(loss: _core.Objective, needs_offset: bool = False) -> _core.Head:
+    return _core.Head(loss, _core.Labels.of_numbers([], "f"), False, needs_offset)
+
+
 def shifted(model: _core.Model, shift: Floats) -> _core.Model:
     return model.with_intercept(model.intercept + shift) if shift.any() else model
 
@@ -134,7 +138,6 @@ def balancing_shift(model: _core.Model, sample: Sample, problem: Problem) -> Flo
     """
     if model.head.link != _core.Link.log:
         return np.zeros(model.outputs)
-    offsets = np.zeros((sample.table.rows, model.outputs))
-    offsets[sample.rows] = problem.scores(model, sample)
+    offsets = sample.scattered(problem.scores(model, sample))
     poisson = _core.Objective.regression("poisson", model.outputs)
     return _core.best_constant(replace(sample, loss=poisson, offsets=offsets).data, problem.jobs)

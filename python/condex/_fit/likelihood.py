@@ -102,9 +102,9 @@ class Regression:
             if np.isin(np.abs(rows.targets), (0, 1)).all():
                 centres[0, [ZERO, ONE]] = 25
         elif support.has_zero and ((rows.targets == 0).any() or not support.whole):
-            least = 1 / (len(rows.targets) + 1)
+            rarest = 1 / (len(rows.targets) + 1)
             zeros = np.average(rows.targets == 0, weights=rows.weights)
-            arrivals = -math.log(np.clip(zeros, least, 1 - least))
+            arrivals = -math.log(np.clip(zeros, rarest, 1 - rarest))
             centres[0, ZERO] = math.log(arrivals / np.median(believed_means(family, rows)))
         return cls(family, rows, covariates, centres, centres, shifts, jobs)
 

@@ -43,9 +43,7 @@ def without_outliers(sample: Sample, scores: Floats) -> Sample:
     precisions /= mean(precisions)
     if abs(mean((precisions - 1) * errors)) * math.sqrt(len(sample)) > 1:
         return sample
-    reweighted = np.zeros(sample.table.rows)
-    reweighted[sample.rows] = weights * precisions
-    return replace(sample, weights=reweighted)
+    return replace(sample, weights=sample.scattered(weights * precisions))
 
 
 def _precisions(squares: Floats, degrees_of_freedom: int) -> Floats:

@@ -105,9 +105,7 @@ def _merge(sample: Sample, hashes: Array) -> Sample:
     _, firsts, kinds = np.unique(sample.whole(hashes), return_index=True, return_inverse=True)
     totals = np.zeros(len(sample))
     totals[firsts] = np.bincount(kinds, sample.whole(sample.own_weights()))
-    weights = np.zeros(sample.table.rows)
-    weights[sample.rows] = sample.own(totals)
-    return sample.weighted(weights)
+    return sample.weighted(sample.scattered(sample.own(totals)))
 
 
 def _common_divisor(values: Floats) -> float:

@@ -86,7 +86,7 @@ class Resampling:
         cls, cv: Any, time: int, sample: Sample, weights: Floats | None, seed: int
     ) -> Resampling:
         """Splits the whole table's distinct times, so that the rows of one time stay together."""
-        times = _core.coded_column(sample.data, time)
+        times = sample.column(time)
         distinct = sample.distinct(times if weights is None else times[weights > 0])
         count = len(distinct)
         if not isinstance(cv, TimeSeriesSplit | Integral | None):
@@ -127,14 +127,14 @@ class Resampling:
         sides = [(train[rows], held_out[rows]) for train, held_out in self.splits]
 
         def extremes(column: int) -> Iterator[tuple[float, float]]:
-            values = _core.coded_column(sample.data, column)
+            values = sample.column(column)
             values = np.where(np.isfinite(values).all(), values, np.inf)
             for train, held_out in sides:
                 yield values[train].max(initial=-np.inf), -values[held_out].min(initial=np.inf)
 
         ends = sample.team.maximum(np.array([list(extremes(j)) for j in columns]))
         counts = {
-            j: len(sample.distinct(_core.coded_column(sample.data, j)))
+            j: len(sample.distinct(sample.column(j)))
             for j, (latest, earliest) in zip(columns, (end.T for end in ends), strict=True)
             if (latest <= -earliest).all() and latest.max() < np.inf
         }
@@ -161,14 +161,11 @@ class Resampling:
             dealt = self._deal(sample, parts)
             folds = _usable(sample, ((dealt != k, dealt == k) for k in range(parts)))
             return _take(folds, 0, math.ceil(rows * parts / len(sample)))
-        own = sample.rows
-        cut = ((train[own], held_out[own]) for train, held_out in reversed(self.splits))
-        return _take(_usable(sample, cut), rows, min_splits)[::-1] or last_rows(sample, self.times)
+        folds = _take(self._latest_first(sample), rows, min_splits)
+        return folds[::-1] or last_rows(sample, self.times)
 
     def require_usable(self, sample: Sample) -> None:
-        own = sample.rows
-        cut = ((train[own], held_out[own]) for train, held_out in self.splits)
-        if self.splits and next(_usable(sample, cut), None) is None:
+        if self.splits and next(self._latest_first(sample), None) is None:
             raise ValueError(
                 "no split of cv has weighted rows on both sides and, for a loss with a log link, "
                 "a positive target to train on"
@@ -189,6 +186,11 @@ class Resampling:
         if np.count_nonzero(np.bincount(folds)) < _MIN_STATISTIC_FOLDS:
             return _core.StatisticFolds(random.integers(count, size=_PERIOD), by_group=False)
         return _core.StatisticFolds(folds, by_group=groups is not None)
+
+    def _latest_first(self, sample: Sample) -> Iterator[Fold]:
+        """The user's splits that are usable within this sample."""
+        own = sample.rows
+        return _usable(sample, ((train[own], held[own]) for train, held in reversed(self.splits)))
 
     def _random(self, sample: Sample) -> np.random.Generator:
         """Not the seed's own stream, from which a user's columns may have been drawn."""
@@ -222,7 +224,7 @@ def last_rows(sample: Sample, times: Floats | None = None) -> list[Fold]:
 
 def _strata(sample: Sample) -> Array:
     """Each row's class; or under a log link, whether its first target is zero."""
-    first = sample.targets.reshape(sample.table.rows, -1)[sample.rows, 0]
+    first = sample.own_targets()[:, 0]
     if sample.loss.classifies:
         return first.astype(np.int32)
     return ((first == 0) & (sample.loss.link == _core.Link.log)).astype(np.int8)

@@ -56,9 +56,8 @@ class Sample:
         """With these weights for the table's rows, and without the rows that have none."""
         rows = np.flatnonzero(weights)
         positive = weights[rows]
-        extremes = np.array([positive.max(initial=0), -positive.min(initial=np.inf)])
-        largest, smallest = np.abs(self.team.maximum(extremes))
-        if largest == 0:
+        smallest, largest = self.team.extremes(positive)
+        if largest <= 0:
             raise ValueError(f"{what} is zero in every row; at least one weight must be non-zero")
         total, count = self.team.sum(np.array([(positive / largest).sum(), len(rows)]))
         unit = float(largest * (total / count))
@@ -69,9 +68,29 @@ class Sample:
             weight_unit=self.weight_unit * unit,
         )
 
+    def column(self, position: int) -> Floats:
+        """Its coded values. Like the next three, this covers the rows that are here."""
+        return _core.coded_column(self.data, position)
+
+    def slots(self, category: int) -> Indices:
+        """Each row's level, with one more than the last for a missing value."""
+        missing = len(self.schema.column(category).levels)
+        return np.nan_to_num(self.column(category), nan=missing).astype(np.intp)
+
+    def own_targets(self) -> Floats:
+        """Rows × targets."""
+        targets: Floats = self.targets[self.rows]
+        return targets[:, None] if targets.ndim == 1 else targets
+
     def own_weights(self) -> Floats:
         rows = self.rows
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def scattered(self, values: Array, elsewhere: float = 0) -> Floats:
+        """From a value for each row that is here, one for each row of the table."""
+        table = np.full((self.table.rows, *values.shape[1:]), elsewhere, np.float64)
+        table[self.rows] = values
+        return table
 
     def whole(self, values: Array, which: Array | slice = slice(None)) -> Array:
         """From a value for each row that is here, those of all the team's rows, in order."""

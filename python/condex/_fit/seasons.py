@@ -96,9 +96,9 @@ def _phase(sample: Sample, time: int, times: Floats) -> _core.Feature | None:
 
 
 def _mean_targets(sample: Sample, time: int, times: Floats) -> Floats:
-    own = _core.coded_column(sample.data, time)
+    own = sample.column(time)
     recent = own >= times[0]
-    targets = sample.targets.reshape(sample.table.rows, -1)[sample.rows, 0]
+    targets = sample.own_targets()[:, 0]
     slots, weights = np.searchsorted(times, own[recent]), sample.own_weights()[recent]
     sums = [np.bincount(slots, part, len(times)) for part in (weights * targets[recent], weights)]
     totals, counts = sample.team.sum(np.array(sums, np.float64))

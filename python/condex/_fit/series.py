@@ -48,10 +48,10 @@ def find_series(sample: Sample, time: int, columns: list[int]) -> Series | None:
     periods = int(times.max()) + 1
     if periods >= _MIN_DISTINCT * rows:
         return None
-    most = min(rows / _MIN_ROWS_PER_SERIES, rows / periods / _MIN_FILLED)
+    max_series = min(rows / _MIN_ROWS_PER_SERIES, rows / periods / _MIN_FILLED)
     keys: dict[int, Indices] = {}
     for j in columns:
-        if 1 <= (codes := _codes(latest, j)).max() < most:
+        if 1 <= (codes := _codes(latest, j)).max() < max_series:
             keys[j] = codes
             keys = dict(sorted(keys.items(), key=lambda item: item[1].max())[:_MAX_KEYS])
     for size in (1, 2):
@@ -59,7 +59,7 @@ def find_series(sample: Sample, time: int, columns: list[int]) -> Series | None:
         for inputs in combinations(keys, size):
             series = _ranks(keys[inputs[0]] * rows + keys[inputs[-1]])
             cells = len(np.unique(series * periods + times))
-            if series.max() < most and cells >= _MIN_DISTINCT * rows:
+            if series.max() < max_series and cells >= _MIN_DISTINCT * rows:
                 found.append((series.max(), inputs))
         if found:
             return _as_category(sample, min(found)[1])
@@ -67,7 +67,7 @@ def find_series(sample: Sample, time: int, columns: list[int]) -> Series | None:
 
 
 def _latest(sample: Sample, time: int) -> Sample:
-    times = _core.coded_column(sample.data, time)
+    times = sample.column(time)
     distinct = sample.distinct(times)
     count = max(_MIN_PERIODS, len(distinct) * _SEARCHED_ROWS // len(sample))
     return sample.select(sample.rows[times >= distinct[-count:][0]])
@@ -78,7 +78,7 @@ def _ranks(values: Array) -> Indices:
 
 
 def _codes(sample: Sample, column: int) -> Indices:
-    return _ranks(sample.whole(_core.coded_column(sample.data, column)))
+    return _ranks(sample.whole(sample.column(column)))
 
 
 def _as_category(sample: Sample, inputs: tuple[int, ...]) -> Series:
@@ -106,7 +106,7 @@ class Scales:
 
     @classmethod
     def of(cls, sample: Sample, category: int) -> Scales:
-        slots, values = _slots(sample, category), residuals(sample)
+        slots, values = sample.slots(category), residuals(sample)
         size, weights = len(sample.schema.column(category).levels) + 1, sample.own_weights()
 
         def sums(columns: Floats) -> Floats:
@@ -127,10 +127,9 @@ class Scales:
         return bool(high > _FAR_APART * low)
 
     def apply(self, sample: Sample) -> Sample:
-        slots = _slots(sample, self.category)
+        slots = sample.slots(self.category)
         spreads = np.where(self.spreads > 0, self.spreads, np.inf)
-        targets = np.zeros((sample.table.rows, sample.loss.outputs))
-        targets[sample.rows] = (residuals(sample) - self.means[slots]) / spreads[slots]
+        targets = sample.scattered((residuals(sample) - self.means[slots]) / spreads[slots])
         return replace(sample, targets=targets, offsets=None)
 
     def undo(self, coefficients: Coefficients) -> Coefficients:
@@ -147,11 +146,6 @@ class Scales:
         return summed(parts)
 
 
-def _slots(sample: Sample, category: int) -> Indices:
-    missing = len(sample.schema.column(category).levels)
-    return np.nan_to_num(_core.coded_column(sample.data, category), nan=missing).astype(np.intp)
-
-
 def residuals(sample: Sample) -> Floats:
-    targets = sample.targets.reshape(sample.table.rows, -1)[sample.rows]
+    targets = sample.own_targets()
     return targets if sample.offsets is None else targets - sample.offsets[sample.rows]

@@ -23,7 +23,7 @@ def in_time_order(
         raise ValueError(f"time names {what}, which holds labels; convert it to dates or numbers")
     if column == schema.exposure:
         raise ValueError(f"time and exposure both name {what}")
-    times = sample.whole(_core.coded_column(sample.data, column))
+    times = sample.whole(sample.column(column))
     if unknown := np.count_nonzero(~np.isfinite(times)):
         raise ValueError(
             f"time names {what}, which is missing or infinite in {unknown} "

@@ -162,9 +162,8 @@ class Trend(Learner):
     def _discounted(self, sample: Sample, times: Floats) -> Sample:
         if self.half_life == math.inf or len(times) < 2:
             return sample
-        ages = (times[-1] - _core.coded_column(sample.data, self.time)) / (times[-1] - times[0])
-        weights = np.zeros(sample.table.rows)
-        weights[sample.rows] = sample.own_weights() * 0.5 ** (ages / self.half_life)
+        ages = (times[-1] - sample.column(self.time)) / (times[-1] - times[0])
+        weights = sample.scattered(sample.own_weights() * 0.5 ** (ages / self.half_life))
         return replace(sample, weights=weights)
 
 
@@ -233,4 +232,4 @@ def _inputs(sample: Sample) -> range:
 
 
 def _distinct(sample: Sample, column: int) -> Floats:
-    return sample.distinct(_core.coded_column(sample.data, column))
+    return sample.distinct(sample.column(column))

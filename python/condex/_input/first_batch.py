@@ -1,11 +1,11 @@
 """What the first batch of a `partial_fit` settles, and which later ones must be refused."""
 
 import math
-import warnings
 
 import numpy as np
 
 from condex import _core
+from condex._config import warn
 from condex._typing import Array, Floats
 
 # In a column with more labels than this, such as an identifier, new ones are to be expected.
@@ -32,7 +32,7 @@ def check_batch(
             is_identifier = old.is_text and len(old) == 0
             if len(old) <= _FEW_LABELS and not is_identifier:
                 raise ValueError(f"{what}, such as {new[0]!r}; {_REMEDY} has every label")
-            warnings.warn(f"{what}; they count as missing", stacklevel=4)
+            warn(f"{what}; they count as missing")
     if not fixed and (columns := np.flatnonzero(_starts_to_vary(first, ranges))).size:
         raise ValueError(
             f"column {names[columns[0]]!r} was constant in the first batch and now varies; "

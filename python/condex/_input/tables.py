@@ -1,13 +1,12 @@
 """Reads a table of any kind for a fit, or as a fitted schema expects it."""
 
 import re
-import warnings
 from typing import Any
 
 import numpy as np
 
 from condex import _core
-from condex._config import PACKAGE_FILES
+from condex._config import warn
 from condex._input import columns
 from condex._input.batches import Batches, is_arrow_dataset
 from condex._input.columns import Column, Text, Values
@@ -117,11 +116,10 @@ class TableReader:
         table = self._read_table(X, owner)
         if self._has_labels:
             for j, _, example in _core.mostly_unseen(table, self._schema):
-                warnings.warn(
+                warn(
                     f"most rows of {self._schema.describe(j)} have a label that training never "
                     f"had, such as {example}, and count as missing. Check their spelling, or drop "
                     "the column if it is an identifier",
-                    skip_file_prefixes=PACKAGE_FILES,
                 )
         return table
 

@@ -6,6 +6,12 @@ from condex import _core
 from condex._typing import Floats
 
 
+def without_targets(table: _core.Table, schema: _core.Schema) -> _core.Dataset:
+    """The table, for functions that take a dataset and read only its rows."""
+    loss = _core.Objective.regression("squared_error")
+    return _core.Dataset(table, schema, loss, np.zeros(table.rows), None, None)
+
+
 def plain_rows(data: _core.Dataset, schema: _core.Schema) -> Floats:
     """Dates are seconds and text is its code. The exposure is one."""
     rows = _core.coded_rows(data)

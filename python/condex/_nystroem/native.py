@@ -1,6 +1,5 @@
 """Built-in kernels, which the core computes and a model file can hold."""
 
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,12 +8,13 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from condex import _core
-from condex._config import PACKAGE_FILES
+from condex._config import warn
 from condex._input.containers import holds_float32
 from condex._input.kernel_parameters import read_landmarks
 from condex._input.tables import open_table, read_for_fit
 from condex._input.vectors import read_numbers
 from condex._model import Model
+from condex._model.plain_rows import without_targets
 from condex._nystroem.space import FeatureMap, MappedRows, Mapping, Space
 from condex._typing import Array, Floats, Indices, TableLike
 
@@ -84,18 +84,16 @@ class NativeSpace(Space):
         block[probes[:, None] == sample] = 0
         if np.median(block.max(axis=1)) >= _NEGLIGIBLE:
             return
-        loss = _core.Objective.regression("squared_error")
-        data = _core.Dataset(self.table, self.schema, loss, np.zeros(self.table.rows), None, None)
+        data = without_targets(self.table, self.schema)
         columns = np.ma.masked_invalid(_core.coded_rows(data.sample(_SAMPLE)))
         spreads = columns.std(axis=0).filled(0)
         spreads[list(self.schema.levels)] = 0
         scales = np.where(spreads > 0, spreads, 1) * self._definition.length_scales
         self._use(self._definition._replace(length_scales=scales.tolist()))
-        warnings.warn(
+        warn(
             "at the kernel's default scale the rows are too far apart to resemble each other, so "
             "each column is measured in its own standard deviation; to choose for yourself, scale "
             "the columns or give gamma or length_scale",
-            skip_file_prefixes=PACKAGE_FILES,
         )
 
     def feature_map(self, landmarks: Any, count: int, seed: int, parameter: str) -> FeatureMap:

@@ -7,6 +7,7 @@ import numpy as np
 
 from condex import _core
 from condex._input.first_batch import check_batch
+from condex._model.plain_rows import without_targets
 from condex._nystroem.space import Mapping, sign_step
 from condex._typing import Floats, TableLike
 
@@ -51,8 +52,7 @@ class RunningFeatures:
         if (model := self.features.model) is None:
             return self
         table, schema = model._reader.read(batch.X, batch.owner), model._core.schema
-        loss = _core.Objective.regression("squared_error")
-        data = _core.Dataset(table, schema, loss, np.zeros(table.rows), None, None)
+        data = without_targets(table, schema)
         first = check_batch(self.first_batch, data, schema, batch.jobs, fixed=fixed)
         return replace(self, first_batch=first)
 

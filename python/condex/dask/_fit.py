@@ -11,7 +11,6 @@ from typing import Any
 
 from distributed import Client, Future, get_client
 
-from condex._estimators import checks
 from condex._estimators.blend import Classifier, Regressor
 from condex._estimators.boosting import BoostingClassifier, BoostingRegressor
 from condex._estimators.distribution import ConditionalDistribution
@@ -19,6 +18,7 @@ from condex._estimators.kernel import KernelClassifier, KernelRegressor
 from condex._estimators.kernel_pca import KernelPCA
 from condex._estimators.nystroem import Nystroem
 from condex._estimators.transformer_kernels import is_built_in
+from condex._input import checks
 from condex.dask._hub import Hub
 from condex.dask._member import run_member
 from condex.dask._partitions import Spread, require_table

@@ -7,8 +7,8 @@ from dask.base import is_dask_collection
 from dask.delayed import delayed
 
 from condex import _core
-from condex._estimators import checks
 from condex._estimators.base import ModelEstimator
+from condex._input import checks
 from condex._input.containers import output_dtype
 from condex._input.source import alignment
 from condex._model import Model

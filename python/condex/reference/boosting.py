@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from condex._typing import Array, Floats, Indices
 from condex.reference.losses import LOSSES
 
-_LEAST_CURVATURE = 1e-3
+_MIN_CURVATURE = 1e-3
 
 
 @dataclass
@@ -99,10 +99,10 @@ def _best_split(histogram: Floats, min_samples_leaf: int, l2: float) -> _Split:
     right = total - left
 
     def saving(sums: Floats) -> Array:
-        return np.asarray(sums[1] ** 2 / np.maximum(sums[2] + l2, _LEAST_CURVATURE))
+        return np.asarray(sums[1] ** 2 / np.maximum(sums[2] + l2, _MIN_CURVATURE))
 
     smaller = np.minimum(left, right)
-    allowed = (smaller[0] >= min_samples_leaf) & (smaller[2] >= _LEAST_CURVATURE)
+    allowed = (smaller[0] >= min_samples_leaf) & (smaller[2] >= _MIN_CURVATURE)
     gains = np.where(allowed, saving(left) + saving(right) - saving(total), 0)
     feature, side, last = (int(i) for i in np.unravel_index(gains.argmax(), gains.shape))
     counts = numbers[0, feature]
@@ -116,7 +116,7 @@ def _best_split(histogram: Floats, min_samples_leaf: int, l2: float) -> _Split:
 
 
 def _grow(
-    bins: Array, cuts: list[Floats], g: Floats, h: Floats, leaves: int, least: int, l2: float
+    bins: Array, cuts: list[Floats], g: Floats, h: Floats, leaves: int, min_rows: int, l2: float
 ) -> tuple[list[Node], dict[int, Indices]]:
     """A tree without values, and the rows in each of its leaves. `bins` is features × rows."""
     missing = max(map(len, cuts)) + 1
@@ -127,7 +127,7 @@ def _grow(
         return np.array([[np.bincount(c, term, missing + 1) for c in columns] for term in terms])
 
     def leaf(rows: Indices, histogram: Floats) -> _Leaf:
-        return _Leaf(rows, histogram, _best_split(histogram, least, l2))
+        return _Leaf(rows, histogram, _best_split(histogram, min_rows, l2))
 
     everyone = np.arange(bins.shape[1])
     tree, open_leaves = [Node()], {0: leaf(everyone, histogram_of(everyone))}

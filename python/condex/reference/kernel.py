@@ -183,7 +183,7 @@ def fit_kernel(
     # starts small; after a failed step it is at least large enough to matter.
     D = np.eye(m + 1) if classic else objective.K_mm
     mu = np.trace(hessian[:m, :m]) / m if classic else 1e-6 * penalty
-    least_after_failure = 0 if classic else max(penalty, 1e-9 * hessian[m, m])
+    min_after_failure = 0 if classic else max(penalty, 1e-9 * hessian[m, m])
     probe = model.kernel_rows(X[:: max(1, len(X) // 512)] if X_val is None else X_val)
 
     def probed(coefficients: Array) -> Array:
@@ -200,7 +200,7 @@ def fit_kernel(
         if helps:
             model.coefficients, residual = trial, trial_residual
             value, gradient, hessian = outcome
-        mu = mu / 10 if helps else max(mu * 10, least_after_failure)
+        mu = mu / 10 if helps else max(mu * 10, min_after_failure)
         model.converged = bool(residual <= tol * start and move <= prediction_tol)
     return model
 

@@ -1,4 +1,4 @@
-"""Checks of estimators' parameters, whose messages name the parameter and what it takes."""
+"""Checks of parameters, whose messages name the parameter and what it takes."""
 
 import math
 from collections.abc import Collection
@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 _LARGEST_INTEGER = 2**31 - 1
 
@@ -46,17 +45,10 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def not_fitted_whole(estimator: Any, sums: str) -> bool:
-    """For `available_if`: `partial_fit` can only start afresh, or go on from its own `sums`."""
-    if estimator.__sklearn_is_fitted__() and not hasattr(estimator, sums):
-        raise AttributeError(
-            "partial_fit cannot go on from fit, which keeps no sums; use it from the first batch"
-        )
-    return True
-
-
 def seed(random_state: Any) -> int:
     """The core's seed. An integer is used as it is; None or a RandomState gives a draw."""
+    from sklearn.utils import check_random_state  # The other checks need NumPy alone.
+
     if isinstance(random_state, Integral):
         return integer("random_state", random_state, 0, 2**64 - 1)
     return int(check_random_state(random_state).randint(_LARGEST_INTEGER))
