@@ -71,6 +71,8 @@ def enter_venv(or_newer=False):
         shutil.rmtree("build/editable", ignore_errors=True)
         run(python, "-m", "venv", "--clear", VENV)
     os.environ["PATH"] = f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"
+    # Containers often set this. Each process that a test starts would compile its libraries again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def pip_install(*arguments):
