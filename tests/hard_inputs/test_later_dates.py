@@ -59,7 +59,7 @@ def test_seasons_that_grow_with_the_level_go_on_growing():
 def test_an_outlier_near_the_end_is_not_taken_for_the_level():
     X, y = monthly()
     spoilt = y + 25 * (np.arange(120) == 94)
-    predicted = regressor(time="date", max_trees=0).fit(X[:96], spoilt[:96]).predict(X[96:])
+    predicted = regressor(time="date").fit(X[:96], spoilt[:96]).predict(X[96:])
     assert rmse(y[96:], predicted) < rmse(y[96:], least_squares(spoilt, 96))
 
 

@@ -55,8 +55,8 @@ class Fit:
     model: _core.Model
     # The learner with what this fit chose, which then need not choose it again.
     settled: Learner
-    # The training rows and their scores, where those differ from the model's: in training, a row's
-    # target statistics leave out its own target.
+    # The training rows and their scores, where a learner that follows cannot tell them from the
+    # model: a row's target statistics left out its own target, or outliers were weighted down.
     training_scores: tuple[Sample, Floats] | None
 
 

@@ -40,19 +40,21 @@ class Stack(Learner):
 
 
 def _after(base: Fit, sample: Sample, problem: Problem) -> Sample:
-    """The sample with the base's scores as its offsets."""
+    """The sample with the base's scores as its offsets, and on its training rows its weights."""
     if not base.model.term_count and not base.model.intercept.any():
         return sample
     offsets, unknown = np.zeros((sample.table.rows, sample.loss.outputs)), sample
+    weights = sample.weights
     if (
         base.training_scores is not None
         and (trained := base.training_scores[0]).table is sample.table
     ):
         offsets[trained.rows] = base.training_scores[1]
         unknown = sample.select(np.setdiff1d(sample.rows, trained.rows, assume_unique=True))
+        weights = weights if len(unknown) else trained.weights
     offsets[unknown.rows] = problem.scores(base.model, unknown)
     validation = sample.validation and _after(base, sample.validation, problem)
-    return replace(sample, offsets=offsets, validation=validation)
+    return replace(sample, weights=weights, offsets=offsets, validation=validation)
 
 
 def _sum(base: Fit, top: Fit, settled_base: Learner) -> Fit:

@@ -114,27 +114,30 @@ class Trend(Learner):
             coefficients = self._solve(sample, parts, times, problem)
         else:
             seasons = find_seasons(sample, self.time, times)
-            sample = seasons.sample
-            coefficients = self._wandering(slope, seasons, mean, times, problem)
+            coefficients, sample = self._wandering(slope, seasons, mean, times, problem)
         coefficients = keep_monotone(coefficients, self.monotone)
         if mean and coefficients.get((slope, ()), 0) < 0:
             coefficients = summed([*coefficients.items(), *_damped(coefficients, last)])
-        return Fit(linear_model(coefficients, sample.schema, problem.head), self, None)
+        model = linear_model(coefficients, sample.schema, problem.head)
+        return Fit(model, self, (sample, problem.scores(model, sample)))
 
     def _wandering(
         self, slope: Ramp, seasons: Seasons, mean: float, times: Floats, problem: Problem
-    ) -> Coefficients:
-        """With a level and seasons. One series is fitted twice; `mean` is its `_positive_mean`."""
+    ) -> tuple[Coefficients, Sample]:
+        """With a level and seasons, and the sample as it was weighted for them.
+
+        One series is fitted twice; `mean` is its `_positive_mean`.
+        """
         sample, steps = seasons.sample, _walk(self.time, _level_knots(times, self.horizon))
         pilot = self._solve(sample, _time_parts(slope, steps, seasons, times), times, problem)
         if self.series is not None:
-            return pilot
+            return pilot, sample
         size = Size(slope, steps, pilot, times, mean) if mean else None
         if sample.loss.quadratic and sample.loss.outputs == 1:
             model = linear_model(pilot, sample.schema, problem.head)
             sample = without_outliers(sample, problem.scores(model, sample))
         parts = _time_parts(slope, with_jumps(steps, pilot), seasons, times, size)
-        return self._solve(sample, parts, times, problem)
+        return self._solve(sample, parts, times, problem), sample
 
     def _solve(
         self, sample: Sample, parts: list[_Part], times: Floats, problem: Problem
