@@ -89,9 +89,10 @@ def test_each_output_is_fitted_as_if_alone():
         np.testing.assert_allclose(column, alone, atol=1e-4 * target.std())
 
 
-def test_class_weights_shift_the_probabilities():
+@pytest.mark.parametrize("weight", [1, 7])
+def test_balanced_classes_have_equal_total_weights(weight):
     y = (np.arange(900) % 4 == 0).astype(int)
-    model = classifier(class_weight="balanced").fit(GROUPS, y)
+    model = classifier(class_weight="balanced").fit(GROUPS, y, np.where(y, weight, 1))
     np.testing.assert_allclose(model.predict_proba(GROUPS[:3]), 0.5, atol=1e-4)
 
 

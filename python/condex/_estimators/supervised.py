@@ -180,9 +180,7 @@ class Supervised(CallbackSupportMixin, Explainable, ABC):
             return per_unit_exposure(whole, weights, self._exposed_outputs)
 
         sample, counts = read(table, targets, training, "")
-        factors = self._class_factors(
-            targets if counts is None else targets[counts > 0], classes, team
-        )
+        factors = self._class_factors(sample, counts, classes)
 
         def weighted(rows: Sample, weights: Floats | None, tag: str) -> Sample:
             if factors is not None:
@@ -264,8 +262,10 @@ class Supervised(CallbackSupportMixin, Explainable, ABC):
     def _loss_name(self) -> str:
         return str(self.loss)
 
-    def _class_factors(self, targets: Floats, classes: Array | None, team: Team) -> Floats | None:
-        """What multiplies the weights of each class, given the training rows' targets."""
+    def _class_factors(
+        self, sample: Sample, weights: Floats | None, classes: Array | None
+    ) -> Floats | None:
+        """What multiplies the weights of each class, given the training table and its weights."""
         return None
 
     @abstractmethod

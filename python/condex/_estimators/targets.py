@@ -204,14 +204,17 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
             raise ValueError("class_weight has no meaning with several labels; use sample_weight")
         return _core.Objective.several_labels(len(classes))
 
-    def _class_factors(self, targets: Floats, classes: Array | None, team: Team) -> Floats | None:
+    def _class_factors(
+        self, sample: Sample, weights: Floats | None, classes: Array | None
+    ) -> Floats | None:
         if self.class_weight is None:
             return None
         assert classes is not None
         factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
         if isinstance(self.class_weight, str):
-            counts = team.sum(np.bincount(targets.astype(np.intp), minlength=len(classes)))
-            factors = counts.mean() / np.maximum(counts, 1)
+            own = np.bincount(sample.targets.astype(np.intp), weights, len(classes))
+            totals = sample.team.sum(own.astype(np.float64))
+            factors = np.divide(totals.mean(), totals, out=np.ones(len(totals)), where=totals > 0)
         return read_weights(factors, len(classes), "class_weight")
 
     def __sklearn_tags__(self) -> Tags:
