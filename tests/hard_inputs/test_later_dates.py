@@ -56,9 +56,10 @@ def test_seasons_that_grow_with_the_level_go_on_growing():
     assert rmse(mean[96:], predicted) < 1 < rmse(mean[96:], least_squares(y, 96)) / 10
 
 
-def test_an_outlier_near_the_end_is_not_taken_for_the_level():
+@pytest.mark.parametrize("at", [94, 95])
+def test_an_outlier_near_the_end_is_not_taken_for_the_level(at):
     X, y = monthly()
-    spoilt = y + 25 * (np.arange(120) == 94)
+    spoilt = y + 25 * (np.arange(120) == at)
     predicted = regressor(time="date").fit(X[:96], spoilt[:96]).predict(X[96:])
     assert rmse(y[96:], predicted) < rmse(y[96:], least_squares(spoilt, 96))
 

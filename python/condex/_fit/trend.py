@@ -129,15 +129,22 @@ class Trend(Learner):
         One series is fitted twice; `mean` is its `_positive_mean`.
         """
         sample, steps = seasons.sample, _walk(self.time, _level_knots(times, self.horizon))
-        pilot = self._solve(sample, _time_parts(slope, steps, seasons, times), times, problem)
+
+        def solve(rows: Sample, steps: list[Ramp], size: Size | None = None) -> Coefficients:
+            parts = _time_parts(slope, steps, seasons, times, size)
+            return self._solve(rows, parts, times, problem)
+
         if self.series is not None:
-            return pilot, sample
+            return solve(sample, steps), sample
+        # A step that only the last time supports would pass an outlier there off as a jump.
+        supported = [step for step in steps if step.lowest < times[-2]]
+        pilot = solve(sample, supported)
+        pilot.setdefault((steps[-1], ()), np.zeros(sample.loss.outputs))
         size = Size(slope, steps, pilot, times, mean) if mean else None
         if sample.loss.quadratic and sample.loss.outputs == 1:
             model = linear_model(pilot, sample.schema, problem.head)
             sample = without_outliers(sample, problem.scores(model, sample))
-        parts = _time_parts(slope, with_jumps(steps, pilot), seasons, times, size)
-        return self._solve(sample, parts, times, problem), sample
+        return solve(sample, with_jumps(steps, pilot), size), sample
 
     def _solve(
         self, sample: Sample, parts: list[_Part], times: Floats, problem: Problem
