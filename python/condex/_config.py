@@ -7,7 +7,7 @@ from numbers import Integral
 
 from condex import _core
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def show_config() -> None:
