@@ -76,14 +76,21 @@ class Rows {
   // The exposures, of which the schema must have a column. Throws InputError for an invalid one.
   void read_exposures(Range rows, double* out) const;
 
-  // Whether `for_entries` can be used. A derived feature is not zero where its operands are.
-  bool is_sparse() const { return table_->is_sparse() && schema_->derived().empty(); }
-  // Calls `visit(i, column, coded value)` for what a sparse table stores in the range's ith row.
+  // Whether `for_entries` can be used.
+  bool is_sparse() const { return table_->is_sparse(); }
+  // Calls `visit(i, column, coded value)` for what a sparse table stores in the range's ith row,
+  // and then for each derived feature in every row, since one need not be zero where its operands
+  // are.
   template <class Visitor>
   void for_entries(Range rows, const Visitor& visit) const {
     for_stretches(rows, [&](Index done, const Stretch& stretch) {
       for_entries(stretch, [&](Index i, Index j, double value) { visit(done + i, j, value); });
     });
+    std::vector<double> values(schema_->derived().empty() ? 0 : rows.size());
+    for (Index j = schema_->width(); j < width(); ++j) {
+      read_derived(j, rows, values.data(), 1);
+      for (Index i = 0; i < rows.size(); ++i) visit(i, j, values[i]);
+    }
   }
   // A raw number of this column as it is coded.
   double code(Index column, double number) const { return (*schema_)[column].code(number); }

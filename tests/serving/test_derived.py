@@ -140,11 +140,24 @@ def test_an_ordered_category_is_its_rank():
     assert_array_equal(run(model, X)["prediction"].T, expected)
 
 
-def test_a_sparse_table_gives_what_a_dense_one_does():
-    X = np.random.default_rng(0).normal(size=(300, 3)).round()
-    sample = features.with_features(sample_of(X, X[:, 0] - X[:, 1]), [Feature(Operation.sum, 0, 1)])
-    model = condex.Model(Trees(5, early_stopping=False).fit(sample, problem_of(sample)).model)
-    assert_array_equal(model.predict(scipy.sparse.csr_array(X)), model.predict(X))
+@pytest.mark.parametrize("width", [3, 200])
+def test_a_sparse_table_gives_what_a_dense_one_does(width):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, width)).round()
+    X[:, 3:] *= rng.random((300, width - 3)) < 0.05
+    y, sparse = X[:, 0] + X[:, 1] + (X[:, 2] == 0), scipy.sparse.csr_array(X)
+
+    def fit(table):
+        sample = sample_of(table, y)
+        # Where the table stores nothing, the ratio is missing and the level is not the first.
+        pairs = [Feature(Operation.sum, 0, 1), Feature(Operation.ratio, 0, 2)]
+        sample = features.with_features(sample, [*pairs, features.as_levels(sample, 2)])
+        return condex.Model(Trees(5, early_stopping=False).fit(sample, problem_of(sample)).model)
+
+    model = fit(X)
+    assert model._core.schema.features
+    assert_array_equal(model.predict(sparse), model.predict(X))
+    assert fit(sparse).to_bytes() == model.to_bytes()
 
 
 def test_a_sum_of_models_derives_each_used_feature_once():

@@ -43,7 +43,7 @@ def with_calendar(sample: Sample) -> Sample:
 
 def counts(sample: Sample, column: int) -> _core.Feature:
     """How many rows have the level of a category."""
-    slots, rows = _tally(sample, _slots(sample, column))
+    slots, rows = sample.tally(_slots(sample, column))
     table = np.zeros(_level_count(sample, column) + 1)
     table[slots.astype(np.intp)] = rows
     return _core.Feature(_core.Operation.lookup, column, values=table)
@@ -52,13 +52,13 @@ def counts(sample: Sample, column: int) -> _core.Feature:
 def cross(sample: Sample, first: int, second: int, min_rows: int = 1) -> _core.Feature:
     """A level for each pair of two categories' levels that has at least `min_rows` rows."""
     keys = _slots(sample, first) * (_level_count(sample, second) + 1) + _slots(sample, second)
-    pairs, rows = _tally(sample, keys)
+    pairs, rows = sample.tally(keys)
     return _core.Feature(_core.Operation.cross, first, second, pairs[rows >= min_rows])
 
 
 def as_levels(sample: Sample, column: int, min_rows: int = 1) -> _core.Feature:
     """A level for each finite number that has at least `min_rows` rows."""
-    numbers, rows = _tally(sample, _finite(sample, column))
+    numbers, rows = sample.tally(_finite(sample, column))
     return _core.Feature(_core.Operation.levels, column, values=numbers[rows >= min_rows])
 
 
@@ -90,10 +90,3 @@ def _level_count(sample: Sample, column: int) -> int:
 
 def _slots(sample: Sample, column: int) -> Floats:
     return np.nan_to_num(_core.coded_column(sample.data, column), nan=_level_count(sample, column))
-
-
-def _tally(sample: Sample, values: Floats) -> tuple[Floats, Floats]:
-    """The distinct values of the whole team in increasing order, and the rows of each."""
-    own, rows = zip(*sample.team.share(np.unique(values, return_counts=True)), strict=True)
-    distinct, places = np.unique(np.concatenate(own), return_inverse=True)
-    return distinct, np.bincount(places, np.concatenate(rows), len(distinct))

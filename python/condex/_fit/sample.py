@@ -109,9 +109,14 @@ class Sample:
         own: Array = values[np.searchsorted(self.whole(numbers), numbers)]
         return own
 
-    def distinct(self, values: Array) -> Array:
-        """Those that any member of the team has, in increasing order."""
-        return np.unique(np.concatenate(self.team.share(np.unique(values))))
+    def tally(self, values: Floats) -> tuple[Floats, Floats]:
+        """The distinct values of the whole team in increasing order, and how often each occurs."""
+        own, counts = zip(*self.team.share(np.unique(values, return_counts=True)), strict=True)
+        distinct, places = np.unique(np.concatenate(own), return_inverse=True)
+        return distinct, np.bincount(places, np.concatenate(counts), len(distinct))
+
+    def distinct(self, values: Floats) -> Floats:
+        return self.tally(values)[0]
 
     def can_be_fitted(self) -> bool:
         """Whether there are rows and, under a log link, a positive target in each output."""
