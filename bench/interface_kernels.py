@@ -44,7 +44,7 @@ def kernel_fit(problem):
 
 def kernel_classify(problem):
     settings, classes = kernel_settings(problem), problem.y > 0
-    logistic = LogisticRegression(C=1 / (settings["penalty"] * len(classes)))
+    logistic = LogisticRegression(alpha=settings["penalty"] * len(classes))
     return Race(
         fitter(condex.KernelClassifier(**settings), classes),
         [Server("Nystroem + Logistic", fitter(make_pipeline(their_nystroem(), logistic), classes))],
@@ -93,7 +93,7 @@ def kernel_predict(problem):
 def return_std(problem):
     """The peer is a Gaussian process's formula, factored beforehand. The error is the mean's."""
     expansion = Expansion(problem)
-    noise = kernel_settings(problem)["penalty"] * LANDMARKS * np.eye(LANDMARKS)
+    noise = kernel_settings(problem)["penalty"] * LANDMARKS * np.eye(len(expansion.points))
     factor = np.linalg.cholesky(expansion.kernel(expansion.points) + noise)
     root = as_float32(np.linalg.inv(factor).T)
 

@@ -37,6 +37,8 @@ FEATURES = (
 )
 # Quick work is repeated for this long. Threads that spin after it have stopped in twice that.
 _SECONDS = 0.05
+# On so few rows, what a first call imports or compiles would outweigh the work.
+_WARMED_ROWS = 1000
 
 
 def strided(X):
@@ -102,6 +104,9 @@ def run(name, problem, arguments):
     feature, runs = FEATURES[name], defaultdict(list)
     race = feature.prepare(problem)
     ours, theirs = contenders(feature, race, problem.X if race.X is None else race.X, arguments)
+    if len(problem.y) <= _WARMED_ROWS and not feature.max_rows:
+        for _, work, argument in (ours[0], *theirs):
+            work(argument)
     gc.collect()
     gc.freeze()  # Or a collection during one call would visit every library's objects.
     with threadpool_limits(1 if feature.serves else None):

@@ -145,6 +145,7 @@ def test_a_sparse_table_gives_what_a_dense_one_does(width):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, width)).round()
     X[:, 3:] *= rng.random((300, width - 3)) < 0.05
+    X += 0.0  # A sparse table has no negative zeros.
     y, sparse = X[:, 0] + X[:, 1] + (X[:, 2] == 0), scipy.sparse.csr_array(X)
 
     def fit(table):

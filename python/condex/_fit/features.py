@@ -43,17 +43,19 @@ def with_calendar(sample: Sample) -> Sample:
 
 def counts(sample: Sample, column: int) -> _core.Feature:
     """How many rows have the level of a category."""
-    slots, rows = sample.tally(_slots(sample, column))
+    slots, rows = sample.tally(sample.slots(column))
     table = np.zeros(_level_count(sample, column) + 1)
-    table[slots.astype(np.intp)] = rows
+    table[slots] = rows
     return _core.Feature(_core.Operation.lookup, column, values=table)
 
 
 def cross(sample: Sample, first: int, second: int, min_rows: int = 1) -> _core.Feature:
     """A level for each pair of two categories' levels that has at least `min_rows` rows."""
-    keys = _slots(sample, first) * (_level_count(sample, second) + 1) + _slots(sample, second)
+    keys = sample.slots(first) * (_level_count(sample, second) + 1) + sample.slots(second)
     pairs, rows = sample.tally(keys)
-    return _core.Feature(_core.Operation.cross, first, second, pairs[rows >= min_rows])
+    return _core.Feature(
+        _core.Operation.cross, first, second, pairs[rows >= min_rows].astype(float)
+    )
 
 
 def as_levels(sample: Sample, column: int, min_rows: int = 1) -> _core.Feature:
@@ -73,20 +75,15 @@ def _varies(sample: Sample, part: _core.Feature) -> bool:
 
 
 def _finite(sample: Sample, column: int) -> Floats:
-    values = _core.coded_column(sample.data, column)
+    values = sample.column(column)
     return values[np.isfinite(values)]
 
 
 def _span(sample: Sample, column: int) -> float:
     """From the lowest value to the highest; negative if there is none."""
-    values = _finite(sample, column)
-    ends = np.array([values.max(initial=-np.inf), -values.min(initial=np.inf)])
-    return float(sample.team.maximum(ends).sum())
+    lowest, highest = sample.team.extremes(_finite(sample, column))
+    return highest - lowest
 
 
 def _level_count(sample: Sample, column: int) -> int:
     return len(sample.schema.column(column).levels)
-
-
-def _slots(sample: Sample, column: int) -> Floats:
-    return np.nan_to_num(_core.coded_column(sample.data, column), nan=_level_count(sample, column))

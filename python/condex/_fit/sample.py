@@ -109,13 +109,13 @@ class Sample:
         own: Array = values[np.searchsorted(self.whole(numbers), numbers)]
         return own
 
-    def tally(self, values: Floats) -> tuple[Floats, Floats]:
+    def tally(self, values: Array) -> tuple[Array, Floats]:
         """The distinct values of the whole team in increasing order, and how often each occurs."""
         own, counts = zip(*self.team.share(np.unique(values, return_counts=True)), strict=True)
         distinct, places = np.unique(np.concatenate(own), return_inverse=True)
         return distinct, np.bincount(places, np.concatenate(counts), len(distinct))
 
-    def distinct(self, values: Floats) -> Floats:
+    def distinct(self, values: Array) -> Array:
         return self.tally(values)[0]
 
     def can_be_fitted(self) -> bool:
