@@ -22,9 +22,9 @@ Scratch::Line* Scratch::borrow(Index lines) {
 }
 
 void Scratch::return_blocks() noexcept {
-  constexpr Index kMostKeptLines = Index{2} * 1024 * 1024 / sizeof(Line);
+  constexpr Index kMaxKeptLines = Index{2} * 1024 * 1024 / sizeof(Line);
   for (Block& block : borrowed_) {
-    if (block.size > kMostKeptLines) block = {};
+    if (block.size > kMaxKeptLines) block = {};
   }
   borrowed_.reverse();
   Blocks& spare = spare_blocks();

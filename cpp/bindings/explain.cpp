@@ -9,26 +9,16 @@
 namespace condex::bindings {
 namespace {
 
-Array<double> explain_table(const Model& model, const Table& table,
-                            const std::optional<Array<double>>& offsets, int jobs) {
+// Rows × (input columns + kExtra) × outputs, which `kFunction` writes.
+template <auto kFunction, Index kExtra>
+Array<double> by_column(const Model& model, const Table& table,
+                        const std::optional<Array<double>>& offsets, int jobs) {
   const Rows rows(table, model.schema());
   if (offsets && offsets->size() != rows.size() * model.outputs()) fail("offset has a wrong size");
-  Array<double> result({rows.size(), table.width + 1, model.outputs()});
+  Array<double> result({rows.size(), table.width + kExtra, model.outputs()});
   double* out = result.mutable_data();
   run_native(jobs, py::none(), [&](const Executor& executor) {
-    explain(model, rows, view(offsets).data(), out, executor);
-  });
-  return result;
-}
-
-Array<double> gradient_of_table(const Model& model, const Table& table,
-                                const std::optional<Array<double>>& offsets, int jobs) {
-  const Rows rows(table, model.schema());
-  if (offsets && offsets->size() != rows.size() * model.outputs()) fail("offset has a wrong size");
-  Array<double> result({rows.size(), table.width, model.outputs()});
-  double* out = result.mutable_data();
-  run_native(jobs, py::none(), [&](const Executor& executor) {
-    gradient(model, rows, view(offsets).data(), out, executor);
+    kFunction(model, rows, view(offsets).data(), out, executor);
   });
   return result;
 }
@@ -69,8 +59,8 @@ void bind_posterior(py::module_& module) {
 }  // namespace
 
 void bind_explain(py::module_& module) {
-  module.def("explain", explain_table, "model"_a, "table"_a, "offsets"_a, "jobs"_a);
-  module.def("gradient", gradient_of_table, "model"_a, "table"_a, "offsets"_a, "jobs"_a);
+  module.def("explain", by_column<explain, 1>, "model"_a, "table"_a, "offsets"_a, "jobs"_a);
+  module.def("gradient", by_column<gradient, 0>, "model"_a, "table"_a, "offsets"_a, "jobs"_a);
   bind_posterior(module);
   module.def("kernel_geometry", geometry_of_table, "model"_a, "table"_a, "jobs"_a);
 }

@@ -84,9 +84,7 @@ void bind_objective(py::module_& module) {
       .def("derivatives", derivatives, "targets"_a, "scores"_a);
   for (const auto& [name, trait] : {std::pair{"classifies", &LossTraits::classifies},
                                     {"quadratic", &LossTraits::quadratic},
-                                    {"smooth", &LossTraits::smooth},
-                                    {"robust", &LossTraits::robust},
-                                    {"has_value", &LossTraits::has_value}}) {
+                                    {"robust", &LossTraits::robust}}) {
     objective.def_property_readonly(
         name, [flag = trait](const Objective& loss) { return loss.traits().*flag; });
   }

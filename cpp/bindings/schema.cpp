@@ -115,8 +115,7 @@ void bind_feature(py::module_& module) {
       .def_readonly("first", &DerivedFeature::first)
       .def_readonly("second", &DerivedFeature::second)
       .def_readonly("as_levels", &DerivedFeature::as_levels)
-      .def_property_readonly("values", [](const DerivedFeature& f) { return to_array(f.values); })
-      .def_property_readonly("period", &DerivedFeature::period);
+      .def_property_readonly("values", [](const DerivedFeature& f) { return to_array(f.values); });
 }
 
 }  // namespace
@@ -166,8 +165,6 @@ void bind_schema(py::module_& module) {
            [](const Schema& schema, Index j) { return schema.describe(checked(schema, j)); })
       .def("sources",
            [](const Schema& schema, Index j) { return schema.sources(checked(schema, j)); })
-      .def("period",
-           [](const Schema& schema, Index j) { return schema.period(checked(schema, j)); })
       .def("position", position_of, "feature"_a)
       .def("with_columns", with_columns, "changes"_a)
       .def("with_exposure", with_exposure, "column"_a)

@@ -85,12 +85,12 @@ std::vector<double> link_of_mean(const Dataset& data, const Executor& executor) 
 // Newton's method, each output on its own.
 void adjust_for_offsets(const Dataset& data, const Executor& executor,
                         std::vector<double>& scores) {
-  constexpr int kMostSteps = 100;
+  constexpr int kMaxSteps = 100;
   const Index outputs = data.loss.outputs();
   const bool quadratic = data.loss.traits().quadratic;
   // Coupled outputs all move at once, so whole steps would overshoot.
   const double damping = data.loss.traits().couples_outputs ? 0.5 : 1;
-  for (int step = 0; step < kMostSteps; ++step) {
+  for (int step = 0; step < kMaxSteps; ++step) {
     const PairSums sums = sum_pairs(data, executor, [&](Outcomes& block, double* g, double* h) {
       for (Index i = 0; i < std::ssize(block.offsets); ++i) block.offsets[i] += scores[i % outputs];
       data.loss.derivatives(block.targets.data(), block.offsets.data(), std::ssize(block.weights),

@@ -62,8 +62,8 @@ LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& r
 // The variance within levels over the variance between them, by analysis of variance: the number of
 // rows at which a level's own mean counts as much as the overall one.
 double prior_weight(const LevelSums& sums, Index output) {
-  constexpr double kLeast = 0.1;
-  constexpr double kMost = 1e6;
+  constexpr double kMinRows = 0.1;
+  constexpr double kMaxRows = 1e6;
   double rows = 0;
   double squared_sizes = 0;
   double groups = 0;
@@ -77,10 +77,10 @@ double prior_weight(const LevelSums& sums, Index output) {
     groups += 1;
     between += total * total / weight;
   }
-  if (groups < 2 || rows < groups + 1) return kMost;
+  if (groups < 2 || rows < groups + 1) return kMaxRows;
   const double within = (sums.squares[output] - between) / (rows - groups);
   const double level_variance = (between - (groups - 1) * within) / (rows - squared_sizes / rows);
-  return level_variance > 0 ? std::clamp(within / level_variance, kLeast, kMost) : kMost;
+  return level_variance > 0 ? std::clamp(within / level_variance, kMinRows, kMaxRows) : kMaxRows;
 }
 
 }  // namespace

@@ -6,8 +6,7 @@ from sklearn.utils import estimator_html_repr
 
 from condex import _core
 from condex._diagnostics.layout import Section, as_html
-from condex._estimators.boosting import read_monotone
-from condex._estimators.constraints import read_interactions
+from condex._estimators.constraints import read_interactions, read_monotone
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
@@ -22,25 +21,18 @@ _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by
         blend then has none.
     interaction_cst : sequence of sets of columns, "pairwise" or "no_interactions", optional
         Only columns that share a set may interact. This too leaves the kernel model out.
-    categorical_features : names, positions or mask, optional
-        Numeric columns to treat as categories. Text and categorical columns always are.
+    {categorical_features}
     max_trees, n_landmarks : int, optional
         Caps on the model's size, and so on the time to predict. Zero leaves that learner out.
         With `max_trees`, the candidates are only trees, the kernel model and trees on that.
-    time : str or int, optional
-        The column of dates or numbers that orders the rows, if the model will be asked about later
-        ones. Every choice is then judged on rows later than those it was fitted on.
+    {time}
     cv : int or splitter, optional
         How to hold rows out, for tuning and for blending. With `time`, a `TimeSeriesSplit` counts
         distinct times instead of rows. For grouped rows pass `groups` to `fit`.
     scoring : str or callable, optional
         A scikit-learn scorer or its name, or a function of (y, prediction) to maximize, by which
         held-out rows choose rounds and weights. By default they go by the loss.
-    n_jobs : int, optional
-        Threads; by default all that the process may use. The model does not depend on it.
-    random_state : int, RandomState or None
-    verbose : bool
-        Whether to show a progress bar.
+    {running}
 
     Attributes
     ----------
@@ -64,7 +56,7 @@ class _Blend(Supervised):
         limits = Limits(
             cap("max_trees", self.max_trees),
             cap("n_landmarks", self.n_landmarks),
-            read_monotone(self.monotonic_cst, sample, problem),
+            read_monotone(self.monotonic_cst, sample.schema, problem.head),
             read_interactions(self.interaction_cst, sample.schema),
         )
         return Blend(candidates(sample, problem, limits))
@@ -97,8 +89,7 @@ class Regressor(SupervisedRegressor, _Blend):
         "gamma" or "tweedie".
     quantile, huber_delta, tweedie_power
         The parameters of those losses.
-    exposure : str or int, optional
-        The column of X that multiplies the mean, such as years insured. It is not a feature.
+    {exposure}
     {shared}
 
     Examples
@@ -141,11 +132,7 @@ class Classifier(SupervisedClassifier, _Blend):
     ----------
     loss : {"log_loss", "squared_hinge"}
         Logistic or softmax; or the squared hinge, which gives no probabilities.
-    class_weight : dict or "balanced", optional
-        Multiplies the sample weights.
-    threshold : float, optional
-        With two classes or several labels, the probability from which `predict` says yes; with the
-        hinge loss, the score. The saved model keeps it.
+    {classes}
     {shared}
 
     Examples

@@ -1,6 +1,6 @@
 """Histogram gradient boosting."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from condex import _core
 from condex._config import native_jobs
-from condex._estimators.constraints import read_interactions
+from condex._estimators.constraints import read_interactions, read_monotone
 from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
@@ -16,7 +16,6 @@ from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
 from condex._fit.trees import UNLIMITED, Trees
 from condex._input import checks
-from condex._input.source import column_positions
 from condex._input.vectors import read_numbers
 from condex._team import Team
 from condex._typing import Array, ColumnLike, Floats, TableLike
@@ -49,15 +48,11 @@ _SHARED_DOC = """n_estimators : int or "auto"
     interaction_cst : sequence of sets of columns, "pairwise" or "no_interactions", optional
         Only columns that share a set may interact. They are given by name or position, and those
         in no set form one more.
-    categorical_features : sequence, optional
-        Columns of numbers to treat as categories, by name, position or mask. Text and categorical
-        columns always are.
+    {categorical_features}
     early_stopping : bool or "auto"
         Whether held-out rows choose the number of rounds. "auto" means yes if `n_estimators` is
         "auto" or `X_val` is given.
-    time : str or int, optional
-        The column of dates or numbers that orders the rows, if the model will be asked about later
-        ones. Every choice is then judged on rows later than those it was fitted on.
+    {time}
     cv : splitter or int, optional
         Early stopping uses its last split. The model is then fitted again on all rows.
     scoring : str or callable, optional
@@ -65,8 +60,7 @@ _SHARED_DOC = """n_estimators : int or "auto"
         held-out rows choose the rounds. By default they go by the loss.
     warm_start : bool
         Whether `fit` adds rounds to the last fit, up to `n_estimators` in all.
-    n_jobs, random_state, verbose
-        Threads, the seed and a progress bar. The number of threads never changes the model.
+    {running}
 
     Attributes
     ----------
@@ -145,7 +139,7 @@ class _Boosting(Supervised):
             l2=checks.real("l2_regularization", self.l2_regularization),
             subsample=checks.real("subsample", self.subsample, 0, 1, bounds="(]"),
             max_features=auto_or(checks.real, "max_features", 0, 1, bounds="(]"),
-            monotone=read_monotone(self.monotonic_cst, sample, problem),
+            monotone=read_monotone(self.monotonic_cst, sample.schema, problem.head),
             interactions=read_interactions(self.interaction_cst, sample.schema),
             early_stopping=self._tunes(sample.validation is not None),
         )
@@ -215,27 +209,6 @@ def _row_hashes(data: _core.Dataset, problem: Problem) -> Array:
     return hashes
 
 
-def read_monotone(constraints: Any, sample: Sample, problem: Problem) -> tuple[int, ...]:
-    """`monotonic_cst` as a sign for each column, or as none if it constrains nothing."""
-    if constraints is None:
-        return ()
-    schema = sample.schema
-    if isinstance(constraints, Mapping):
-        signs = np.zeros(schema.width, object)
-        signs[column_positions(list(constraints), schema, "monotonic_cst")] = [
-            *constraints.values()
-        ]
-    else:
-        signs = np.asarray(constraints, object)
-    if signs.shape != (schema.width,) or not all(sign in (-1, 0, 1) for sign in signs):
-        raise ValueError(f"monotonic_cst must give -1, 0 or 1 for each of {schema.width} columns")
-    if not signs.any():
-        return ()
-    if len(problem.head.classes) > 2:
-        raise ValueError("monotonic_cst has no meaning with more than two classes")
-    return tuple(map(int, signs))
-
-
 def _customized(
     built_in: _core.Objective, loss: CustomLoss, row_shape: tuple[int, ...], team: Team
 ) -> _core.Objective:
@@ -272,8 +245,7 @@ class BoostingRegressor(_Boosting, SupervisedRegressor):
         a function from (y, raw scores) to (gradients, Hessians), which is called once a round.
     quantile, huber_delta, tweedie_power
         The parameters of those losses.
-    exposure : str or int, optional
-        The column of X that multiplies the mean, such as years insured. It is not a feature.
+    {exposure}
     {shared}
 
     Examples
@@ -332,11 +304,7 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
     loss : str or callable
         "log_loss" or "squared_hinge"; or a function from (class numbers, raw scores) to
         (gradients, Hessians), which is called once a round and whose scores are logits.
-    class_weight : dict or "balanced", optional
-        Multiplies the weight of each class's rows.
-    threshold : float, optional
-        With two classes or several labels, the probability from which `predict` says yes; with the
-        hinge loss, the score. The saved model keeps it.
+    {classes}
     {shared}
 
     Examples

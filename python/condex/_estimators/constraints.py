@@ -1,14 +1,36 @@
 """Reads the parameters that restrict a model's shape."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import Any
+
+import numpy as np
 
 from condex import _core
 from condex._input.source import column_positions
 
 _SET_SIZES = {"no_interactions": 1, "pairwise": 2}
 _MAX_PAIRED_COLUMNS = 1000
+
+
+def read_monotone(constraints: Any, schema: _core.Schema, head: _core.Head) -> tuple[int, ...]:
+    """`monotonic_cst` as a sign for each column, or as none if it constrains nothing."""
+    if constraints is None:
+        return ()
+    if isinstance(constraints, Mapping):
+        signs = np.zeros(schema.width, object)
+        signs[column_positions(list(constraints), schema, "monotonic_cst")] = [
+            *constraints.values()
+        ]
+    else:
+        signs = np.asarray(constraints, object)
+    if signs.shape != (schema.width,) or not all(sign in (-1, 0, 1) for sign in signs):
+        raise ValueError(f"monotonic_cst must give -1, 0 or 1 for each of {schema.width} columns")
+    if not signs.any():
+        return ()
+    if len(head.classes) > 2:
+        raise ValueError("monotonic_cst has no meaning with more than two classes")
+    return tuple(map(int, signs))
 
 
 def read_interactions(constraints: Any, schema: _core.Schema) -> tuple[tuple[int, ...], ...]:

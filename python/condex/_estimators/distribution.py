@@ -10,7 +10,7 @@ from sklearn.base import clone
 from condex import _core
 from condex._config import native_jobs
 from condex._estimators.blend import Regressor
-from condex._estimators.signatures import store_parameters
+from condex._estimators.signatures import store_parameters, with_shared_doc
 from condex._estimators.supervised import Given
 from condex._estimators.targets import NumericTargets, SupervisedRegressor
 from condex._fit.distribution import DistributionLearner
@@ -33,6 +33,7 @@ _MORE_LOGNORMAL = 0.02
 _SKEWED_POWER, _LOGNORMAL_POWER = 1.5, 1.9
 
 
+@with_shared_doc()
 class ConditionalDistribution(DistributionQueries, NumericTargets):
     """Fit once, then ask for E[g(Y) | x] for any g, or for the CDF, density, quantiles or draws.
 
@@ -49,11 +50,7 @@ class ConditionalDistribution(DistributionQueries, NumericTargets):
         As in `Regressor`, and by default those of `estimator`. The shape is learnt from the rows
         that `cv` holds out. Intervals are calibrated on them, or on `X_val`, which serves nothing
         else.
-    n_jobs : int, optional
-        Threads; by default all that the process may use. The model does not depend on it.
-    random_state : int, RandomState or None
-    verbose : bool
-        Whether to show a progress bar.
+    {running}
 
     Attributes
     ----------

@@ -52,18 +52,11 @@ _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         The most Newton steps in one solve. Reaching it gives a `ConvergenceWarning`.
     precision : {"auto", "float32", "float64"}
         That of the kernel's values. "auto" uses float32 only where its error is negligible.
-    categorical_features : names, positions or mask, optional
-        Numeric columns to treat as categories. Text and categorical columns always are.
-    time : str or int, optional
-        The column of dates or numbers that orders the rows, if the model will be asked about later
-        ones. Every choice is then judged on rows later than those it was fitted on.
+    {categorical_features}
+    {time}
     cv : int or splitter, optional
         How to hold rows out when choosing the metric and the penalty; its last few splits count.
-    n_jobs : int, optional
-        Threads; by default all that the process may use. The model does not depend on it.
-    random_state : int, RandomState or None
-    verbose : bool
-        Whether to show a progress bar.
+    {running}
 
     Attributes
     ----------
@@ -225,8 +218,7 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         Where Huber's loss turns linear. "auto" is 1.345 times the residuals' robust spread.
     tweedie_power : float
         From 1 (Poisson) to 2 (gamma).
-    exposure : str or int, optional
-        The column of X that multiplies the mean, such as years insured. It is not a feature.
+    {exposure}
     {shared}
 
     Examples
@@ -372,11 +364,7 @@ class KernelClassifier(SupervisedClassifier, _KernelLearner):
     ----------
     loss : {"log_loss", "squared_hinge"}
         Logistic or softmax; or the squared hinge, which gives no probabilities.
-    class_weight : dict or "balanced", optional
-        Multiplies the sample weights.
-    threshold : float, optional
-        With two classes or several labels, the probability from which `predict` says yes; with the
-        hinge loss, the score. The saved model keeps it.
+    {classes}
     {shared}
 
     Examples

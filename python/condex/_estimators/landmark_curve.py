@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condex._config import native_jobs
+from condex._diagnostics.drawing import import_pyplot
 from condex._estimators.nystroem import Nystroem
 from condex._input import checks
 from condex._typing import Floats, Indices, TableLike
@@ -43,10 +44,7 @@ class LandmarkCurve:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the errors on logarithmic axes. It needs matplotlib."""
-        if ax is None:
-            import matplotlib.pyplot as plt
-
-            ax = plt.subplots(layout="constrained")[1]
+        ax = ax or import_pyplot().subplots(layout="constrained")[1]
         for method, errors in self.errors.items():
             ax.loglog(self.sizes, np.maximum(errors, 1e-16), marker="o", label=method)
         ax.axhline(self.tolerance, color="grey", linestyle=":", label="tolerance")

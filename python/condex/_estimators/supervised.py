@@ -148,17 +148,8 @@ class Supervised(CallbackSupportMixin, Explainable, ABC):
         if training.y is None:
             raise ValueError(f"{owner} requires y to be passed, but the target y is None")
         team = source.team
-        if (most := self._setting("_max_rows")) is not None and source.rows > most:
-            raise ValueError(f"X has {source.rows:,} rows, and {owner} takes at most {most:,}")
         is_first = schema is None
-        if schema is None:
-            table, schema = read_for_fit(source, self._setting("categorical_features"))
-            if (exposure := self._column("exposure", schema)) is not None:
-                schema = schema.with_exposure(exposure)
-        elif self._column("exposure", schema) != schema.exposure:
-            raise ValueError("exposure must stay the column that it was when the model was begun")
-        else:
-            table = TableReader(schema).read(source, owner)
+        table, schema = self._read_table(source, schema)
         targets, classes = self._read_targets(training.y, "y", None, team)
         loss = self._make_loss(targets, classes, team)
 
@@ -228,6 +219,20 @@ class Supervised(CallbackSupportMixin, Explainable, ABC):
             scoring = read_scoring(scoring, self, head, classes)
             resampling = replace(resampling, every_class=loss.classifies)
         return sample, Problem(head, resampling, jobs, scoring=scoring), classes
+
+    def _read_table(
+        self, source: Source, schema: _core.Schema | None
+    ) -> tuple[_core.Table, _core.Schema]:
+        owner = type(self).__name__
+        if (limit := self._setting("_max_rows")) is not None and source.rows > limit:
+            raise ValueError(f"X has {source.rows:,} rows, and {owner} takes at most {limit:,}")
+        if schema is None:
+            table, schema = read_for_fit(source, self._setting("categorical_features"))
+            exposure = self._column("exposure", schema)
+            return table, schema if exposure is None else schema.with_exposure(exposure)
+        if self._column("exposure", schema) != schema.exposure:
+            raise ValueError("exposure must stay the column that it was when the model was begun")
+        return TableReader(schema).read(source, owner), schema
 
     def _head(self, sample: Sample, classes: Array | None, needs_offset: bool) -> _core.Head:
         return _core.Head(sample.loss, labels_of([]), sample.targets.ndim == 2, needs_offset)

@@ -35,11 +35,7 @@ _SHARED_DOC = """kernel : str or callable
     landmarks : str or table
         "kmeans", "kmeans++", "uniform", "kernel_kmeans++", "leverage" or "rpcholesky"; or the
         landmarks themselves, such as an earlier fit's `landmarks_`, which then set their number.
-    n_jobs : int, optional
-        Threads; by default all that the process may use. The result does not depend on it.
-    random_state : int, RandomState or None
-    verbose : bool
-        Whether to show a progress bar.
+    {running}
 
     Attributes
     ----------
@@ -90,8 +86,8 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model
 
     def _component_count(self, n_components: Any, features: FeatureMap) -> int:
         chosen = isinstance(self._parameter("landmarks", 0), str)
-        most = self._parameter("n_landmarks", 0) if chosen else features.landmarks.shape[0]
-        return checks.integer("n_components, which the landmarks limit,", n_components, 1, most)
+        limit = self._parameter("n_landmarks", 0) if chosen else features.landmarks.shape[0]
+        return checks.integer("n_components, which the landmarks limit,", n_components, 1, limit)
 
     @contextmanager
     def _steps(self, total: int) -> Iterator[Callable[[int], None]]:
