@@ -103,7 +103,7 @@ class Trend(Learner):
     half_life: float = math.inf
 
     def fit(self, sample: Sample, problem: Problem) -> Fit:
-        times = _distinct(sample, self.time)
+        times, weights = _distinct(sample, self.time), sample.weights
         sample = with_features(sample, self.series.features if self.series else ())
         first, last = times[[0, -1]].tolist()
         slope = Ramp(self.time, first, math.inf, (first + last) / 2, last - first)
@@ -119,7 +119,8 @@ class Trend(Learner):
         if mean and coefficients.get((slope, ()), 0) < 0:
             coefficients = summed([*coefficients.items(), *_damped(coefficients, last)])
         model = linear_model(coefficients, sample.schema, problem.head)
-        return Fit(model, self, (sample, problem.scores(model, sample)))
+        has_outliers = self.half_life == math.inf and sample.weights is not weights
+        return Fit(model, self, (sample, problem.scores(model, sample)) if has_outliers else None)
 
     def _wandering(
         self, slope: Ramp, seasons: Seasons, mean: float, times: Floats, problem: Problem
