@@ -49,7 +49,7 @@ _JAGGED = 0.25
 def convergence(estimator: Any, *, ax: Axes | None = None) -> Axes:
     """A kernel estimator's Newton steps, or a boosting estimator's loss in each round."""
     history = getattr(estimator, "history_", {})
-    if "residual" not in history and "training_loss" not in history:
+    if history.keys().isdisjoint(["residual", "training_loss", "held_out_loss"]):
         raise TypeError("convergence needs a fitted kernel or boosting estimator, with history_")
     ax = styled_axes(ax)
     if "residual" in history:
@@ -60,7 +60,8 @@ def convergence(estimator: Any, *, ax: Axes | None = None) -> Axes:
         ax.axhline(estimator.prediction_tol, color=RED, linestyle=":", label="prediction_tol")
         ax.set(xlabel="Newton step", ylabel="relative size", yscale="log")
     else:
-        ax.plot(history["training_loss"], color=BLUE, label="training")
+        if "training_loss" in history:
+            ax.plot(history["training_loss"], color=BLUE, label="training")
         if "held_out_loss" in history:
             ax.plot(history["held_out_loss"], color=RED, label="held out")
             best = float(np.argmin(history["held_out_loss"]))

@@ -39,6 +39,9 @@ def test_convergence_draws_the_history():
     boosted, ax = condex.BoostingRegressor().fit(X, y), pyplot.subplots()[1]
     assert plot.convergence(boosted, ax=ax) is ax
     np.testing.assert_array_equal(ax.lines[1].get_ydata(), boosted.history_["held_out_loss"])
+    custom = condex.BoostingRegressor(lambda y, f: (f - y, np.ones_like(f)), scoring="r2")
+    drawn = plot.convergence(custom.fit(X, y)).lines[0].get_ydata()
+    np.testing.assert_array_equal(drawn, custom.history_["held_out_loss"])
 
 
 def test_stages_draw_the_chosen_rounds_in_order_of_the_feature():
@@ -149,6 +152,7 @@ def test_bad_input_is_refused_before_anything_is_drawn():
         (lambda: plot.residuals(model), "needs the report"),
         (lambda: plot.residuals(condex.diagnose(model, X, y), ["age"]), "must name"),
         (lambda: plot.intervals(model, X), "needs a model with interval"),
+        (lambda: plot.survival(SimpleNamespace(cdf=None), X, until=-1), "until must be"),
         (lambda: plot.importances(BAND, X), "needs a fitted condex model"),
         (lambda: plot.importances(model, top=0), "top must be an integer from 1"),
     ]:

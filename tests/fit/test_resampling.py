@@ -59,6 +59,11 @@ def test_time_runs_forward_in_folds_within_folds():
             )
 
 
+def test_a_split_beyond_the_rows_is_refused():
+    with pytest.raises(ValueError, match="not of X's rows: index 9"):
+        resampled(range(5), [([0, 9], [2])])
+
+
 class ByYear:
     def split(self, X, y=None, groups=None):
         yield np.flatnonzero(X["year"] < 2020), np.flatnonzero(X["year"] == 2020)

@@ -140,3 +140,9 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()
+
+
+def test_one_position_stands_for_a_list_of_it():
+    X, y = [[0, 1], [1, 2]] * 20, [0, 1] * 20
+    model = condex.BoostingRegressor(n_estimators=2, categorical_features=1).fit(X, y)
+    assert condex.effects(model, X, features=1)["column 1"]["bin"].tolist() == ["1", "2"]

@@ -115,6 +115,7 @@ def test_a_score_of_decisions_chooses_the_rounds_at_the_threshold():
         ({}, [["a", "b"]] * 3, "0 or 1"),
         ({"loss": "squared_hinge"}, np.eye(3), "log_loss"),
         ({"class_weight": "balanced"}, np.eye(3), "sample_weight"),
+        ({"class_weight": "auto"}, [0, 1, 0], "class_weight must be a dict by class or"),
         ({"threshold": 1.5}, [0, 1, 0], r"threshold must be a number in \[0, 1\]"),
         ({"threshold": 0.3}, [0, 1, 2], "more than two classes"),
     ],

@@ -36,6 +36,8 @@ def survival(
     if not hasattr(model, "cdf"):
         raise TypeError("survival needs a model with cdf, such as a ConditionalDistribution")
     checks.integer("curves", curves, 1)
+    if until is not None:
+        checks.real("until", until, bounds="()")
     X, [y, event, offset] = take_columns(X, {"y": y, "event": event, "offset": offset})
     order = np.argsort(np.ravel(model.predict(X, offset=offset)), kind="stable")
     if len(order) == 0:

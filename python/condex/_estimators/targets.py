@@ -210,8 +210,13 @@ class SupervisedClassifier(ClassifierMixin, Supervised):
         if self.class_weight is None:
             return None
         assert classes is not None
-        factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
-        if isinstance(self.class_weight, str):
+        if isinstance(self.class_weight, dict):
+            factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        elif str(self.class_weight) != "balanced":
+            raise ValueError(
+                f"class_weight must be a dict by class or 'balanced', not {self.class_weight!r}"
+            )
+        else:
             own = np.bincount(sample.targets.astype(np.intp), weights, len(classes))
             totals = sample.team.sum(own.astype(np.float64))
             factors = np.divide(totals.mean(), totals, out=np.ones(len(totals)), where=totals > 0)

@@ -76,7 +76,10 @@ class Resampling:
 
         def mask(side: Any) -> Array:
             chosen = np.zeros(len(sample), bool)
-            chosen[side] = True
+            try:
+                chosen[side] = True
+            except IndexError as error:
+                raise ValueError(f"cv gave a split that is not of X's rows: {error}") from None
             return chosen[numbers]
 
         return cls(seed, None, tuple((mask(train), mask(held_out)) for train, held_out in pairs))

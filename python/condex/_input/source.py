@@ -98,7 +98,7 @@ def by_name[T](names: list[str] | None, items: dict[str, T]) -> list[T]:
 
 def column_positions(selection: Any, source: Source | _core.Schema, parameter: str) -> list[int]:
     """The positions of columns that are given by name, by position or as a boolean mask."""
-    items = [selection] if isinstance(selection, str) else list(selection)
+    items = [selection] if np.isscalar(selection) else list(selection)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != source.width:
             raise ValueError(f"{parameter} has {len(items)} flags for {source.width} columns")
