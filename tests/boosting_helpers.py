@@ -28,9 +28,18 @@ def classifier(**changes):
 
 def trees_of(estimator):
     """Each tree's nodes, in the reference's form."""
-    fields = ("feature", "left", "missing_left", "threshold", "value")
+
+    def node(tree, feature, left, missing_left, threshold):
+        if feature < 0:
+            return Node(feature, 0, missing_left, threshold, tree["values"][left].item())
+        return Node(feature, left, missing_left, threshold, 0.0)
+
+    fields = ("feature", "left", "missing_left", "threshold")
     trees = estimator.model_._core.describe_terms()[0]["trees"]
-    return [list(map(Node, *(tree[f].tolist() for f in fields), strict=True)) for tree in trees]
+    return [
+        [node(tree, *row) for row in zip(*(tree[f].tolist() for f in fields), strict=True)]
+        for tree in trees
+    ]
 
 
 def covers_of(model):

@@ -1,6 +1,7 @@
 // Builds a model from the arrays of another library's forest.
 
 #include <string>
+#include <tuple>
 
 #include "bindings/bindings.hpp"
 #include "io/format.hpp"
@@ -20,10 +21,12 @@ Schema schema_of(std::vector<std::string> names, std::vector<std::optional<Label
   return {std::move(columns), !names.empty()};
 }
 
-// `nodes` holds a condex._convert.forest.Node for each node.
-Tree tree_of(Index output, const py::list& nodes) {
+// `nodes` holds a condex._convert.forest.Node for each node, and `values` a row for each leaf.
+Tree tree_of(Index output, const py::list& nodes, const Array<double>& values) {
   Tree tree;
   tree.output = output;
+  tree.outputs = values.shape(1);
+  tree.values.assign(values.data(), values.data() + values.size());
   for (const py::handle given : nodes) {
     TreeNode& node = tree.nodes.emplace_back();
     const auto field = [&]<class T>(const char* name, T& value) {
@@ -33,8 +36,10 @@ Tree tree_of(Index output, const py::list& nodes) {
     field("left", node.left);
     field("missing_left", node.missing_left);
     field("threshold", node.threshold);
-    field("value", node.value);
     field("cover", node.cover);
+    if (node.is_leaf() && (node.left < 0 || node.left >= values.shape(0))) {
+      fail("a leaf has no value");
+    }
     if (const auto levels = given.attr("levels").cast<std::optional<std::vector<std::size_t>>>()) {
       node.level_set = static_cast<std::int32_t>(tree.level_sets.size());
       LevelSet& set = tree.level_sets.emplace_back();
@@ -47,7 +52,7 @@ Tree tree_of(Index output, const py::list& nodes) {
 Model forest_model(std::vector<std::string> names, std::vector<std::optional<Labels>> levels,
                    Link link, std::optional<Labels> classes, std::vector<double> intercept,
                    const std::vector<std::pair<Index, Array<double>>>& tables,
-                   const std::vector<std::pair<Index, py::list>>& trees) {
+                   const std::vector<std::tuple<Index, py::list, Array<double>>>& trees) {
   Schema schema = schema_of(std::move(names), std::move(levels));
   Head head{.link = link};
   if (classes) {
@@ -61,7 +66,9 @@ Model forest_model(std::vector<std::string> names, std::vector<std::optional<Lab
   for (const auto& [column, values] : tables) {
     forest.tables.push_back({column, {view(values).begin(), view(values).end()}});
   }
-  for (const auto& [output, nodes] : trees) forest.trees.push_back(tree_of(output, nodes));
+  for (const auto& [output, nodes, values] : trees) {
+    forest.trees.push_back(tree_of(output, nodes, values));
+  }
   // The engines trust a model, and the file's reader is the one place that checks all of it.
   return deserialize(
       serialize({std::move(schema), std::move(head), std::move(intercept), std::move(forest)}));

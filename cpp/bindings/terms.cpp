@@ -63,7 +63,7 @@ py::dict describe(const Tree& tree) {
                   "level_set"_a = field_of(tree, &TreeNode::level_set),
                   "missing_left"_a = field_of(tree, &TreeNode::missing_left),
                   "threshold"_a = field_of(tree, &TreeNode::threshold),
-                  "value"_a = field_of(tree, &TreeNode::value),
+                  "values"_a = to_array(tree.values).reshape({tree.leaves(), tree.outputs}),
                   "cover"_a = field_of(tree, &TreeNode::cover), "level_sets"_a = level_sets);
 }
 

@@ -106,10 +106,9 @@ Column DerivedFeature::column(std::span<const Column> earlier) const {
     fail("the feature '", signature.name, "' cannot take these values");
   }
   Column result{.name = signature.name};
-  const bool counts_from_zero = as_levels || operation == Operation::phase;
-  if (!counts_from_zero && !lists_levels(operation)) return result;
+  if (!counts_from_zero() && !lists_levels(operation)) return result;
   std::vector<double> levels = values;
-  if (counts_from_zero) {
+  if (counts_from_zero()) {
     levels.resize(static_cast<std::size_t>(as_levels ? std::ceil(signature.period) : values[2]));
     std::iota(levels.begin(), levels.end(), 0.0);
   }

@@ -1,6 +1,7 @@
 // Features that are computed from other columns of the coded row.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -50,13 +51,15 @@ struct DerivedFeature {
 
   // The length of a calendar part's cycle, or zero.
   double period() const;
+  // Whether it is a category whose levels are 0, 1, 2 and so on.
+  bool counts_from_zero() const { return as_levels || operation == Operation::phase; }
   // The column that the feature is, after the `earlier` ones. Throws InputError if the operands or
   // the values do not suit the operation.
   Column column(std::span<const Column> earlier) const;
   // The coded value from those of the operands, of which the second is ignored if there is none.
   double operator()(double a, double b, std::span<const Column> columns) const;
 
-  bool operator==(const DerivedFeature&) const = default;
+  auto operator<=>(const DerivedFeature&) const = default;
 };
 
 }  // namespace condex

@@ -19,7 +19,7 @@ std::vector<T> sorted_distinct(std::vector<T> values) {
 }
 
 template <class T>
-bool strictly_increasing(const std::vector<T>& values) {
+bool strictly_increasing(std::span<const T> values) {
   return std::ranges::adjacent_find(values, std::not_fn(std::less<>{})) == values.end();
 }
 
@@ -44,8 +44,8 @@ Labels::Labels(std::vector<std::string> texts)
 
 Labels Labels::in_order(std::vector<double> numbers) {
   Labels labels;
-  labels.numbers_ = std::move(numbers);
-  for (double& number : labels.numbers_) number += 0.0;
+  for (double& number : numbers) number += 0.0;
+  labels.keep(std::move(numbers));
   if (!labels.build_index()) fail("an ordered category has a level twice");
   return labels;
 }
@@ -53,9 +53,21 @@ Labels Labels::in_order(std::vector<double> numbers) {
 Labels Labels::in_order(std::vector<std::string> texts) {
   Labels labels;
   labels.type_ = LabelType::text;
-  labels.texts_ = std::move(texts);
+  labels.keep(std::move(texts));
   if (!labels.build_index()) fail("an ordered category has a level twice");
   return labels;
+}
+
+void Labels::keep(std::vector<double> numbers) {
+  auto shared = std::make_shared<const std::vector<double>>(std::move(numbers));
+  numbers_ = *shared;
+  storage_ = std::move(shared);
+}
+
+void Labels::keep(std::vector<std::string> texts) {
+  auto shared = std::make_shared<const std::vector<std::string>>(std::move(texts));
+  texts_ = *shared;
+  storage_ = std::move(shared);
 }
 
 bool Labels::build_index() {
@@ -126,10 +138,11 @@ Labels Labels::read(ByteReader& in, bool any_order) {
   Labels labels;
   labels.type_ = in.choice(LabelType::last);
   if (labels.is_text()) {
-    labels.texts_.resize(in.count(sizeof(std::uint64_t)));
-    for (std::string& text : labels.texts_) text = in.text();
+    std::vector<std::string> texts(in.count(sizeof(std::uint64_t)));
+    for (std::string& text : texts) text = in.text();
+    labels.keep(std::move(texts));
   } else {
-    labels.numbers_ = in.array<double>();
+    labels.keep(in.array<double>());
   }
   for (const double number : labels.numbers_) {
     expect_in_file(suits(number, labels.type_), "a label does not suit its type");

@@ -1,6 +1,7 @@
 // The levels of a categorical column, or the classes of a classifier.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -16,7 +17,7 @@ namespace condex {
 // Integers and booleans are held as doubles. The type says how to hand them back.
 enum class LabelType : std::uint8_t { real, integer, boolean, text, last = text };
 
-// Distinct labels. A label's code is its position.
+// Distinct labels. A label's code is its position. Copies share their memory.
 class Labels {
  public:
   Labels() = default;
@@ -41,7 +42,8 @@ class Labels {
   double match(std::string_view text) const;
 
   bool operator==(const Labels& other) const {
-    return type_ == other.type_ && numbers_ == other.numbers_ && texts_ == other.texts_;
+    return type_ == other.type_ && std::ranges::equal(numbers_, other.numbers_) &&
+           std::ranges::equal(texts_, other.texts_);
   }
 
   void write(ByteWriter& out) const;
@@ -54,14 +56,17 @@ class Labels {
     Index position;
   };
 
+  void keep(std::vector<double> numbers);
+  void keep(std::vector<std::string> texts);
   // Returns whether the labels are distinct.
   bool build_index();
   std::span<const Entry> entries(std::uint64_t key) const;
 
   LabelType type_ = LabelType::real;
-  std::vector<double> numbers_;
-  std::vector<std::string> texts_;
-  // Sorted by key, which is a number's bits or the hash of folded text. Copies share it.
+  std::shared_ptr<const void> storage_;  // Of the numbers or the texts.
+  std::span<const double> numbers_;
+  std::span<const std::string> texts_;
+  // Sorted by key, which is a number's bits or the hash of folded text.
   std::shared_ptr<const std::vector<Entry>> index_;
 };
 

@@ -22,13 +22,14 @@ void for_each_read(const Schema& schema, Index column, const auto& visit) {
 }  // namespace
 
 Schema::Schema(std::vector<Column> columns, bool named, bool typed)
-    : columns_(std::make_shared<std::vector<Column>>(std::move(columns))),
-      width_(coded_width()),
+    : contents_(std::make_shared<Contents>()),
+      width_(std::ssize(columns)),
       named_(named),
       typed_(typed) {
+  contents_->columns = std::move(columns);
   for (Index j = 0; j < width_; ++j) {
     const Column& column = (*this)[j];
-    if (column.has_labels()) categories_.push_back(j);
+    if (column.has_labels()) contents_->categories.push_back(j);
     if (!column.zone.is_sound()) fail("the time zone of ", describe(j), " is not valid");
     if (column.role != ColumnRole::exposure) continue;
     if (exposure_) fail("only one column can be the exposure");
@@ -61,22 +62,30 @@ void Schema::credit_inputs(double* amounts, Index count) const {
 }
 
 Index Schema::add(const DerivedFeature& feature) {
-  const Index position = width_ + (std::ranges::find(derived_, feature) - derived_.begin());
-  if (position < coded_width()) return position;
-  Column column = feature.column(*columns_);
+  // First, since it refuses NaN, which has no place in an order.
+  Column column = feature.column(contents_->columns);
+  if (const auto known = contents_->positions.find(feature); known != contents_->positions.end()) {
+    return known->second;
+  }
   Index reads = 0;
   for (const Index operand : {feature.first, feature.second}) {
     for_each_read(*this, operand, [&](Index) { ++reads; });
   }
   if (reads > kMaxOperandReads) fail("a derived feature is nested too deeply");
-  if (columns_.use_count() > 1) columns_ = std::make_shared<std::vector<Column>>(*columns_);
-  columns_->push_back(std::move(column));
-  derived_.push_back(feature);
+  if (contents_.use_count() > 1) contents_ = std::make_shared<Contents>(*contents_);
+  if (feature.counts_from_zero()) {
+    auto& counted = contents_->counted_levels;
+    column.levels = counted.try_emplace(column.levels.size(), column.levels).first->second;
+  }
+  const Index position = coded_width();
+  contents_->positions.emplace(feature, position);
+  contents_->columns.push_back(std::move(column));
+  contents_->derived.push_back(feature);
   return position;
 }
 
 Schema Schema::without_derived() const {
-  if (derived_.empty()) return *this;
+  if (contents_->derived.empty()) return *this;
   Schema inputs({columns().begin(), columns().end()}, named_, typed_);
   inputs.strict_ = strict_;
   return inputs;
@@ -90,11 +99,12 @@ Schema Schema::with_strict() const {
 
 bool Schema::has_same_inputs(const Schema& other) const {
   return named_ == other.named_ && typed_ == other.typed_ &&
-         (columns_ == other.columns_ || std::ranges::equal(columns(), other.columns()));
+         (contents_ == other.contents_ || std::ranges::equal(columns(), other.columns()));
 }
 
 bool Schema::operator==(const Schema& other) const {
-  return strict_ == other.strict_ && has_same_inputs(other) && derived_ == other.derived_;
+  return strict_ == other.strict_ && has_same_inputs(other) &&
+         std::ranges::equal(derived(), other.derived());
 }
 
 std::string Schema::describe(Index column) const {
@@ -109,9 +119,9 @@ std::string Schema::describe(Index column) const {
 
 void Schema::complete_row(double* row) const {
   if (exposure_) row[*exposure_] = 0;
-  for (Index j = width_; const DerivedFeature& feature : derived_) {
+  for (Index j = width_; const DerivedFeature& feature : contents_->derived) {
     const double second = feature.second == DerivedFeature::kNone ? 0 : row[feature.second];
-    row[j++] = feature(row[feature.first], second, *columns_);
+    row[j++] = feature(row[feature.first], second, contents_->columns);
   }
 }
 

@@ -5,6 +5,7 @@
 // become NaN. The derived features follow, and terms read them like any other column.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,7 +17,7 @@
 
 namespace condex {
 
-// Copies share their columns, of which a sparse table may have millions.
+// Copies share their memory: each term has one, and a sparse table may have millions of columns.
 class Schema {
  public:
   // `named` says that the names came with the data, so that later inputs are aligned by them.
@@ -25,7 +26,7 @@ class Schema {
 
   // The number of input columns.
   Index width() const { return width_; }
-  Index coded_width() const { return std::ssize(*columns_); }
+  Index coded_width() const { return std::ssize(contents_->columns); }
   bool named() const { return named_; }
   // False for a model of format version 1, whose numbers may have been dates or durations.
   bool typed() const { return typed_; }
@@ -33,19 +34,21 @@ class Schema {
   bool strict() const { return strict_; }
 
   // Any column of the coded row.
-  const Column& operator[](Index column) const { return (*columns_)[column]; }
+  const Column& operator[](Index column) const { return contents_->columns[column]; }
   // The input columns.
-  std::span<const Column> columns() const { return std::span(*columns_).first(width_); }
+  std::span<const Column> columns() const { return std::span(contents_->columns).first(width_); }
   // The positions of the input columns that hold labels, ordered or not.
-  std::span<const Index> categories() const { return categories_; }
+  std::span<const Index> categories() const { return contents_->categories; }
   std::optional<Index> exposure() const { return exposure_; }
   // Whether a raw row of numbers is its own coded row.
-  bool is_plain() const { return categories_.empty() && !exposure_ && derived_.empty(); }
+  bool is_plain() const {
+    return contents_->categories.empty() && !exposure_ && contents_->derived.empty();
+  }
 
-  std::span<const DerivedFeature> derived() const { return derived_; }
+  std::span<const DerivedFeature> derived() const { return contents_->derived; }
   // How a column of the coded row is derived, or null if it is an input.
   const DerivedFeature* derivation(Index column) const {
-    return column < width_ ? nullptr : &derived_[column - width_];
+    return column < width_ ? nullptr : &contents_->derived[column - width_];
   }
   // The length of a calendar part's cycle, or zero for any other column.
   double period(Index column) const { return column < width_ ? 0 : derivation(column)->period(); }
@@ -69,13 +72,13 @@ class Schema {
   double code_text(Index column, std::string_view label) const;
   // Codes the labels in a row of raw numbers, in place.
   void code_row(double* row) const {
-    for (const Index j : categories_) row[j] = (*this)[j].levels.code(row[j]);
+    for (const Index j : contents_->categories) row[j] = (*this)[j].levels.code(row[j]);
   }
   // Makes that a whole coded row: hides the exposure, and appends the derived features.
   void complete_row(double* row) const;
   // A derived column's value from those of its operands.
   double derive(Index column, double first, double second) const {
-    return derived_[column - width_](first, second, *columns_);
+    return contents_->derived[column - width_](first, second, contents_->columns);
   }
   // Returns its argument, or throws InputError if that is negative or not finite.
   double checked_exposure(double exposure) const;
@@ -83,9 +86,16 @@ class Schema {
   bool operator==(const Schema& other) const;
 
  private:
-  std::shared_ptr<std::vector<Column>> columns_;  // Of the coded row. Constant while shared.
-  std::vector<DerivedFeature> derived_;
-  std::vector<Index> categories_;
+  struct Contents {
+    std::vector<Column> columns;  // Of the coded row.
+    std::vector<DerivedFeature> derived;
+    std::vector<Index> categories;
+    std::map<DerivedFeature, Index> positions;
+    // By their number, the levels that the features which count from zero share.
+    std::map<Index, Labels> counted_levels;
+  };
+
+  std::shared_ptr<Contents> contents_;  // Constant while shared.
   std::optional<Index> exposure_;
   Index width_;
   bool named_;

@@ -12,6 +12,9 @@
 // a column again, the lower edge replaces the upper one's factor and takes back its credit, as in
 // Linear TreeSHAP (Yu et al., 2022). A row meets an edge in one of only three ways, so everything
 // that needs a division is tabulated for each edge, and the passes only multiply and add.
+//
+// Where leaves hold vectors, the pass down is shared by all outputs. Each leaf then gives each
+// column on its path a multiple of its vector, so that no sum over a subtree is needed.
 #include <Eigen/Core>
 #include <algorithm>
 #include <array>
@@ -48,11 +51,17 @@ struct TreePaths {
   const Tree* tree;
   std::vector<Edge> edges;
   std::vector<std::int32_t> splits;  // Parents come before their children.
-  double mean = 0;
-  Index points = 0;  // Enough for exact quadrature, in whole Lanes.
+  Index points = 0;                  // Enough for exact quadrature, in whole Lanes.
 };
 
-TreePaths trace_paths(const Tree& tree, const Forest& forest) {
+// A leaf, and the lowest edge above it that has some column.
+struct LastEdge {
+  std::int32_t leaf;
+  std::int32_t edge;
+};
+
+// Adds the tree's mean to `means`.
+TreePaths trace_paths(const Tree& tree, const Forest& forest, std::vector<double>& means) {
   const std::vector<TreeNode>& nodes = tree.nodes;
   TreePaths paths{.tree = &tree, .edges = std::vector<Edge>(nodes.size()), .splits = {}};
   std::vector<Edge>& edges = paths.edges;
@@ -61,7 +70,8 @@ TreePaths trace_paths(const Tree& tree, const Forest& forest) {
   for (std::int32_t at = 0; at < std::ssize(nodes); ++at) {
     const TreeNode& node = nodes[at];
     if (node.is_leaf()) {
-      paths.mean += reach[at] * node.value;
+      for (Index c = tree.output; const double value : tree.value(node))
+        means[c++] += reach[at] * value;
       continue;
     }
     paths.splits.push_back(at);
@@ -80,6 +90,19 @@ TreePaths trace_paths(const Tree& tree, const Forest& forest) {
   return paths;
 }
 
+std::vector<LastEdge> last_edges(const TreePaths& paths) {
+  std::vector<LastEdge> found;
+  std::vector<std::int32_t> superseded_for(paths.edges.size());
+  for (std::int32_t leaf = 1; leaf < std::ssize(paths.edges); ++leaf) {
+    if (!paths.tree->nodes[leaf].is_leaf()) continue;
+    for (std::int32_t edge = leaf; edge != 0; edge = paths.edges[edge].parent) {
+      if (superseded_for[edge] != leaf) found.push_back({leaf, edge});
+      superseded_for[paths.edges[edge].earlier] = leaf;
+    }
+  }
+  return found;
+}
+
 // The two passes over one tree, at one set of quadrature points.
 class Passes {
  public:
@@ -89,6 +112,8 @@ class Passes {
     products_.resize(size);
     meetings_.assign(size, kFollows);
     const Lanes credit_for_leaving = -weights / (1 - t);
+    const bool has_vectors = paths.tree->outputs > 1;
+    if (has_vectors) last_edges_ = last_edges(paths);
     for (std::size_t at = 1; at < size; ++at) {
       const Edge& edge = paths.edges[at];
       const TreeNode& node = paths.tree->nodes[at];
@@ -96,10 +121,12 @@ class Passes {
       const double before = paths.edges[edge.earlier].passing;
       const Lanes factor = now + (1 - now) * t;
       const Lanes undo = (before + (1 - before) * t).inverse();
-      const Lanes credit_before = weights * (1 - before) * undo;
-      const double value = node.is_leaf() ? node.value : 1;
+      // Only a last edge gets credit for vectors, so it has nothing to take back.
+      const Lanes credit_before =
+          has_vectors ? Lanes::Zero() : Lanes(weights * (1 - before) * undo);
+      const double value = node.is_leaf() && !has_vectors ? paths.tree->value(node)[0] : 1;
       tables_[at] = {{
-          {Lanes::Constant(value * edge.share), Lanes::Zero()},
+          {Lanes::Constant(value * edge.share), has_vectors ? credit_for_leaving : Lanes::Zero()},
           {value * now * (1 - t) * undo, credit_for_leaving - credit_before},
           {value * factor * undo, weights * (1 - now) / factor - credit_before},
       }};
@@ -121,6 +148,7 @@ class Passes {
       products_[left] = above * entry(left).ratio;
       products_[left + 1] = above * entry(left + 1).ratio;
     }
+    if (tree.outputs > 1) return credit_vectors(paths, out, row);
     for (auto at = paths.splits.rbegin(); at != paths.splits.rend(); ++at) {
       const Index left = tree.nodes[*at].left;
       const Lanes left_sum = products_[left];
@@ -133,12 +161,22 @@ class Passes {
 
  private:
   struct Entry {
-    Lanes ratio;   // What the edge multiplies the product by, with a leaf's value.
+    Lanes ratio;   // What the edge multiplies the product by, with a leaf's one value.
     Lanes credit;  // What its column gets for each unit of the sum below, with the rule's weights.
   };
 
   const Entry& entry(Index edge) const { return tables_[edge][meetings_[edge]]; }
 
+  void credit_vectors(const TreePaths& paths, Contributions out, Index row) const {
+    const Tree& tree = *paths.tree;
+    for (const auto [leaf, edge] : last_edges_) {
+      const double share = (products_[leaf] * entry(edge).credit).sum();
+      double* sum = &out(row, paths.edges[edge].column, tree.output);
+      for (const double value : tree.value(tree.nodes[leaf])) *sum++ += share * value;
+    }
+  }
+
+  std::vector<LastEdge> last_edges_;
   std::vector<std::array<Entry, 3>> tables_;  // By Meeting.
   std::vector<Lanes> products_;
   std::vector<int> meetings_;
@@ -149,10 +187,9 @@ class TreeShap final : public TermExplainer {
   explicit TreeShap(const Forest& forest) : forest_(forest), means_(forest.outputs) {
     trees_.reserve(forest.trees.size());
     for (const Tree& tree : forest.trees) {
-      const TreePaths& paths = trees_.emplace_back(trace_paths(tree, forest));
+      const TreePaths& paths = trees_.emplace_back(trace_paths(tree, forest, means_));
       if (!rules_.contains(paths.points)) rules_[paths.points] = gauss_legendre(paths.points);
-      means_[tree.output] += paths.mean;
-      steps_ += std::ssize(paths.splits) * paths.points / kLanes;
+      steps_ += std::ssize(paths.splits) * paths.points / kLanes * ceil_div(tree.outputs, 3);
     }
   }
 

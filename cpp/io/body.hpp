@@ -11,13 +11,6 @@ namespace condex {
 
 enum class TermTag : std::uint8_t { kernel, forest, linear };
 
-// A term may take memory in proportion to the schema, so their number bounds what a small file
-// costs. A blend needs one for its forests, and at most one for each kernel model of each fold.
-inline constexpr Index kMaxTerms = 1024;
-
-// Each is compared with those before it.
-inline constexpr Index kMaxDerivedFeatures = 4096;
-
 // A stage is a model without its distribution.
 void write_stage(const Model& model, ByteWriter& out);
 void write_distribution(const Model& model, ByteWriter& out);

@@ -47,7 +47,6 @@ Schema read_schema(ByteReader& in, Version version) {
   if (version == 1) return {std::move(columns), named, /*typed=*/false};
   Schema schema(std::move(columns), named, in.flag());
   const Index count = in.count();
-  expect_in_file(count <= kMaxDerivedFeatures, "it has too many derived features");
   for (Index k = 0; k < count; ++k) {
     const Index position = schema.add({in.choice(Operation::phase), read_position(in),
                                        read_position(in), in.finite_array(), in.flag()});
@@ -134,23 +133,24 @@ LevelSet read_set(ByteReader& in, Index levels) {
   return set;
 }
 
-TreeNode read_node(ByteReader& in, const Schema& schema, Index features,
-                   std::vector<LevelSet>& level_sets) {
+TreeNode read_node(ByteReader& in, const Schema& schema, Index features, Tree& tree) {
   TreeNode node;
   node.feature = in.value<std::int32_t>();
   node.cover = in.value<double>();
   expect_in_file(std::isfinite(node.cover) && node.cover > 0, "a node's cover is not positive");
   if (node.is_leaf()) {
-    node.value = in.value<double>();
-    expect_in_file(std::isfinite(node.value), "a leaf's value is not finite");
+    for (double& value : tree.add_value(node)) {
+      value = in.value<double>();
+      expect_in_file(std::isfinite(value), "a leaf's value is not finite");
+    }
     return node;
   }
   expect_in_file(node.feature >= 0 && node.feature < features, "a tree has an unknown feature");
   node.left = in.value<std::int32_t>();
   node.missing_left = in.flag();
   if (node.feature < schema.coded_width() && schema[node.feature].is_category()) {
-    node.level_set = static_cast<std::int32_t>(level_sets.size());
-    level_sets.push_back(read_set(in, schema[node.feature].levels.size()));
+    node.level_set = static_cast<std::int32_t>(tree.level_sets.size());
+    tree.level_sets.push_back(read_set(in, schema[node.feature].levels.size()));
   } else {
     node.threshold = in.value<double>();
     expect_in_file(!std::isnan(node.threshold), "a threshold is not a number");
@@ -181,7 +181,7 @@ LevelTable read_table(ByteReader& in, const Schema& schema) {
   return table;
 }
 
-Forest read_forest(ByteReader& in, const Schema& schema, Index outputs) {
+Forest read_forest(ByteReader& in, Version version, const Schema& schema, Index outputs) {
   Forest forest;
   forest.width = schema.coded_width();
   forest.outputs = outputs;
@@ -191,9 +191,11 @@ Forest read_forest(ByteReader& in, const Schema& schema, Index outputs) {
   forest.trees.resize(in.count(kSmallestNodeBytes));
   for (Tree& tree : forest.trees) {
     tree.output = in.value<std::uint32_t>();
-    expect_in_file(tree.output < outputs, "a tree has an unknown output");
+    if (version > 1) tree.outputs = in.value<std::uint32_t>();
+    expect_in_file(tree.outputs > 0 && tree.output + tree.outputs <= outputs,
+                   "a tree has an unknown output");
     tree.nodes.resize(in.count(kSmallestNodeBytes));
-    for (TreeNode& node : tree.nodes) node = read_node(in, schema, features, tree.level_sets);
+    for (TreeNode& node : tree.nodes) node = read_node(in, schema, features, tree);
     expect_in_file(is_tree(tree.nodes), "a tree's nodes do not form a tree");
   }
   return forest;
@@ -212,7 +214,7 @@ Linear read_linear(ByteReader& in, Encoder encoder, Index outputs) {
 
 Term read_term(ByteReader& in, Version version, const Schema& schema, Index outputs) {
   const TermTag tag = in.choice(version == 1 ? TermTag::forest : TermTag::linear);
-  if (tag == TermTag::forest) return read_forest(in, schema, outputs);
+  if (tag == TermTag::forest) return read_forest(in, version, schema, outputs);
   Encoder encoder = read_encoder(in, version, schema);
   if (tag == TermTag::kernel) return read_kernel(in, std::move(encoder), outputs);
   return read_linear(in, std::move(encoder), outputs);
@@ -227,10 +229,11 @@ Model read_stage(ByteReader& in, std::uint32_t version) {
   expect_in_file(outputs > 0, "it has no outputs");
   Head head = read_head(in, version, outputs);
   const Index count = in.count();
-  expect_in_file(count <= kMaxTerms, "it has too many terms");
   std::vector<Term> terms;
-  terms.reserve(count);
   for (Index t = 0; t < count; ++t) terms.push_back(read_term(in, version, schema, outputs));
+  // Each would take memory in proportion to the schema.
+  const auto is_forest = [](const Term& term) { return std::holds_alternative<Forest>(term); };
+  expect_in_file(std::ranges::count_if(terms, is_forest) <= 1, "it has several forests");
   return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
 }
 

@@ -29,9 +29,6 @@ void write(const Column& column, ByteWriter& out) {
 }
 
 void write(const Schema& schema, ByteWriter& out) {
-  if (std::ssize(schema.derived()) > kMaxDerivedFeatures) {
-    fail("a file holds at most ", kMaxDerivedFeatures, " derived features");
-  }
   out.flag(schema.named());
   out.count(schema.width());
   for (const Column& column : schema.columns()) write(column, out);
@@ -86,12 +83,13 @@ void write(const KernelExpansion& kernel, ByteWriter& out) {
 
 void write(const Tree& tree, ByteWriter& out) {
   out.value(static_cast<std::uint32_t>(tree.output));
+  out.value(static_cast<std::uint32_t>(tree.outputs));
   out.count(std::ssize(tree.nodes));
   for (const TreeNode& node : tree.nodes) {
     out.value(node.feature);
     out.value(node.cover);
     if (node.is_leaf()) {
-      out.value(node.value);
+      for (const double value : tree.value(node)) out.value(value);
       continue;
     }
     out.value(node.left);
@@ -133,7 +131,6 @@ void write(const Linear& linear, ByteWriter& out) {
 }  // namespace
 
 void write_stage(const Model& model, ByteWriter& out) {
-  if (std::ssize(model.terms()) > kMaxTerms) fail("a file holds at most ", kMaxTerms, " terms");
   write(model.schema(), out);
   out.array(model.intercept());
   write(model.head(), out);

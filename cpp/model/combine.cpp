@@ -29,11 +29,19 @@ void add(KernelExpansion kernel, std::span<const double> weights, std::vector<Te
   sum.emplace_back(std::move(kernel));
 }
 
+// `values` has rows with a number for each weight.
+void scale(std::span<double> values, std::span<const double> weights) {
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] *= weights[i % weights.size()];
+}
+
 void add(Forest forest, std::span<const double> weights, std::vector<Term>& sum) {
-  std::erase_if(forest.trees, [&](const Tree& tree) { return weights[tree.output] == 0; });
-  for (Tree& tree : forest.trees) {
-    for (TreeNode& node : tree.nodes) node.value *= weights[tree.output];
-  }
+  const auto weights_of = [&](const Tree& tree) {
+    return weights.subspan(tree.output, tree.outputs);
+  };
+  std::erase_if(forest.trees, [&](const Tree& tree) {
+    return std::ranges::count(weights_of(tree), 0.0) == tree.outputs;
+  });
+  for (Tree& tree : forest.trees) scale(tree.values, weights_of(tree));
   for (Term& term : sum) {
     if (auto* merged = std::get_if<Forest>(&term)) return merged->append(std::move(forest));
   }
@@ -41,11 +49,8 @@ void add(Forest forest, std::span<const double> weights, std::vector<Term>& sum)
 }
 
 void add(Linear linear, std::span<const double> weights, std::vector<Term>& sum) {
-  const auto scale = [&](std::vector<double>& values) {
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] *= weights[i % weights.size()];
-  };
-  scale(linear.coefficients);
-  for (Slopes& slopes : linear.slopes) scale(slopes.table);
+  scale(linear.coefficients, weights);
+  for (Slopes& slopes : linear.slopes) scale(slopes.table, weights);
   for (Term& term : sum) {
     auto* same = std::get_if<Linear>(&term);
     if (same == nullptr || same->centre != linear.centre || same->encoder != linear.encoder)

@@ -2,13 +2,14 @@
 //
 // Trees split on *features*. Feature j below `width` is column j of the coded row, and
 // feature width + k is the number that `tables[k]` gives to a category's level. Each tree adds the
-// value of the leaf that a row reaches to one output, in the order of the trees.
+// values of the leaf that a row reaches to consecutive outputs, in the order of the trees.
 #pragma once
 
 #include <array>
 #include <bitset>
 #include <cmath>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "data/schema.hpp"
@@ -29,7 +30,8 @@ struct TreeNode {
 
   // kNone in a leaf.
   std::int32_t feature = kNone;
-  // The children are nodes `left` and `left + 1`, which come after this one.
+  // The children are nodes `left` and `left + 1`, which come after this one. In a leaf, its
+  // row of Tree::values.
   std::int32_t left = 0;
   // In a split on a categorical column, the entry of Tree::level_sets that holds the levels that go
   // left. Otherwise kNone.
@@ -38,8 +40,6 @@ struct TreeNode {
   bool missing_left = false;
   // In a split on a number, those up to and including this go left. It may be infinite.
   double threshold = 0;
-  // In a leaf, what it adds to the score.
-  double value = 0;
   // The number of training rows that reached the node; positive.
   double cover = 1;
 
@@ -47,10 +47,29 @@ struct TreeNode {
 };
 
 struct Tree {
+  // It adds to `outputs` outputs, of which this is the first.
   Index output = 0;
+  Index outputs = 1;
   // The root is first.
   std::vector<TreeNode> nodes;
   std::vector<LevelSet> level_sets;
+  // A row of `outputs` numbers for each leaf, in any order.
+  std::vector<double> values;
+
+  Index leaves() const { return (std::ssize(nodes) + 1) / 2; }
+  // What a leaf adds to the scores.
+  std::span<const double> value(const TreeNode& leaf) const {
+    return std::span(values).subspan(leaf.left * outputs, outputs);
+  }
+  std::span<double> value(const TreeNode& leaf) {
+    return std::span(values).subspan(leaf.left * outputs, outputs);
+  }
+  // Gives a leaf a new row of zeros.
+  std::span<double> add_value(TreeNode& leaf) {
+    leaf.left = static_cast<std::int32_t>(std::ssize(values) / outputs);
+    values.resize(values.size() + outputs);
+    return value(leaf);
+  }
 
   // Whether a row whose feature has this value goes left at the node.
   bool goes_left(const TreeNode& node, double feature) const {

@@ -23,7 +23,8 @@ class ForestEngine final : public Engine {
 
   double nanoseconds_per_row() const override {
     constexpr Index kRows = simd::SweepTile::kMaxRows;
-    return sweeps(kRows) ? sweep_->nanoseconds(kRows) / kRows : walk_.nanoseconds_per_row();
+    return inputs_.leaves().nanoseconds() +
+           (sweeps(kRows) ? sweep_->nanoseconds(kRows) / kRows : walk_.nanoseconds_per_row());
   }
 
   void add_block(const Rows& rows, Range block, double* scores) const override {

@@ -6,12 +6,11 @@
 namespace condex {
 
 ForestInputs::ForestInputs(const Forest& forest, Trees trees)
-    : output_starts_(forest.outputs + 1),
+    : leaves_(trees),
+      outputs_(forest.outputs),
       input_of_(forest.width + forest.tables.size(), -1),
       column_starts_(forest.width + 1) {
   for (const Tree& tree : trees) {
-    trees_.push_back(&tree);
-    ++output_starts_[tree.output + 1];
     for (const TreeNode& node : tree.nodes) {
       if (node.is_leaf() || input_of_[node.feature] >= 0) continue;
       input_of_[node.feature] = 0;
@@ -21,8 +20,6 @@ ForestInputs::ForestInputs(const Forest& forest, Trees trees)
                          .has_levels = node.level_set != TreeNode::kNone});
     }
   }
-  std::ranges::stable_sort(trees_, {}, &Tree::output);
-  std::partial_sum(output_starts_.begin(), output_starts_.end(), output_starts_.begin());
   std::ranges::sort(inputs_, {}, &ForestInput::column);
   for (Index input = 0; input < size(); ++input) {
     input_of_[inputs_[input].feature] = static_cast<std::int32_t>(input);

@@ -6,11 +6,9 @@
 #include <vector>
 
 #include "data/rows.hpp"
-#include "model/forest.hpp"
+#include "serving/forest_leaves.hpp"
 
 namespace condex {
-
-using Trees = std::span<const Tree>;
 
 struct ForestInput {
   Index feature;
@@ -27,10 +25,10 @@ class ForestInputs {
  public:
   ForestInputs(const Forest& forest, Trees trees);
 
-  // The trees of output 0 in their order, then those of output 1, and so on.
-  std::span<const Tree* const> trees() const { return trees_; }
-  // Where each output's trees start, and then where the last end.
-  const std::vector<Index>& output_starts() const { return output_starts_; }
+  const ForestLeaves& leaves() const { return leaves_; }
+  std::span<const Tree* const> trees() const { return leaves_.trees(); }
+  // Of the whole forest.
+  Index outputs() const { return outputs_; }
 
   Index size() const { return std::ssize(inputs_); }
   const ForestInput& operator[](Index input) const { return inputs_[input]; }
@@ -54,8 +52,8 @@ class ForestInputs {
   }
 
  private:
-  std::vector<const Tree*> trees_;
-  std::vector<Index> output_starts_;
+  ForestLeaves leaves_;
+  Index outputs_;
   std::vector<ForestInput> inputs_;
   std::vector<std::int32_t> input_of_;
   std::vector<std::int32_t> column_starts_;

@@ -81,11 +81,10 @@ Trees ForestSweep::longest_run(Trees trees) {
   return trees;
 }
 
-ForestSweep::ForestSweep(const ForestInputs& inputs)
-    : inputs_(&inputs), output_starts_(inputs.output_starts()) {
+ForestSweep::ForestSweep(const ForestInputs& inputs) : inputs_(&inputs) {
   add_rulers();
   for (const Tree* tree : inputs.trees()) add_tree(*tree);
-  bundles_ = ForestBundles::of(trees(), output_starts_.back(), 2 * std::ssize(rulers_));
+  bundles_ = ForestBundles::of(trees(), std::ssize(inputs.trees()), 2 * std::ssize(rulers_));
   if (bundles_) {
     for (const Ruler& ruler : rulers_) ladders_.push_back(ladder_of(ruler.cuts));
   }
@@ -128,22 +127,12 @@ simd::SweepStep ForestSweep::step_for(const Tree& tree, const TreeNode& node) {
   return step;
 }
 
-// Parents come before their children, so the nodes' order is an order in which to split. The rows
-// that go left keep their leaf's number.
+// Parents come before their children, so the nodes' order is an order in which to split.
 void ForestSweep::add_tree(const Tree& tree) {
-  const Index first_value = std::ssize(values_);
-  values_.resize(first_value + (tree.nodes.size() + 1) / 2);
-  std::vector<Index> leaf_of(tree.nodes.size());
-  Index newest = 0;
-  for (Index i = 0; i < std::ssize(tree.nodes); ++i) {
-    const TreeNode& node = tree.nodes[i];
-    if (node.is_leaf()) {
-      values_[first_value + leaf_of[i]] = node.value;
-      continue;
-    }
-    steps_.emplace_back(step_for(tree, node)).from = repeated(leaf_of[i]);
-    leaf_of[node.left] = leaf_of[i];
-    leaf_of[node.left + 1] = ++newest;
+  const std::vector<Index> numbers = leaf_numbers(tree);
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    if (tree.nodes[i].is_leaf()) continue;
+    steps_.emplace_back(step_for(tree, tree.nodes[i])).from = repeated(numbers[i]);
   }
   step_starts_.push_back(std::ssize(steps_));
 }
@@ -153,7 +142,7 @@ double ForestSweep::nanoseconds_of_steps(Index rows) const {
   // With fewer rows than this, a step waits for the one before it.
   constexpr Index kMinRows = 2 * SweepTile::kRowStep;
   const Index padded = round_up(rows, SweepTile::kRowStep);
-  return kPerTree * static_cast<double>(padded * output_starts_.back()) +
+  return kPerTree * static_cast<double>(padded * std::ssize(inputs_->trees())) +
          simd::loops().forest.nanoseconds_per_step *
              static_cast<double>(std::max(padded, kMinRows) * std::ssize(steps_));
 }
@@ -234,13 +223,26 @@ void ForestSweep::fill_lanes(const Rows& rows, Range tile, Index stride,
   }
 }
 
-void ForestSweep::add_leaves(const std::uint8_t* leaves, double* scores) const {
-  for (Index c = 0; c + 1 < std::ssize(output_starts_); ++c) {
-    double score = scores[c];
-    for (Index tree = output_starts_[c]; tree < output_starts_[c + 1]; ++tree) {
-      score += values_[step_starts_[tree] + tree + leaves[tree]];
+void ForestSweep::add_leaves(const std::uint8_t* leaves, double* sums, double* scores) const {
+  constexpr Index kTogether = 256;
+  const ForestLeaves& all = inputs_->leaves();
+  const Index* starts = all.starts();
+  for (const TreeGroup& group : all.groups()) {
+    if (group.outputs == 1) {
+      double score = scores[group.output];
+      for (Index t = group.trees.begin; t < group.trees.end; ++t) {
+        score += all.values()[starts[t] + leaves[t]];
+      }
+      scores[group.output] = score;
+      continue;
     }
-    scores[c] = score;
+    for (const Range trees : group.trees.split(kTogether)) {
+      std::array<Index, kTogether> places;
+      Index* last = places.data();
+      for (Index t = trees.begin; t < trees.end; ++t)
+        *last++ = starts[t] + leaves[t] * group.stride;
+      all.add_vectors(group, {places.data(), last}, sums, scores);
+    }
   }
 }
 
@@ -260,7 +262,8 @@ void ForestSweep::add_row(const double* row, double* scores, Scratch& scratch) c
     work.lanes[2 * r] = has_levels ? level_slot(values[r], kMissingByte) : rank;
     complete_pair(has_levels, 1, &work.lanes[2 * r]);
   }
-  add_leaves(bundles_->find_leaves(work), scores);
+  add_leaves(bundles_->find_leaves(work), scratch.take<double>(inputs_->leaves().max_stride()),
+             scores);
 }
 
 void ForestSweep::add_row_by_row(const Rows& rows, Range block, double* scores) const {
@@ -269,30 +272,38 @@ void ForestSweep::add_row_by_row(const Rows& rows, Range block, double* scores) 
   Scratch scratch;
   auto* lanes = scratch.take<std::uint8_t>(count * kTile);
   ForestBundles::Work work = bundles_->work(scratch);
+  auto* sums = scratch.take<double>(inputs_->leaves().max_stride());
   for (const Range tile : block.split(kTile)) {
     fill_lanes(rows, tile, tile.size(), lanes);
-    for (Index i = 0; i < tile.size(); ++i, scores += output_starts_.size() - 1) {
+    for (Index i = 0; i < tile.size(); ++i, scores += inputs_->outputs()) {
       for (Index lane = 0; lane < count; ++lane) work.lanes[lane] = lanes[lane * tile.size() + i];
-      add_leaves(bundles_->find_leaves(work), scores);
+      add_leaves(bundles_->find_leaves(work), sums, scores);
     }
   }
 }
 
 void ForestSweep::add_block(const Rows& rows, Range block, double* scores) const {
   if (goes_row_by_row(block.size())) return add_row_by_row(rows, block, scores);
-  const Index outputs = std::ssize(output_starts_) - 1;
+  const Index outputs = inputs_->outputs();
   const Index most = std::min(SweepTile::kMaxRows, round_up(block.size(), SweepTile::kRowStep));
   Scratch scratch;
   auto* lanes = scratch.take<std::uint8_t>(2 * std::ssize(rulers_) * most);
-  std::array<double, SweepTile::kMaxRows> sums{};
+  auto* sums = scratch.take<double>(most * inputs_->leaves().max_stride());
   for (const Range tile : block.split(most)) {
     const Index padded = round_up(tile.size(), SweepTile::kRowStep);
     fill_lanes(rows, tile, padded, lanes);
-    for (Index c = 0; c < outputs; ++c) {
-      for (Index i = 0; i < tile.size(); ++i) sums[i] = scores[i * outputs + c];
-      simd::loops().forest.sweep(trees(), {output_starts_[c], output_starts_[c + 1]},
-                                 {lanes, padded}, sums.data());
-      for (Index i = 0; i < tile.size(); ++i) scores[i * outputs + c] = sums[i];
+    for (const TreeGroup& group : inputs_->leaves().groups()) {
+      const auto for_scores = [&](const auto& copy) {
+        for (Index c = 0; c < group.outputs; ++c) {
+          for (Index i = 0; i < tile.size(); ++i) {
+            copy(scores[i * outputs + group.output + c], sums[i * group.stride + c]);
+          }
+        }
+      };
+      std::fill_n(sums, padded * group.stride, 0);
+      for_scores([](double score, double& sum) { sum = score; });
+      simd::loops().forest.sweep(trees(), group.trees, {lanes, padded}, group.stride, sums);
+      for_scores([](double& score, double sum) { score = sum; });
     }
     scores += tile.size() * outputs;
   }

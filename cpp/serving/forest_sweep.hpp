@@ -49,7 +49,8 @@ class ForestSweep {
   };
 
   simd::SweepTrees trees() const {
-    return {step_starts_.data(), steps_.data(), sets_.data(), values_.data()};
+    return {step_starts_.data(), steps_.data(), sets_.data(), inputs_->leaves().values(),
+            inputs_->leaves().starts()};
   }
   double nanoseconds_of_steps(Index rows) const;
   bool goes_row_by_row(Index rows) const;
@@ -60,18 +61,16 @@ class ForestSweep {
   void measure(const Ruler& ruler, const double* values, Index count, std::uint8_t* lane) const;
   void measure_entries(const Rows& rows, Range tile, Index stride, std::uint8_t* lanes) const;
   void fill_lanes(const Rows& rows, Range tile, Index stride, std::uint8_t* lanes) const;
-  void add_leaves(const std::uint8_t* leaves, double* scores) const;
+  void add_leaves(const std::uint8_t* leaves, double* sums, double* scores) const;
   void add_row_by_row(const Rows& rows, Range block, double* scores) const;
 
   const ForestInputs* inputs_;
   std::vector<Ruler> rulers_;
   std::vector<Index> ruler_starts_;  // By input.
-  // The trees, output after output, as simd::SweepTrees describes them.
-  std::vector<Index> output_starts_;
+  // The trees, as simd::SweepTrees describes them.
   std::vector<Index> step_starts_{0};
   std::vector<simd::SweepStep> steps_;
   std::vector<simd::ByteSet> sets_;
-  std::vector<double> values_;
   // For one row. With the bundles, each ruler has a ladder of its cuts.
   std::unique_ptr<const ForestBundles> bundles_;
   std::vector<simd::Ladder> ladders_;

@@ -12,6 +12,7 @@
 namespace condex {
 namespace {
 
+// The trees whose leaves are found before their values are added.
 constexpr Index kGroup = 128;
 constexpr Index kTogether = 8;
 
@@ -28,8 +29,7 @@ double mean_depth(const Tree& tree) {
 
 }  // namespace
 
-ForestWalk::ForestWalk(const ForestInputs& inputs)
-    : inputs_(&inputs), first_key_(inputs.size()), output_starts_(inputs.output_starts()) {
+ForestWalk::ForestWalk(const ForestInputs& inputs) : inputs_(&inputs), first_key_(inputs.size()) {
   for (const bool levels : {false, true}) {
     first_level_key_ = static_cast<std::uint32_t>(keys_);
     for (Index input = 0; input < inputs.size(); ++input) {
@@ -39,9 +39,11 @@ ForestWalk::ForestWalk(const ForestInputs& inputs)
     }
   }
   double depths = 0;
-  for (const Tree* tree : inputs.trees()) {
-    add_tree(*tree);
-    depths += mean_depth(*tree);
+  for (const TreeGroup& group : inputs.leaves().groups()) {
+    for (Index t = group.trees.begin; t < group.trees.end; ++t) {
+      add_tree(*inputs.trees()[t], inputs.leaves().starts()[t], group.stride);
+      depths += mean_depth(*inputs.trees()[t]);
+    }
   }
   const auto trees = static_cast<double>(roots_.size());
   blind_passes_ = std::max<Index>(1, std::lround(depths / std::max(1.0, trees)));
@@ -49,16 +51,19 @@ ForestWalk::ForestWalk(const ForestInputs& inputs)
   nanoseconds_ = 5 * trees + (level_bits_.empty() ? 1 : 2) * depths + static_cast<double>(keys_);
 }
 
-void ForestWalk::add_tree(const Tree& tree) {
+void ForestWalk::add_tree(const Tree& tree, Index first_value, Index stride) {
   if (nodes_.size() + tree.nodes.size() > std::numeric_limits<std::int32_t>::max()) {
     fail("a forest can have at most 2**31 - 1 nodes");
   }
   const auto root = static_cast<std::uint32_t>(nodes_.size());
   roots_.push_back(root);
+  const std::vector<Index> numbers = leaf_numbers(tree);
   for (const TreeNode& node : tree.nodes) {
     if (node.is_leaf()) {
       const auto itself = static_cast<std::uint32_t>(nodes_.size());
-      nodes_.push_back({std::bit_cast<std::uint64_t>(node.value), 0, itself});
+      const auto place = static_cast<std::uint64_t>(first_value + numbers[itself - root] * stride);
+      const auto value = std::bit_cast<std::uint64_t>(tree.value(node)[0]);
+      nodes_.push_back({tree.outputs == 1 ? value : place, 0, itself});
       continue;
     }
     const std::uint32_t key = first_key_[inputs_->input_of(node.feature)];
@@ -133,23 +138,30 @@ void ForestWalk::find_leaves(const std::uint64_t* keys, Range trees, std::uint32
   }
 }
 
-void ForestWalk::add(const std::uint64_t* keys, double* scores) const {
-  const Range trees{0, output_starts_.back()};
+void ForestWalk::add(const std::uint64_t* keys, double* sums, double* scores) const {
+  const Range all{0, std::ssize(inputs_->trees())};
   std::array<std::uint32_t, kGroup> leaves;
-  Index output = 0;
-  for (const Range group : trees.split(kGroup)) {
+  const TreeGroup* group = inputs_->leaves().groups().data();
+  for (const Range trees : all.split(kGroup)) {
     if (level_bits_.empty()) {
-      find_leaves<false>(keys, group, leaves.data());
+      find_leaves<false>(keys, trees, leaves.data());
     } else {
-      find_leaves<true>(keys, group, leaves.data());
+      find_leaves<true>(keys, trees, leaves.data());
     }
-    for (Index tree = group.begin; tree < group.end;) {
-      while (output_starts_[output + 1] <= tree) ++output;
-      double score = scores[output];
-      for (const Index end = std::min(group.end, output_starts_[output + 1]); tree < end; ++tree) {
-        score += std::bit_cast<double>(nodes_[leaves[tree - group.begin]].operand);
+    const auto operand = [&](Index tree) { return nodes_[leaves[tree - trees.begin]].operand; };
+    for (Index tree = trees.begin; tree < trees.end;) {
+      if (tree == group->trees.end) ++group;
+      const Index end = std::min(trees.end, group->trees.end);
+      if (group->outputs == 1) {
+        double score = scores[group->output];
+        for (; tree < end; ++tree) score += std::bit_cast<double>(operand(tree));
+        scores[group->output] = score;
+      } else {
+        std::array<Index, kGroup> places;
+        Index* last = places.data();
+        for (; tree < end; ++tree) *last++ = static_cast<Index>(operand(tree));
+        inputs_->leaves().add_vectors(*group, {places.data(), last}, sums, scores);
       }
-      scores[output] = score;
     }
   }
 }
@@ -161,14 +173,15 @@ void ForestWalk::add_row(const double* row, double* scores, Scratch& scratch) co
     const ForestInput& source = (*inputs_)[input];
     set_keys(input, source(row[source.column]), keys);
   }
-  add(keys, scores);
+  add(keys, scratch.take<double>(inputs_->leaves().max_stride()), scores);
 }
 
 void ForestWalk::add_block(const Rows& rows, Range block, double* scores) const {
   constexpr Index kTile = 16;
-  const Index outputs = std::ssize(output_starts_) - 1;
+  const Index outputs = inputs_->outputs();
   Scratch scratch;
   auto* keys = scratch.take<std::uint64_t>(std::min(kTile, block.size()) * keys_);
+  auto* sums = scratch.take<double>(inputs_->leaves().max_stride());
   std::array<double, kTile> values;
   for (const Range tile : block.split(kTile)) {
     for (Index input = 0; input < inputs_->size(); ++input) {
@@ -186,7 +199,7 @@ void ForestWalk::add_block(const Rows& rows, Range block, double* scores) const 
     }
     for (Index i = 0; i < tile.size(); ++i, scores += outputs) {
       keys[i * keys_] = 0;
-      add(keys + i * keys_, scores);
+      add(keys + i * keys_, sums, scores);
     }
   }
 }

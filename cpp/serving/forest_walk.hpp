@@ -28,7 +28,8 @@ class ForestWalk {
 
  private:
   struct Node {
-    // A threshold's key, the first bit of a set of levels that go right, or a leaf's value.
+    // A threshold's key, the first bit of a set of levels that go right, a leaf's one value, or
+    // the place of its vector in ForestLeaves.
     std::uint64_t operand;
     // Which of the row's keys to test. A leaf tests key 0, which is always 0.
     std::uint32_t key;
@@ -36,12 +37,12 @@ class ForestWalk {
     std::uint32_t left;
   };
 
-  void add_tree(const Tree& tree);
+  void add_tree(const Tree& tree, Index first_value, Index stride);
 
   void set_keys(Index input, double value, std::uint64_t* keys) const;
   template <bool kLevels>
   void find_leaves(const std::uint64_t* keys, Range trees, std::uint32_t* leaves) const;
-  void add(const std::uint64_t* keys, double* scores) const;
+  void add(const std::uint64_t* keys, double* sums, double* scores) const;
 
   const ForestInputs* inputs_;
   // Each input's first key. Those from `first_level_key_` on hold a level's code.
@@ -50,9 +51,7 @@ class ForestWalk {
   Index keys_ = 1;
   AlignedVector<Node> nodes_;
   std::vector<std::uint64_t> level_bits_;
-  // The trees, output after output.
   std::vector<std::uint32_t> roots_;
-  std::vector<Index> output_starts_;
   // Steps that every tree takes before any is asked whether it has finished.
   Index blind_passes_ = 1;
   double nanoseconds_ = 0;

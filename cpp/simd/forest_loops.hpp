@@ -30,12 +30,13 @@ struct SweepStep {
 };
 
 // Tree t has the steps from step_starts[t] up to step_starts[t + 1], at most 255 of them. Its
-// leaves' values start at values[step_starts[t] + t].
+// leaves' values start at values[value_starts[t]].
 struct SweepTrees {
   const Index* step_starts;
   const SweepStep* steps;
   const ByteSet* sets;
   const double* values;
+  const Index* value_starts;
 };
 
 // Lanes of `rows` bytes each, one after another.
@@ -98,8 +99,13 @@ struct alignas(64) Ladder {
 };
 
 struct ForestLoops {
-  // Adds the trees of a range, in order, to one score for each row.
-  void (*sweep)(const SweepTrees& trees, Range range, SweepTile tile, double* scores);
+  // Adds the trees of a range, in order, to `stride` scores for each row. Each leaf has as many
+  // values: one, or a multiple of `doubles_per_register`.
+  void (*sweep)(const SweepTrees& trees, Range range, SweepTile tile, Index stride, double* scores);
+  // Adds, in order, the `stride` values that start at each place to one row's scores.
+  void (*add_vectors)(const double* values, const Index* places, Index count, Index stride,
+                      double* scores);
+  Index doubles_per_register;
   // How long one step takes for one row.
   double nanoseconds_per_step;
 

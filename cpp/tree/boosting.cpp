@@ -151,9 +151,9 @@ std::vector<double> Booster::leaf_values(GrownTree& grown, Index output) const {
   // Far from the optimum, a Newton step through an exponential can be wildly too long.
   constexpr double kLongestLinkedStep = 2;
   const Index leaves = std::ssize(grown.leaf_nodes);
-  const auto value = [&](Index leaf) -> double& {
-    return grown.tree.nodes[grown.leaf_nodes[leaf]].value;
-  };
+  Tree& tree = grown.tree;
+  for (const Index node : grown.leaf_nodes) tree.add_value(tree.nodes[node]);
+  const auto value = [&](Index leaf) -> double& { return tree.values[leaf]; };
   if (loss_.traits().robust) {
     const std::vector<double> best = training_.line_search(grown.leaf_parts);
     for (Index leaf = 0; leaf < leaves; ++leaf) value(leaf) = options_.learning_rate * best[leaf];

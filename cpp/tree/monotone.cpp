@@ -8,22 +8,22 @@
 namespace condex::tree {
 
 void enforce_monotone(std::span<const int> monotone, Tree& tree) {
-  std::vector<TreeNode>& nodes = tree.nodes;
+  const std::vector<TreeNode>& nodes = tree.nodes;
   const Index size = std::ssize(nodes);
   std::vector<double> means(size);
   for (Index i = size - 1; i >= 0; --i) {
     const TreeNode& node = nodes[i];
     const auto part = [&](Index child) { return means[child] * nodes[child].cover / node.cover; };
-    means[i] = node.is_leaf() ? node.value : part(node.left) + part(node.left + 1);
+    means[i] = node.is_leaf() ? tree.value(node)[0] : part(node.left) + part(node.left + 1);
   }
   std::vector<Bounds> bounds(size);
   for (Index i = 0; i < size; ++i) {
-    TreeNode& node = nodes[i];
+    const TreeNode& node = nodes[i];
     const auto clamp = [&](double value) {
       return std::clamp(value, bounds[i].low, bounds[i].high);
     };
     if (node.is_leaf()) {
-      node.value = clamp(node.value);
+      tree.value(node)[0] = clamp(tree.value(node)[0]);
       continue;
     }
     Bounds& left = bounds[node.left] = bounds[i];

@@ -11,7 +11,7 @@ from boosting_helpers import classifier, coarse_problem, mixed_frame, regressor
 
 
 def read_forest(model):
-    """The level tables and the (output, nodes) of a regression model's only term."""
+    """The level tables and the (outputs, nodes) of a regression model's only term."""
     data, intercept = model.to_bytes(), model._core.intercept
     marker = struct.pack("<Q", len(intercept)) + intercept.tobytes()
     stream = io.BytesIO(data[data.index(marker) + len(marker) :])
@@ -20,18 +20,22 @@ def read_forest(model):
         values = struct.unpack(f"<{form}", stream.read(struct.calcsize(f"<{form}")))
         return values[0] if len(values) == 1 else values
 
-    def node():
+    def node(outputs):
         feature, cover = take("id")
         if feature < 0:
-            return {"cover": cover, "value": take("d")}
+            return {"cover": cover, "value": np.array(take(f"{outputs}d"), ndmin=1)}
         split = {"cover": cover, "feature": feature, "left": take("i"), "missing_left": take("?")}
         if feature in model._core.schema.levels:
             return split | {"levels": int.from_bytes(stream.read(32), "little")}
         return split | {"threshold": take("d")}
 
+    def tree():
+        first, outputs = take("II")
+        return slice(first, first + outputs), [node(outputs) for _ in range(take("Q"))]
+
     assert take("4xQB") == (1, 1)  # After the head: one term, which is a forest.
     tables = [(take("I"), take(f"{take('Q')}d")) for _ in range(take("Q"))]
-    return tables, [(take("I"), [node() for _ in range(take("Q"))]) for _ in range(take("Q"))]
+    return tables, [tree() for _ in range(take("Q"))]
 
 
 def expected_values(nodes, at, features, known):
@@ -49,7 +53,7 @@ def expected_values(nodes, at, features, known):
     left, right = (expected_values(nodes, child, features, known) for child in children)
     share = nodes[children[0]]["cover"] / node["cover"]
     mean = share * left + (1 - share) * right
-    return np.where(known[:, node["feature"]], left if goes_left else right, mean)
+    return np.where(known[:, [node["feature"]]], left if goes_left else right, mean)
 
 
 def shapley_values(model, coded_row):
@@ -60,8 +64,8 @@ def shapley_values(model, coded_row):
     known = members[:, [*range(width), *(column for column, _ in tables)]]
     looked_up = [values[int(np.nan_to_num(coded_row[j], nan=-1))] for j, values in tables]
     worth = np.tile(model._core.intercept, (len(sets), 1))
-    for output, nodes in trees:
-        worth[:, output] += expected_values(nodes, 0, [*coded_row, *looked_up], known)
+    for outputs, nodes in trees:
+        worth[:, outputs] += expected_values(nodes, 0, [*coded_row, *looked_up], known)
     values = []
     for j in range(width):
         without = sets[~members[:, j]]

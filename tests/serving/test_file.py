@@ -9,6 +9,8 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
@@ -30,7 +32,7 @@ def reals(*values):
     return struct.pack(f"<Q{len(values)}d", len(values), *values)
 
 
-def specified_body(left=1, feature=0, task=0, more_terms=0):
+def specified_body(left=1, feature=0, task=0, more_terms=0, forests=1):
     """A model written from docs/file-format.md alone. Every release must go on reading it."""
     schema = struct.pack("<BQ", 1, 2) + text("x") + b"\0"
     schema += text("city") + struct.pack("<BBQ", 1, 3, 2) + text("Bern") + text("Oslo")
@@ -44,7 +46,9 @@ def specified_body(left=1, feature=0, task=0, more_terms=0):
     kernel += reals(1, 0, 0) + reals(2, 1, 1) + reals() + bytes([3, 1])
     kernel += reals(0, 0, 1) + reals(0.5)
     no_distribution = b"\0"
-    terms = struct.pack("<Q", 2 + more_terms) + forest + kernel * (1 + more_terms)
+    terms = (
+        struct.pack("<Q", 1 + forests + more_terms) + forest * forests + kernel * (1 + more_terms)
+    )
     return schema + reals(-1.0) + head + terms + no_distribution
 
 
@@ -83,11 +87,34 @@ def test_a_version_2_file_written_from_the_specification():
     assert model.to_bytes() == data
 
 
-def test_a_file_holds_1024_terms():
-    data = with_header(specified_body(more_terms=1022))
+def test_a_file_holds_any_number_of_terms():
+    data = with_header(specified_body(more_terms=1998))
     model = condex.Model.from_bytes(data)
-    assert_allclose(model.decision_function([[1.0, "Oslo"]]), -1 + 2 + 1023 * 0.5)
-    assert condex.Model.from_bytes(model.to_bytes())._core.term_count == 1024
+    assert_allclose(model.decision_function([[1.0, "Oslo"]]), -1 + 2 + 1999 * 0.5)
+    assert condex.Model.from_bytes(model.to_bytes())._core.term_count == 2000
+
+
+def test_a_model_of_1100_dates_is_saved():
+    days = np.random.default_rng(0).integers(20_000, size=(40, 1100)) * 100_000
+    X = pd.DataFrame(days.astype("datetime64[s]"))
+    model = condex.BoostingRegressor(n_estimators=2).fit(X, np.arange(40.0)).model_
+    assert len(model._core.schema.features) > 4096
+    assert_array_equal(condex.Model.from_bytes(model.to_bytes()).predict(X), model.predict(X))
+
+
+def test_memory_grows_only_with_the_file():
+    """Many terms share a large schema, whose features have many levels each."""
+    count = 2000
+    schema = struct.pack("<BQ", 0, 1) + text("") + bytes([0, 0, 1]) + struct.pack("<BQ", 1, count)
+    for origin in range(count):
+        schema += struct.pack("<Bii", 12, 0, -1) + reals(origin, 1, 1024) + b"\0"
+    linear = struct.pack("<BQ", 2, 0) + reals() + reals() + struct.pack("<Q", 0)
+    body = schema + reals(1.0) + bytes(4) + struct.pack("<Q", count) + linear * count + b"\0"
+    data, process = with_header(body, version=2), psutil.Process()
+    before = process.memory_info().rss
+    model = condex.Model.from_bytes(data)
+    assert model.predict_one([0.0]) == 1
+    assert process.memory_info().rss - before < 60 * len(data)
 
 
 def test_a_transformer_gives_vectors_and_is_not_exported():
@@ -142,7 +169,7 @@ DAMAGE = {
     "time zone of column 'at'": with_header(specified_body2(offsets=[0]), version=2),
     "version is zero": with_header(specified_body(), version=0),
     "an unknown kind": with_header(specified_body(task=3)),
-    "too many terms": with_header(specified_body(more_terms=1023)),
+    "several forests": with_header(specified_body(forests=2)),
     "a count exceeds the file": with_header(struct.pack("<BQ", 0, 2**60)),
     "do not form a tree": with_header(specified_body(left=0)),
     "unknown feature": with_header(specified_body(feature=2)),

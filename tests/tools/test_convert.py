@@ -59,7 +59,9 @@ def light(kind, rng, **settings):
     make = lightgbm.LGBMClassifier if classifies(kind) else lightgbm.LGBMRegressor
     sizes = {"n_estimators": 8, "num_leaves": int(rng.choice([4, 31, 90])), "min_child_samples": 3}
     levels = {"min_data_per_group": 2, "cat_smooth": 1, "min_data_in_bin": 1}
-    return make(**sizes | levels | settings, learning_rate=0.3, n_jobs=1, verbose=-1)
+    # LightGBM would pick a layout by timing both, and its row-wise one fails with subsample=0.5.
+    fixed = {"force_col_wise": True, "learning_rate": 0.3, "n_jobs": 1, "verbose": -1}
+    return make(**sizes | levels | settings | fixed)
 
 
 def extreme(kind, rng, **settings):
@@ -95,6 +97,7 @@ CASES = [
     (extreme, "real", {"grow_policy": "lossguide", "max_leaves": 20, "max_cat_to_onehot": 9}),
     (extreme, "two outputs", {}),
     (extreme, "two outputs", {"multi_strategy": "multi_output_tree"}),
+    (extreme, 11, {"multi_strategy": "multi_output_tree"}),
     (extreme, 2, {}),
     (extreme, 4, {}),
     (extreme, "labels", {}),
@@ -252,6 +255,6 @@ def test_other_objects_are_refused():
     ],
 )
 def test_a_built_forest_is_checked_like_a_file(root, message):
-    trees = [(0, [root, Node(1), Node(1)])]
+    trees = [(0, [root, Node(1), Node(1, left=1)], np.zeros((2, 1)))]
     with pytest.raises(condex.ModelFileError, match=message):
         _core.forest_model([], [None], _core.Link.identity, None, [0.0], [], trees)

@@ -64,7 +64,7 @@ void add_values(const SweepTrees& trees, Range group, const std::uint8_t* leaves
   // The attribute stops inlining, and so rules out std::array.
   const double* tables[kGroup];  // NOLINT(modernize-avoid-c-arrays)
   for (Index tree = group.begin; tree < group.end; ++tree) {
-    tables[tree - group.begin] = trees.values + trees.step_starts[tree] + tree;
+    tables[tree - group.begin] = trees.values + trees.value_starts[tree];
   }
   for (Index first = 0; first < rows; first += kTogether) {
     double sums[kTogether];  // NOLINT(modernize-avoid-c-arrays)
@@ -81,7 +81,51 @@ void add_values(const SweepTrees& trees, Range group, const std::uint8_t* leaves
   }
 }
 
-void sweep(const SweepTrees& trees, Range range, SweepTile tile, double* scores) {
+constexpr Index kDoubles = Packet<double>::kSize;
+
+// Adds the vectors at `leaf(tree, row)` to each row's scores, of which as many as fit stay in
+// registers for all the trees.
+template <class Leaf>
+[[gnu::always_inline]] inline void add_leaf_vectors(const Leaf& leaf, Index trees, Index rows,
+                                                    Index stride, double* scores) {
+  const auto add_columns = [&](Index first, auto size) {
+    using Sums = Packet<double, size()>;
+    for (Index row = 0; row < rows; ++row) {
+      double* own = scores + row * stride + first;
+      Sums sums = Sums::load(own);
+      for (Index tree = 0; tree < trees; ++tree) sums = sums + Sums::load(leaf(tree, row) + first);
+      sums.store(own);
+    }
+  };
+  constexpr int kMaxRegisters = 8;
+  for (const Range columns : Range{0, stride}.split(kMaxRegisters * kDoubles)) {
+    [&]<int... kLast>(std::integer_sequence<int, kLast...>) {
+      ((columns.size() == (kLast + 1) * kDoubles
+            ? add_columns(columns.begin, std::integral_constant<int, kLast + 1>{})
+            : void()),
+       ...);
+    }(std::make_integer_sequence<int, kMaxRegisters>{});
+  }
+}
+
+[[gnu::flatten]] void add_vectors(const double* values, const Index* places, Index count,
+                                  Index stride, double* scores) {
+  add_leaf_vectors([=](Index tree, Index) { return values + places[tree]; }, count, 1, stride,
+                   scores);
+}
+
+[[gnu::flatten, gnu::noinline]] void add_tile_vectors(const SweepTrees& trees, Range group,
+                                                      const std::uint8_t* leaves, Index rows,
+                                                      Index stride, double* scores) {
+  const double* values = trees.values;
+  const Index* starts = trees.value_starts + group.begin;
+  const auto leaf = [=](Index tree, Index row) {
+    return values + starts[tree] + leaves[tree * rows + row] * stride;
+  };
+  add_leaf_vectors(leaf, group.size(), rows, stride, scores);
+}
+
+void sweep(const SweepTrees& trees, Range range, SweepTile tile, Index stride, double* scores) {
   alignas(64) std::array<std::uint8_t, kGroup * SweepTile::kMaxRows> leaves;
   for (const Range group : range.split(kGroup)) {
     for (Index tree = group.begin; tree < group.end; ++tree) {
@@ -91,7 +135,11 @@ void sweep(const SweepTrees& trees, Range range, SweepTile tile, double* scores)
         find_leaves<size()>(trees, tree, tile.lanes + first, tile.rows, out + first);
       });
     }
-    add_values(trees, group, leaves.data(), tile.rows, scores);
+    if (stride == 1) {
+      add_values(trees, group, leaves.data(), tile.rows, scores);
+    } else {
+      add_tile_vectors(trees, group, leaves.data(), tile.rows, stride, scores);
+    }
   }
 }
 
@@ -206,6 +254,8 @@ constexpr std::nullptr_t advance = nullptr;
 
 ForestLoops forest_loops() {
   return {.sweep = sweep,
+          .add_vectors = add_vectors,
+          .doubles_per_register = kDoubles,
           .nanoseconds_per_step = 0.45 / kVectorBytes,
           .descend = descend,
           .advance = advance,

@@ -21,6 +21,7 @@ _SHARED_ORDERS = 8
 class ForeignTree(NamedTuple):
     """The sequences hold an entry for each node. The root is first, and a leaf's `left` is -1."""
 
+    # The first of the outputs to which it adds.
     output: int
     left: Sequence[int]
     right: Sequence[int]
@@ -28,7 +29,8 @@ class ForeignTree(NamedTuple):
     # Numbers up to and including this go left.
     threshold: Sequence[float]
     missing_left: Sequence[bool]
-    value: Floats
+    # A column for each of those outputs.
+    values: Floats
     cover: Sequence[float]
     # For the nodes that split a category: whether each of its levels goes left.
     levels_left: Mapping[int, Array]
@@ -54,7 +56,6 @@ class Node:
     left: int = 0
     missing_left: bool = False
     threshold: float = 0.0
-    value: float = 0.0
     # The codes of the levels that go left.
     levels: list[int] | None = None
 
@@ -71,7 +72,7 @@ def to_model(forest: ForeignForest) -> _core.Model:
         for j, levels in enumerate(forest.levels)
         if levels is not None
     }
-    trees = [(tree.output, _nodes(tree, categories)) for tree in forest.trees]
+    trees = [(tree.output, *_nodes(tree, categories)) for tree in forest.trees]
     width = len(forest.levels)
     orders = [(j, order) for j, category in categories.items() for order in category.orders]
     return _core.forest_model(
@@ -87,7 +88,11 @@ def to_model(forest: ForeignForest) -> _core.Model:
 
 def _as_logistic(forest: ForeignForest) -> ForeignForest:
     """A softmax of two scores is the logistic function of their difference."""
-    trees = [t._replace(output=0, value=t.value if t.output else -t.value) for t in forest.trees]
+    signs = np.array([[-1.0], [1.0]])
+    trees = [
+        tree._replace(output=0, values=tree.values @ signs[tree.output :][: tree.values.shape[1]])
+        for tree in forest.trees
+    ]
     return forest._replace(link=_core.Link.logit, intercept=np.diff(forest.intercept), trees=trees)
 
 
@@ -151,15 +156,17 @@ class _Category:
         return left, right
 
 
-def _nodes(tree: ForeignTree, categories: dict[int, _Category]) -> list[Node]:
-    """Breadth first, which puts two children side by side."""
+def _nodes(tree: ForeignTree, categories: dict[int, _Category]) -> tuple[list[Node], Floats]:
+    """The nodes breadth first, which puts two children side by side, and the leaves' values."""
     nodes = []
+    leaves: list[int] = []
     # Each of the tree's nodes, with the slots that reach it of the categories split above it.
     queue: list[tuple[int, dict[int, Array]]] = [(0, {})]
     for i, reaching in queue:
         nodes.append(node := Node(max(tree.cover[i], _MIN_COVER)))
         if tree.left[i] < 0:
-            node.value = tree.value[i]
+            node.left = len(leaves)
+            leaves.append(i)
             continue
         node.feature = j = tree.column[i]
         node.left, node.missing_left = len(queue), bool(tree.missing_left[i])
@@ -170,4 +177,4 @@ def _nodes(tree: ForeignTree, categories: dict[int, _Category]) -> list[Node]:
         else:
             node.threshold = tree.threshold[i]
         queue += zip((tree.left[i], tree.right[i]), sides, strict=True)
-    return nodes
+    return nodes, tree.values[leaves]

@@ -160,7 +160,7 @@ def _tree(
         columns.tolist(),
         thresholds.tolist(),
         (missing_left & ~by_levels).tolist(),
-        np.r_[np.zeros(splits), scale * values],
+        np.r_[np.zeros(splits), scale * values][:, None],
         np.r_[array("internal_count"), array("leaf_count")].tolist(),
         {node: levels_left(node) for node in range(splits) if columns[node] in levels},
     )

@@ -1,7 +1,6 @@
 """Reads an XGBoost model from its JSON form."""
 
 import json
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -54,9 +53,7 @@ def read_xgboost(model: Any, X: Source | None) -> ForeignForest:
     weights = forest.get("weight_drop") or [1.0] * count
     levels = _levels(learner["feature_types"], forest, int(sizes["num_feature"]))
     trees = [
-        tree
-        for t in range(count)
-        for tree in _trees(forest["trees"][t], forest["tree_info"][t], weights[t], levels)
+        _tree(forest["trees"][t], forest["tree_info"][t], weights[t], levels) for t in range(count)
     ]
     start = np.broadcast_to(_singles(json.loads(sizes["base_score"])), outputs)
     if link in (_Link.log, _Link.logit):
@@ -111,10 +108,9 @@ def _largest_below(limits: Floats) -> Floats:
         return np.where(middle.astype(np.float32) < limits, middle, np.nextafter(middle, -np.inf))
 
 
-def _trees(
+def _tree(
     tree: dict[str, Any], output: int, weight: float, levels: list[list[Any] | None]
-) -> Iterator[ForeignTree]:
-    """One, or if its leaves are vectors one for each output."""
+) -> ForeignTree:
     left, right, columns = tree["left_children"], tree["right_children"], tree["split_indices"]
     conditions = _singles(tree["split_conditions"])
     values = conditions[:, None]
@@ -127,15 +123,7 @@ def _trees(
         if left[node] >= 0
     }
     thresholds = _largest_below(conditions).tolist()
-    for c, value in enumerate(weight * values.T):
-        yield ForeignTree(
-            output + c,
-            left,
-            right,
-            columns,
-            thresholds,
-            tree["default_left"],
-            value,
-            tree["sum_hessian"],
-            levels_left,
-        )
+    missing_left, cover = tree["default_left"], tree["sum_hessian"]
+    return ForeignTree(
+        output, left, right, columns, thresholds, missing_left, weight * values, cover, levels_left
+    )

@@ -94,7 +94,7 @@ class Model(_core.RowPredictor, DistributionQueries):
         return self._shaped(_core.gradient(self._core, *self._read(X, offset), self._jobs))
 
     def tree_table(self) -> dict[str, Array]:
-        """The trees as columns that `pandas.DataFrame` takes, with a row for each node."""
+        """The trees as columns for `pandas.DataFrame`, with a row for each node and output."""
         return tree_table(self._core)
 
     def save(self, path: PathLike) -> None:

@@ -1,4 +1,4 @@
-"""A model's trees as one table, with a row for each node."""
+"""A model's trees as one table, with a row for each node and each output of its tree."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -31,7 +31,14 @@ def tree_table(core: _core.Model) -> dict[str, Array]:
             splits = _Splits(features, term)
             for tree in term["trees"]:
                 number = rows[-1][0] + 1 if rows else 0
-                rows += ((number, tree["output"], *node) for node in _nodes(tree, splits))
+                nodes = list(_nodes(tree, splits))
+                for output, values in enumerate(_node_values(tree).T, tree["output"]):
+                    rows += (
+                        (number, output, *row)
+                        for row in zip(
+                            *zip(*nodes, strict=True), values, tree["cover"], strict=True
+                        )
+                    )
     return {
         name: np.fromiter((row[k] for row in rows), dtype, len(rows))
         for k, (name, dtype) in enumerate(_TYPES.items())
@@ -95,11 +102,19 @@ class _Splits:
         return self._features.names[column], np.nan, levels, missing_left
 
 
+def _node_values(tree: TreeFields) -> Floats:
+    """A row for each node, which is NaN at a split."""
+    leaves = tree["feature"] < 0
+    values = np.full((len(leaves), tree["values"].shape[1]), np.nan)
+    values[leaves] = tree["values"][tree["left"][leaves]]
+    return values
+
+
 def _nodes(tree: TreeFields, splits: _Splits) -> Iterator[tuple[Any, ...]]:
     depths = np.zeros(len(tree["feature"]), np.intp)
-    for node, (left, cover) in enumerate(zip(tree["left"], tree["cover"], strict=True)):
+    for node, left in enumerate(tree["left"]):
         if tree["feature"][node] < 0:
-            yield node, depths[node], -1, -1, None, np.nan, None, False, tree["value"][node], cover
+            yield node, depths[node], -1, -1, None, np.nan, None, False
         else:
             depths[left : left + 2] = depths[node] + 1
-            yield node, depths[node], left, left + 1, *splits.describe(tree, node), np.nan, cover
+            yield node, depths[node], left, left + 1, *splits.describe(tree, node)

@@ -14,5 +14,5 @@ def forest_model(
     classes: Labels | None,
     intercept: Sequence[float] | Floats,
     tables: Sequence[tuple[int, Floats]],
-    trees: Sequence[tuple[int, list[Any]]],
+    trees: Sequence[tuple[int, list[Any], Floats]],
 ) -> Model: ...

@@ -91,7 +91,7 @@ class TreeFields(TypedDict):
     level_set: Array
     missing_left: Array
     threshold: Floats
-    value: Floats
+    values: Floats
     cover: Floats
     level_sets: list[Array]
 

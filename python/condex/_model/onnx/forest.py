@@ -1,8 +1,13 @@
-"""A forest as ONNX's TreeEnsemble, which numbers splits and leaves apart."""
+"""A forest as ONNX's TreeEnsemble, which numbers splits and leaves apart.
 
+A leaf of that operator holds one number. For a tree with vectors, it is the row of a table.
+"""
+
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import numpy as np
+import onnx
 
 from condex._model.onnx.graph import Graph
 from condex._model.onnx.inputs import Inputs
@@ -18,20 +23,43 @@ _UNUSED_LEAVES = 2
 
 
 def forest_scores(graph: Graph, inputs: Inputs, term: ForestFields, outputs: int) -> str:
-    # TreeEnsemble has no place for a tree that is one leaf.
-    trees, constants = [], np.zeros((1, outputs))
+    # The trees of each range of outputs. TreeEnsemble has no place for a tree that is one leaf.
+    single, by_range, constants = [], defaultdict(list), np.zeros((1, outputs))
     for tree in term["trees"]:
-        if len(tree["feature"]) > 1:
-            trees.append(tree)
+        first, count = tree["output"], tree["values"].shape[1]
+        if len(tree["feature"]) == 1:
+            constants[:, first : first + count] += tree["values"]
+        elif count == 1:
+            single.append(tree)
         else:
-            constants[0, tree["output"]] += tree["value"][0]
-    if not trees:
-        return graph.op("Identity", constants)
+            by_range[first, count].append(tree)
+    scores = graph.op("Identity", constants)
+    if not single and not by_range:
+        return scores
     features, place = _features(graph, inputs, term["tables"])
-    scores = graph.op(
-        "TreeEnsemble", features, n_targets=outputs, **_attributes(trees, place, inputs)
-    )
-    return graph.op("Add", scores, constants)
+
+    def ensemble(trees: list[TreeFields], targets: int) -> str:
+        attributes = _attributes(trees, place, inputs)
+        return graph.op("TreeEnsemble", features, n_targets=targets, **attributes)
+
+    if single:
+        scores = graph.op("Add", scores, ensemble(single, outputs))
+    for (first, count), trees in by_range.items():
+        rows = graph.op("Cast", ensemble(_numbered(trees), len(trees)), to=onnx.TensorProto.INT64)
+        zeros = graph.op("Expand", np.zeros((1, count)), inputs.column_shape)
+        sums = graph.add_rows(zeros, np.concatenate([tree["values"] for tree in trees]), rows)
+        padded = graph.op("Pad", sums, [0, first, 0, outputs - first - count])
+        scores = graph.op("Add", scores, padded)
+    return scores
+
+
+def _numbered(trees: list[TreeFields]) -> list[TreeFields]:
+    """Each tree with an output of its own: its leaf's row among the values of all."""
+    numbered, end = [], 0
+    for output, tree in enumerate(trees):
+        start, end = end, end + len(tree["values"])
+        numbered.append(tree | {"output": output, "values": np.arange(start, end, 1.0)[:, None]})
+    return numbered
 
 
 def _features(graph: Graph, inputs: Inputs, tables: list[tuple[int, Floats]]) -> tuple[str, Array]:
@@ -57,6 +85,7 @@ def _attributes(trees: list[TreeFields], place: Array, inputs: Inputs) -> dict[s
     left = (joined("left") + roots.repeat(sizes))[split]
     by_level = joined("level_set")[split] >= 0
     outputs = np.repeat([tree["output"] for tree in trees], sizes)
+    values = [tree["values"][tree["left"][tree["feature"] < 0], 0] for tree in trees]
     integers = {
         "tree_roots": number[roots],
         "nodes_featureids": place[feature[split]],
@@ -71,7 +100,7 @@ def _attributes(trees: list[TreeFields], place: Array, inputs: Inputs) -> dict[s
     return {name: values.astype(np.int64).tolist() for name, values in integers.items()} | {
         "nodes_modes": np.where(by_level, _BRANCH_MEMBER, _BRANCH_LEQ).astype(np.uint8),
         "nodes_splits": joined("threshold")[split],
-        "leaf_weights": np.pad(joined("value")[leaf], (_UNUSED_LEAVES, 0)),
+        "leaf_weights": np.pad(np.concatenate(values), (_UNUSED_LEAVES, 0)),
         "membership_values": np.array(members) if members else None,
     }
 

@@ -44,6 +44,19 @@ class Graph:
     def is_finite(self, values: str) -> str:
         return self.op("Less", self.op("Abs", values), np.inf)
 
+    def add_rows(self, sums: str, table: ArrayLike, rows: str) -> str:
+        """`sums + table[rows].sum(axis=1)`, by a loop, so that memory stays that of `sums`."""
+        values = self._constant(table)
+        before, row, found, after = (f"{values}_{part}" for part in ("sum", "row", "found", "next"))
+        steps = [
+            helper.make_node("Gather", [values, row], [found], found),
+            helper.make_node("Add", [before, found], [after], after),
+        ]
+        width = [np.shape(table)[1]]
+        taken = [_table_of(before, np.float64, width), _table_of(row, np.int64, [])]
+        body = helper.make_graph(steps, after, taken, [_table_of(after, np.float64, width)])
+        return self.op("Scan", sums, rows, body=body, num_scan_inputs=1, scan_input_axes=[1])
+
     def finish(self, **fields: Any) -> onnx.ModelProto:
         graph = helper.make_graph(
             self._nodes, "condex", self._inputs, self._outputs, self._constants
