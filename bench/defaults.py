@@ -1,7 +1,7 @@
 """`Regressor()` and `Classifier()` beside peers, on real tables that no default was chosen on.
 
     python bench/defaults.py [--peers catboost_defaults five_catboosts] [--tables clf_hpc]
-                             [--tuning] [--rows 4000] [--cache DIR] [--plot FILE]
+                             [--tuning] [--boosting] [--rows 4000] [--cache DIR] [--plot FILE]
 
 The error is RMSE or log loss, and the time is that of fitting and predicting. `--cache` keeps the
 peers' results between runs; their times then come from another run.
@@ -63,6 +63,7 @@ def main():
     parser.add_argument("--peers", nargs="*", default=["catboost_defaults"])
     parser.add_argument("--tables", nargs="+", choices=corpus.TABLES)
     parser.add_argument("--tuning", action="store_true", help="the tables for choosing defaults")
+    parser.add_argument("--boosting", action="store_true", help="the boosters, not the blends")
     parser.add_argument("--rows", type=int, default=20_000, help="the most to train on")
     parser.add_argument("--cache", help="a folder for the peers' results")
     parser.add_argument("--plot", help="a picture of error against time, beside CatBoost's")
@@ -72,7 +73,8 @@ def main():
     fitted = {}
 
     def ours(X, y, X_test, classifies):
-        fitted["last"] = (condex.Classifier if classifies else condex.Regressor)().fit(X, y)
+        name = "Boosting" * arguments.boosting + ("Classifier" if classifies else "Regressor")
+        fitted["last"] = getattr(condex, name)().fit(X, y)
         return peers.answers(fitted["last"], X_test, classifies)
 
     print(f"{'table':<22}{'kB':>6}", *(f"{name:>21}" for name in ("condex", *arguments.peers)))

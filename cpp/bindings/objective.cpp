@@ -84,6 +84,7 @@ void bind_objective(py::module_& module) {
       .def("derivatives", derivatives, "targets"_a, "scores"_a);
   for (const auto& [name, trait] : {std::pair{"classifies", &LossTraits::classifies},
                                     {"quadratic", &LossTraits::quadratic},
+                                    {"couples_outputs", &LossTraits::couples_outputs},
                                     {"robust", &LossTraits::robust}}) {
     objective.def_property_readonly(
         name, [flag = trait](const Objective& loss) { return loss.traits().*flag; });

@@ -25,6 +25,8 @@ tree::Job job_of(const Head& head, py::handle trees, std::uint64_t seed, std::st
   option("subsample", job.options.subsample);
   option("max_features", job.options.max_features);
   option("temperature", job.options.temperature);
+  option("shares_trees", job.options.shares_trees);
+  option("records_loss", job.options.records_loss);
   option("monotone", job.options.monotone);
   option("interactions", job.options.interactions);
   option("earlier", job.earlier);

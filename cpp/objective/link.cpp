@@ -1,6 +1,6 @@
 #include "objective/link.hpp"
 
-#include <algorithm>
+#include <Eigen/Core>
 #include <cmath>
 #include <numeric>
 
@@ -20,7 +20,7 @@ void sigmoid(double* scores, Index count) {
 void softmax(double* scores, Index rows, Index outputs) {
   double* const end = scores + rows * outputs;
   for (double* row = scores; row != end; row += outputs) {
-    const double largest = *std::max_element(row, row + outputs);
+    const double largest = Eigen::ArrayXd::Map(row, outputs).maxCoeff();
     for (Index c = 0; c < outputs; ++c) row[c] -= largest;
   }
   exponentiate(scores, rows * outputs);

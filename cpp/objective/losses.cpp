@@ -1,8 +1,10 @@
 // The built-in losses: the template that applies a formula to a block of rows, and their names.
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <string>
 
 #include "base/errors.hpp"
@@ -87,13 +89,6 @@ Function function_of(Formula formula) {
   return std::make_shared<Elementwise<Formula>>(formula);
 }
 
-double log_sum_exp(const double* scores, Index count) {
-  const double largest = *std::max_element(scores, scores + count);
-  double total = 0;
-  for (Index c = 0; c < count; ++c) total += std::exp(scores[c] - largest);
-  return largest + std::log(total);
-}
-
 // Its derivatives are the logistic loss's, output by output, at the softmax's probabilities.
 class Softmax final : public Elementwise<Logistic> {
  public:
@@ -102,11 +97,20 @@ class Softmax final : public Elementwise<Logistic> {
   }
 
   void values(ScoredRows block, double* losses) const override {
+    Scratch scratch;
+    auto* terms = scratch.take<double>(block.size());
     std::fill_n(losses, block.size(), 0.0);
+    const auto own = [&](Index i) {
+      return i * block.outputs + static_cast<Index>(block.targets[i]);
+    };
     for (Index i = 0; i < block.rows; ++i) {
-      const Index first = i * block.outputs;
-      const Index own = first + static_cast<Index>(block.targets[i]);
-      losses[own] = log_sum_exp(block.scores + first, block.outputs) - block.scores[own];
+      const auto scores = Eigen::ArrayXd::Map(block.scores + i * block.outputs, block.outputs);
+      Eigen::ArrayXd::Map(terms + i * block.outputs, block.outputs) = scores - scores.maxCoeff();
+      losses[own(i)] = -terms[own(i)];
+    }
+    simd::loops().exp(terms, block.size());
+    for (Index i = 0; i < block.rows; ++i, terms += block.outputs) {
+      losses[own(i)] += std::log(std::accumulate(terms, terms + block.outputs, 0.0));
     }
   }
 };

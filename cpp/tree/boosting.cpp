@@ -31,6 +31,17 @@ std::vector<double> curvature_units(const Dataset& data, const Executor& executo
   return units;
 }
 
+// The sum of a softmax's curvatures at its best constant.
+double constant_curvature(const Dataset& data, const Executor& executor) {
+  Dataset plain = data;
+  plain.offsets = {};
+  std::vector<double> shares = best_constant(plain, executor);
+  apply_inverse_link(Link::softmax, shares.data(), 1, std::ssize(shares));
+  double sum = 0;
+  for (const double share : shares) sum += share * (1 - share);
+  return sum;
+}
+
 // Throws InputError unless the job can be run on these rows.
 void check(const Dataset& data, const Job& job) {
   if (data.total() == 0 || data.total() > kMostRows) {
@@ -49,6 +60,9 @@ void check(const Dataset& data, const Job& job) {
     fail("warm_start needs the columns, classes, outputs, link and use of offset of the last fit");
   }
   if (std::ssize(job.options.rounds) != data.loss.outputs()) fail("each output needs its rounds");
+  if (job.options.shares_trees && !data.loss.traits().couples_outputs) {
+    fail("only three or more classes under the log loss can share their trees");
+  }
 }
 
 Features checked_features(const Dataset& data, const Job& job, const Executor& executor) {
@@ -68,6 +82,12 @@ Model start_of(const Dataset& data, const Job& job, const Executor& executor) {
           Forest{data.rows.width(), data.loss.outputs(), {}, {}}};
 }
 
+Index mean_rounds(const Forest& forest) {
+  Index total = 0;
+  for (const Tree& tree : forest.trees) total += tree.outputs;
+  return total / forest.outputs;
+}
+
 class Booster {
  public:
   // It follows the scores of the `held_out` rows, unless that is null.
@@ -84,7 +104,9 @@ class Booster {
 
  private:
   SplitRules rules_for(Index output, const simd::Magnitudes& magnitudes) const;
-  std::vector<double> leaf_values(GrownTree& grown, Index output) const;
+  double shrunk(double step) const;
+  void set_class_steps(GrownTree& grown);
+  void set_values(GrownTree& grown);
   void record_loss();
 
   const Options& options_;
@@ -94,11 +116,13 @@ class Booster {
   // With a fixed width, so that the losses of all rounds compare.
   Objective loss_;
   std::vector<double> curvature_units_;
+  double constant_curvature_;
+  // One for each tree of a round.
+  std::vector<Scales> scales_;
   Shard training_;
   std::optional<Shard> held_out_;
   double training_weight_;
   Grower grower_;
-  std::vector<Scales> scales_;
   // It counts an earlier forest's rounds too, and keys what is random.
   Index round_;
 };
@@ -114,16 +138,17 @@ Booster::Booster(const Dataset& data, const Dataset* held_out, const Job& job,
               std::vector<Index>(data.loss.outputs())},
       loss_(objective_at(data, result_.start.intercept())),
       curvature_units_(curvature_units(data, executor_)),
-      training_(features_, data, Role::training, executor_),
+      constant_curvature_(options_.shares_trees ? constant_curvature(data, executor_) : 1),
+      scales_(options_.shares_trees ? 1 : loss_.outputs()),
+      training_(features_, data, Role::training, std::ssize(scales_), executor_),
       training_weight_(data.total_weight()),
       grower_(data.rows.schema(), features_, options_, training_, executor_),
-      scales_(loss_.outputs()),
-      round_(std::ssize(result_.start.only_term<Forest>().trees) / loss_.outputs()) {
+      round_(mean_rounds(result_.start.only_term<Forest>())) {
   const Model* earlier = job.earlier ? &*job.earlier : nullptr;
   training_.start(data, result_.start.intercept(), earlier);
   record_loss();
   if (held_out == nullptr) return;
-  held_out_.emplace(features_, *held_out, Role::held_out, executor_);
+  held_out_.emplace(features_, *held_out, Role::held_out, std::ssize(scales_), executor_);
   held_out_->start(*held_out, result_.start.intercept(), earlier);
 }
 
@@ -146,54 +171,69 @@ SplitRules Booster::rules_for(Index output, const simd::Magnitudes& magnitudes) 
           .constrained = !options_.monotone.empty()};
 }
 
-// Sets the values in the tree, and returns them by the leaves' numbers.
-std::vector<double> Booster::leaf_values(GrownTree& grown, Index output) const {
+// A Newton step times the learning rate.
+double Booster::shrunk(double step) const {
   // Far from the optimum, a Newton step through an exponential can be wildly too long.
   constexpr double kLongestLinkedStep = 2;
-  const Index leaves = std::ssize(grown.leaf_nodes);
+  // The steps of all classes act on the same probabilities, so Friedman shortens each.
+  const bool coupled = loss_.traits().couples_outputs;
+  const double share = coupled ? 1 - 1 / static_cast<double>(loss_.outputs()) : 1;
+  const double longest = loss_.link() == Link::identity ? INFINITY : kLongestLinkedStep;
+  return std::clamp(options_.learning_rate * share * step, -longest, longest);
+}
+
+// As classes separate their curvature vanishes, and a fixed penalty would bring the steps to a
+// halt. So it keeps the proportion to the curvature that it has at the best constant.
+void Booster::set_class_steps(GrownTree& grown) {
+  const Index classes = loss_.outputs();
+  const std::vector<double> sums = training_.class_sums(grown.leaf_parts, training_weight_);
+  const Eigen::Map<const Eigen::ArrayXXd> by_leaf(sums.data(), 2 * classes, grown.tree.leaves());
+  const double l2 = options_.l2 * by_leaf.bottomRows(classes).sum() /
+                    (options_.subsample * training_weight_ * constant_curvature_);
+  for (Index leaf = 0; leaf < by_leaf.cols(); ++leaf) {
+    for (Index c = 0; c < classes; ++c) {
+      const double curvature = by_leaf(classes + c, leaf) + l2;
+      grown.tree.values[leaf * classes + c] =
+          curvature > 0 ? shrunk(-by_leaf(c, leaf) / curvature) : 0;
+    }
+  }
+}
+
+void Booster::set_values(GrownTree& grown) {
   Tree& tree = grown.tree;
   for (const Index node : grown.leaf_nodes) tree.add_value(tree.nodes[node]);
-  const auto value = [&](Index leaf) -> double& { return tree.values[leaf]; };
-  if (loss_.traits().robust) {
-    const std::vector<double> best = training_.line_search(grown.leaf_parts);
-    for (Index leaf = 0; leaf < leaves; ++leaf) value(leaf) = options_.learning_rate * best[leaf];
-    if (!options_.monotone.empty()) enforce_monotone(options_.monotone, grown.tree);
+  if (training_.shares_trees()) {
+    set_class_steps(grown);
+  } else if (loss_.traits().robust) {
+    tree.values = training_.line_search(grown.leaf_parts);
+    for (double& value : tree.values) value *= options_.learning_rate;
+    if (!options_.monotone.empty()) enforce_monotone(options_.monotone, tree);
   } else {
-    // The steps of all classes act on the same probabilities, so Friedman shortens each.
-    const bool coupled = loss_.traits().couples_outputs;
-    const double share = coupled ? 1 - 1 / static_cast<double>(loss_.outputs()) : 1;
-    const double factor = share * scales_[output].curvature / scales_[output].gradient;
-    const double longest = loss_.link() == Link::identity ? INFINITY : kLongestLinkedStep;
-    for (Index leaf = 0; leaf < leaves; ++leaf) {
-      value(leaf) =
-          std::clamp(options_.learning_rate * grown.steps[leaf] * factor, -longest, longest);
-    }
+    const double unit = scales_[tree.output].curvature / scales_[tree.output].gradient;
+    std::ranges::transform(grown.steps, tree.values.begin(),
+                           [&](double step) { return shrunk(step * unit); });
   }
-  std::vector<double> values(leaves);
-  for (Index leaf = 0; leaf < leaves; ++leaf) {
-    values[leaf] = value(leaf);
-    if (!(std::abs(values[leaf]) < 1e150)) {
-      fail("boosting diverged: a leaf's value overflows; lower learning_rate");
-    }
+  if (!std::ranges::all_of(tree.values, [](double value) { return std::abs(value) < 1e150; })) {
+    fail("boosting diverged: a leaf's value overflows; lower learning_rate");
   }
-  return values;
 }
 
 void Booster::add_round(std::span<const Index> limits) {
   Random random(random_bits(options_.seed, round_++));
   const std::vector<simd::Magnitudes> magnitudes = training_.differentiate(scales_, random.bits());
   const std::uint64_t sample_seed = random.bits();
-  for (Index c = 0; c < loss_.outputs(); ++c) {
+  for (Index c = 0; c < std::ssize(scales_); ++c) {
     const std::uint64_t tree_seed = random.bits();
     if (result_.rounds[c] >= limits[c]) continue;
     training_.plant(c, options_.subsample, sample_seed);
     GrownTree grown = grower_.grow(rules_for(c, magnitudes[c]), tree_seed);
     grown.tree.output = c;
-    const std::vector<double> values = leaf_values(grown, c);
-    training_.add_tree(grown.divisions, grown.leaf_parts, values);
+    grown.tree.outputs = loss_.outputs() / std::ssize(scales_);
+    set_values(grown);
+    training_.add_tree(grown.divisions, grown.leaf_parts, grown.tree.values);
     if (held_out_) {
       held_out_->plant(c, 0, 0);
-      held_out_->add_tree(grown.divisions, grown.leaf_parts, values);
+      held_out_->add_tree(grown.divisions, grown.leaf_parts, grown.tree.values);
     }
     const Scales scales = scales_[c];
     for (std::size_t i = 0; i < grown.gains.size(); ++i) {
@@ -201,14 +241,14 @@ void Booster::add_round(std::span<const Index> limits) {
           {result_.rounds[c], c, features_[grown.divisions[i].feature].column,
            grown.gains[i] / scales.gradient * scales.curvature / scales.gradient});
     }
+    for (Index k = 0; k < grown.tree.outputs; ++k) ++result_.rounds[c + k];
     result_.forest.trees.push_back(std::move(grown.tree));
-    ++result_.rounds[c];
   }
   record_loss();
 }
 
 void Booster::record_loss() {
-  if (!loss_.traits().has_value) return;
+  if (!options_.records_loss || !loss_.traits().has_value) return;
   const double sum = training_.team().total(training_.own_loss(loss_));
   result_.training_loss.push_back(sum / training_weight_);
 }
@@ -247,7 +287,8 @@ Forest forest_rounds(const Forest& forest, Index begin, std::span<const Index> e
   Forest part{forest.width, forest.outputs, forest.tables, {}};
   std::vector<Index> rounds(forest.outputs);
   for (const Tree& tree : forest.trees) {
-    const Index round = rounds[tree.output]++;
+    const Index round = rounds[tree.output];
+    std::fill_n(&rounds[tree.output], tree.outputs, round + 1);
     if (round >= begin && round < ends[tree.output]) part.trees.push_back(tree);
   }
   return part;

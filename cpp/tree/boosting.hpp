@@ -2,6 +2,10 @@
 //
 // It starts at the loss's best constant. Each round grows one tree for each output on the loss's
 // gradients and curvatures, and adds it times the learning rate.
+//
+// Classes may share one tree a round instead. They are dealt into two random halves, the tree is
+// grown on the difference between the halves' gradients, and each leaf takes a Newton step for
+// every class. That is a random projection (Iosipoi and Vakhrushev, 2022) onto one dimension.
 #pragma once
 
 #include <optional>

@@ -22,6 +22,9 @@ struct Options {
   double max_features;
   // How far a threshold may stray from the best one; at zero it does not. See SplitSearch.
   double temperature;
+  // Whether a round grows one tree for all the classes of a softmax, rather than one for each.
+  bool shares_trees;
+  bool records_loss;
   // For each column -1, 0 or 1, or empty for no constraints.
   std::vector<int> monotone;
   // Sets of input columns, of which each branch keeps to one; or empty for no constraints.

@@ -7,16 +7,11 @@
 #include <numeric>
 #include <utility>
 
-#include "base/errors.hpp"
-#include "base/quantiles.hpp"
 #include "base/random.hpp"
 #include "serving/predict.hpp"
 
 namespace condex::tree {
 namespace {
-
-// Floating-point sums are taken tile by tile, and blocks are made of whole tiles.
-constexpr Index kTile = 256;
 
 // Even blocks for the threads, each of which takes well under a second to bin.
 Index block_rows(Index rows, double values_per_row, int threads) {
@@ -24,13 +19,6 @@ Index block_rows(Index rows, double values_per_row, int threads) {
   const auto most = static_cast<Index>(
       std::clamp<double>(kMostValues / (values_per_row + 1), kTile, BinnedRows::kMostRows));
   return round_up(ceil_div(rows, round_up(ceil_div(rows, most), threads)), kTile);
-}
-
-// A robust loss's gradient is little more than a sign. So a tree could not tell the rows that are
-// fitted, or that shrunken steps approach without ever crossing, from those far beyond them. This
-// factor is zero at a tie, and rises strictly towards one.
-double fade_at_tie(double residual, double width) {
-  return std::abs(residual) / (std::abs(residual) + width);
 }
 
 std::vector<double> tie_widths(const Dataset& data, std::span<const double> intercept) {
@@ -46,14 +34,14 @@ std::vector<double> tie_widths(const Dataset& data, std::span<const double> inte
 
 }  // namespace
 
-template <class Work>
-void Shard::for_blocks(double nanoseconds, const Work& work) {
+void Shard::for_blocks(double nanoseconds, FunctionRef<void(Block&, Workspace&)> work) {
   executor_.all_or_one(nanoseconds).for_each_pinned(std::ssize(blocks_), [&](Index b, int thread) {
     work(blocks_[b], spaces_[thread]);
   });
 }
 
-Shard::Shard(const Features& features, const Dataset& data, Role role, const Executor& executor)
+Shard::Shard(const Features& features, const Dataset& data, Role role, Index trees,
+             const Executor& executor)
     : features_(&features),
       team_(&data.team()),
       loss_(data.loss),
@@ -61,6 +49,7 @@ Shard::Shard(const Features& features, const Dataset& data, Role role, const Exe
       rows_(data.size()),
       total_(data.total()),
       words_(words_for(data)),
+      trees_(trees),
       executor_(executor),
       spaces_(executor.threads()) {
   const double values_per_row =
@@ -83,7 +72,7 @@ Shard::Shard(const Features& features, const Dataset& data, Role role, const Exe
     block.targets = std::move(outcomes.targets);
     block.scores = std::move(outcomes.offsets);
     if (!data.weights.empty()) block.weights = std::move(outcomes.weights);
-    if (role == Role::training) block.cells.resize(padded(block) * loss_.outputs() * words_);
+    if (role == Role::training) block.cells.resize(padded(block) * trees_ * words_);
   });
   for (Workspace& space : spaces_) space.spare.resize(size + simd::kReadAhead);
 }
@@ -134,131 +123,6 @@ double Shard::own_loss(const Objective& loss) const {
   return std::accumulate(totals.begin(), totals.end(), 0.0);
 }
 
-void Shard::differentiate_tile(Block& block, Range tile, std::span<const simd::Rounding> roundings,
-                               Workspace& space, simd::Magnitudes* out) const {
-  const Index outputs = loss_.outputs();
-  const Index rows = tile.size();
-  const Index first = block.range.begin + tile.begin;
-  space.numbers.resize(2 * kTile * (outputs + 1));
-  double* g = space.numbers.data();
-  double* h = g + kTile;
-  // With one output, the derivatives are already in the order in which they are rounded.
-  double* gradients = outputs == 1 ? g : h + kTile;
-  double* curvatures = gradients + kTile * outputs;
-  if (loss_.traits().blockwise) {
-    loss_.derivatives(&block.targets[tile.begin * loss_.targets_per_row()],
-                      &block.scores[tile.begin * outputs], rows, gradients, curvatures);
-    // These losses have little or no curvature. Their trees are shaped by least squares.
-    for (Index c = 0; c < std::ssize(tie_widths_); ++c) {
-      const Index at = tile.begin * outputs;
-      for (Index i = c; i < rows * outputs; i += outputs) {
-        gradients[i] *= fade_at_tie(block.targets[at + i] - block.scores[at + i], tie_widths_[c]);
-        curvatures[i] = 1;
-      }
-    }
-  } else {
-    std::copy_n(&gradients_[first * outputs], rows * outputs, gradients);
-    std::copy_n(&curvatures_[first * outputs], rows * outputs, curvatures);
-  }
-  const Index whole = round_up(rows, 4);
-  for (Index c = 0; c < outputs; ++c) {
-    for (Index i = 0; outputs > 1 && i < rows; ++i) {
-      g[i] = gradients[i * outputs + c];
-      h[i] = curvatures[i * outputs + c];
-    }
-    for (Index i = 0; !block.weights.empty() && i < rows; ++i) {
-      g[i] *= block.weights[tile.begin + i];
-      h[i] *= block.weights[tile.begin + i];
-    }
-    for (Index i = rows; i < whole; ++i) g[i] = h[i] = 0;
-    simd::Rounding rounding = roundings[c];
-    rounding.dither += (block.first_number + tile.begin) * simd::Rounding::kDitherStep;
-    CellWord* cells = &block.cells[(c * padded(block) + tile.begin) * words_];
-    out[c] = simd::loops().tree.cells(words_).round(g, h, whole, rounding, cells);
-  }
-}
-
-void Shard::differentiate_whole() {
-  std::vector<double> targets;
-  std::vector<double> scores;
-  for (const Block& block : blocks_) {
-    targets.insert(targets.end(), block.targets.begin(), block.targets.end());
-  }
-  copy_scores(scores);
-  gradients_.resize(scores.size());
-  curvatures_.resize(scores.size());
-  loss_.derivatives(targets.data(), scores.data(), rows_, gradients_.data(), curvatures_.data());
-}
-
-// The robust_scale of a sample that has one row from each stretch of the team's.
-double Shard::residual_scale() const {
-  constexpr Index kSample = 1024;
-  const Index outputs = loss_.outputs();
-  const Index stretch = ceil_div(total_, kSample);
-  std::vector<std::vector<WeightedValue>> sizes(1);
-  for (const Block& block : blocks_) {
-    const Index end = block.first_number + block.range.size();
-    for (Index s = block.first_number / stretch; s * stretch < end; ++s) {
-      const Index row =
-          s * stretch + static_cast<Index>(random_bits(0, s) % stretch) - block.first_number;
-      if (row < 0 || row >= block.range.size()) continue;
-      for (Index at = row * outputs; at < (row + 1) * outputs; ++at) {
-        const double size = std::abs(block.targets[at] - block.scores[at]);
-        if (size > 0) sizes[0].push_back({size, block.weight(row)});
-      }
-    }
-  }
-  return team_quantiles(std::move(sizes), 0.5, *team_, executor_).front() / kNormalMedianDeviation;
-}
-
-// The last round's scales are nearly always right, so one pass over the rows is usually enough.
-std::vector<simd::Magnitudes> Shard::differentiate(std::vector<Scales>& scales,
-                                                   std::uint64_t seed) {
-  if (chooses_width_) loss_ = loss_.with_width(loss_.width_for(residual_scale()));
-  if (!loss_.traits().blockwise) differentiate_whole();
-  std::vector<simd::Magnitudes> magnitudes = round_derivatives(scales, seed);
-  const std::vector<Scales> tried = scales;
-  for (Index c = 0; c < loss_.outputs(); ++c) {
-    const simd::Magnitudes& found = magnitudes[c];
-    if (!std::isfinite(found.squared_gradient + found.curvature)) {
-      fail("boosting diverged: the loss's derivatives overflow; lower learning_rate");
-    }
-    scales[c] = {scale_for(found.gradient), words_ == 1 ? 1 : scale_for(found.curvature)};
-  }
-  if (scales != tried) round_derivatives(scales, seed);
-  return magnitudes;
-}
-
-// If the magnitudes that come back call for other scales, the cells may have overflowed.
-std::vector<simd::Magnitudes> Shard::round_derivatives(std::span<const Scales> scales,
-                                                       std::uint64_t seed) {
-  const Index outputs = loss_.outputs();
-  std::vector<simd::Rounding> roundings(outputs);
-  for (Index c = 0; c < outputs; ++c) {
-    roundings[c] = {scales[c].gradient, scales[c].curvature, random_bits(seed, c)};
-  }
-  std::vector<simd::Magnitudes> tiles(tiles_ * outputs);
-  for_blocks(2.0 * static_cast<double>(rows_ * outputs), [&](Block& block, Workspace& space) {
-    const Range all{0, block.range.size()};
-    for (Index t = 0; t < all.blocks(kTile); ++t) {
-      differentiate_tile(block, all.block(t, kTile), roundings, space,
-                         &tiles[(block.first_tile + t) * outputs]);
-    }
-  });
-  std::vector<double> sums(3 * outputs);
-  for (Index first = 0; first < std::ssize(tiles); first += outputs) {
-    for (Index c = 0; c < outputs; ++c) {
-      sums[3 * c] += tiles[first + c].gradient;
-      sums[3 * c + 1] += tiles[first + c].squared_gradient;
-      sums[3 * c + 2] += tiles[first + c].curvature;
-    }
-  }
-  team_->sum(sums);
-  std::vector<simd::Magnitudes> totals(outputs);
-  for (Index c = 0; c < outputs; ++c) totals[c] = {sums[3 * c], sums[3 * c + 1], sums[3 * c + 2]};
-  return totals;
-}
-
 void Shard::plant(Index output, double share, std::uint64_t seed) {
   output_ = output;
   share_ = share;
@@ -282,114 +146,6 @@ void Shard::divide(const Division& division, Index rows) {
     block.sampled.divide(division, block.bins.column(division.feature, space.column),
                          space.spare.data());
   });
-}
-
-Sums Shard::fill_panel(Index panel, std::span<const std::int32_t> listed, Index part, Range blocks,
-                       Workspace& space, CellWord* out) const {
-  const Features& features = *features_;
-  const auto [some, sparse] = features.panels()[panel];
-  const auto place = [&, first = some.begin, compact = sparse](Index f) {
-    return words_ * (compact ? features[f].first_cell - features[first].first_cell
-                             : (f - first) * simd::kPanelCells);
-  };
-  if (some.size() > 0) {
-    const Index needed = place(some.end - 1) + simd::kPanelCells * words_;
-    if (std::ssize(space.bins) < needed) space.bins.resize(needed);
-  }
-  // The features that are not listed gather garbage, which nobody reads.
-  CellWord* bins = space.bins.data();
-  for (const Index f : listed) std::fill_n(bins + place(f), features[f].cells() * words_, 0);
-  std::array<CellWord, 2> total{};
-  const simd::CellLoops& loops = simd::loops().tree.cells(words_);
-  for (const Block& block : std::span(blocks_).subspan(blocks.begin, blocks.size())) {
-    const std::span<const RowId> rows = block.sampled.rows(part);
-    const CellWord* cells = &block.cells[output_ * padded(block) * words_];
-    block.bins.add(panel, loops, {rows.data(), std::ssize(rows), cells}, bins, total.data());
-  }
-  for (const Index f : listed) {
-    const Feature& feature = features[f];
-    loops.accumulate(bins + place(f), feature.cells(), feature.zero_bin, total.data(),
-                     out + feature.first_cell * words_);
-  }
-  return Sums::of_cell(total.data(), words_);
-}
-
-// A task fills one panel from one group of blocks. Where rows are the greater part of the work,
-// each thread takes its own blocks and their histograms are added. Otherwise they share the panels.
-Sums Shard::own_histogram(Index part, const FeatureList& listed, Histogram& out) {
-  const Features& features = *features_;
-  const Index panels = std::ssize(features.panels());
-  const Index blocks = std::ssize(blocks_);
-  Index rows = 0;
-  for (const Block& block : blocks_) rows += std::ssize(block.sampled.rows(part));
-  const double updates = static_cast<double>(rows) * (features.cells_per_row() + 2);
-  const double cells = static_cast<double>(features.cells() * std::ssize(listed)) /
-                       static_cast<double>(std::max<Index>(1, features.size()));
-  const Executor executor = executor_.all_or_one(0.4 * updates + 0.5 * cells);
-  const Index threads = executor.threads();
-  // This many groups balance the rows that each fills against the histograms to be added.
-  const auto balanced = static_cast<Index>(std::sqrt(updates / (2 * cells + 1)));
-  const Index groups =
-      panels >= 4 * threads ? 1 : std::max<Index>(1, std::min({balanced, threads, blocks}));
-  if (std::ssize(partial_) < groups - 1) partial_.resize(groups - 1, Histogram(out.size()));
-
-  std::vector<Sums> totals(groups);
-  const auto fill = [&](Index task, int thread) {
-    const Index group = task / panels;
-    const Index panel = task % panels;
-    const Range some = features.panels()[panel].features;
-    const std::span<const std::int32_t> in_panel(std::ranges::lower_bound(listed, some.begin),
-                                                 std::ranges::lower_bound(listed, some.end));
-    if (in_panel.empty() && panel > 0) return;
-    const Range its_blocks{blocks * group / groups, blocks * (group + 1) / groups};
-    CellWord* target = group == 0 ? out.data() : partial_[group - 1].data();
-    const Sums total = fill_panel(panel, in_panel, part, its_blocks, spaces_[thread], target);
-    if (panel == 0) totals[group] = total;
-  };
-  if (groups > 1) {
-    executor.for_each_pinned(groups * panels, fill);
-  } else {
-    executor.for_each(panels, fill);
-  }
-  for (Index group = 1; group < groups; ++group) {
-    for (const Index f : listed) {
-      CellWord* sum = out.data() + features[f].first_cell * words_;
-      const CellWord* more = partial_[group - 1].data() + features[f].first_cell * words_;
-      simd::loops().tree.add(sum, more, features[f].cells() * words_, sum);
-    }
-  }
-  return std::accumulate(totals.begin(), totals.end(), Sums{});
-}
-
-void Shard::fill(std::span<HistogramOrder> orders) {
-  for (HistogramOrder& order : orders)
-    order.sums = own_histogram(order.part, *order.listed, *order.out);
-  if (team_->has_others() && !orders.empty()) sum_over_team(orders);
-}
-
-void Shard::sum_over_team(std::span<HistogramOrder> orders) {
-  const auto cells = [&](const HistogramOrder& order, Index f) {
-    const Feature& feature = (*features_)[f];
-    return std::span(*order.out).subspan(feature.first_cell * words_, feature.cells() * words_);
-  };
-  message_.clear();
-  for (const HistogramOrder& order : orders) {
-    const std::array<CellWord, 2> total = order.sums.wide_cell();
-    message_.insert(message_.end(), total.begin(), total.end());
-    for (const Index f : *order.listed) {
-      const std::span<const CellWord> own = cells(order, f);
-      message_.insert(message_.end(), own.begin(), own.end());
-    }
-  }
-  team_->sum(message_);
-  const CellWord* next = message_.data();
-  for (HistogramOrder& order : orders) {
-    order.sums = Sums::of_cell(std::exchange(next, next + 2), 2);
-    for (const Index f : *order.listed) {
-      const std::span<CellWord> summed = cells(order, f);
-      std::copy_n(std::exchange(next, next + summed.size()), summed.size(), summed.begin());
-    }
-  }
 }
 
 std::vector<WeightedValue> Shard::residuals(Index part) const {
@@ -416,14 +172,23 @@ std::vector<double> Shard::line_search(std::span<const Index> parts) const {
 void Shard::add_tree(std::span<const Division> divisions, std::span<const Index> leaf_parts,
                      std::span<const double> values) {
   const Index outputs = loss_.outputs();
+  const Index size = outputs / trees_;
   const auto add = [&](Block& block, const Partition& partition) {
     double* scores = block.scores.data() + output_;
-    for (Index leaf = 0; leaf < std::ssize(values); ++leaf) {
-      const double value = values[leaf];
-      for (const Index row : partition.rows(leaf_parts[leaf])) scores[row * outputs] += value;
+    for (Index leaf = 0; leaf < std::ssize(leaf_parts); ++leaf) {
+      const std::span<const RowId> rows = partition.rows(leaf_parts[leaf]);
+      const double* value = &values[leaf * size];
+      if (size == 1) {
+        for (const double only = *value; const Index row : rows) scores[row * outputs] += only;
+        continue;
+      }
+      for (const Index row : rows) {
+        for (Index c = 0; c < size; ++c) scores[row * outputs + c] += value[c];
+      }
     }
   };
-  for_blocks((5 - 4 * share_) * static_cast<double>(rows_), [&](Block& block, Workspace& space) {
+  const double per_row = static_cast<double>(size) + 4 * (1 - share_);
+  for_blocks(per_row * static_cast<double>(rows_), [&](Block& block, Workspace& space) {
     if (share_ > 0) add(block, block.sampled);
     if (share_ == 1) return;
     for (const Division& division : divisions) {

@@ -16,6 +16,9 @@
 
 namespace condex::tree {
 
+// Floating-point sums are taken tile by tile, and blocks are made of whole tiles.
+inline constexpr Index kTile = 256;
+
 // Features in increasing order.
 using FeatureList = std::vector<std::int32_t>;
 
@@ -29,8 +32,10 @@ struct HistogramOrder {
 
 class Shard {
  public:
-  // `features` must outlive it, and `data` need not.
-  Shard(const Features& features, const Dataset& data, Role role, const Executor& executor);
+  // `features` must outlive it, and `data` need not. A round has `trees`: one for each output, or
+  // one that all the classes of a softmax share.
+  Shard(const Features& features, const Dataset& data, Role role, Index trees,
+        const Executor& executor);
 
   // The width of a cell: one word if every row's weighted curvature is one, and else two.
   static Index words_for(const Dataset& data);
@@ -39,6 +44,7 @@ class Shard {
   // The rows of the whole team.
   Index total() const { return total_; }
   Index words() const { return words_; }
+  bool shares_trees() const { return trees_ < loss_.outputs(); }
 
   // Sets each score to the intercept, plus the row's offset, plus an earlier forest if not null.
   void start(const Dataset& data, std::span<const double> intercept, const Model* earlier);
@@ -47,7 +53,7 @@ class Shard {
   // The sum of the weighted losses of the rows that are here.
   double own_loss(const Objective& loss) const;
 
-  // Computes every output's derivatives and rounds them into cells, at `scales`, which it updates.
+  // Computes every tree's derivatives and rounds them into cells, at `scales`, which it updates.
   // An objective that needs a width gets the automatic one for the present residuals.
   std::vector<simd::Magnitudes> differentiate(std::vector<Scales>& scales, std::uint64_t seed);
 
@@ -59,8 +65,11 @@ class Shard {
   void fill(std::span<HistogramOrder> orders);
   // For a robust loss, the best value to add to the scores in each of these parts.
   std::vector<double> line_search(std::span<const Index> parts) const;
+  // For a shared tree, and each of these parts: every class's gradient, then every class's
+  // curvature.
+  std::vector<double> class_sums(std::span<const Index> parts, double total_weight);
   // Ends the tree. The rows that it was not grown on go through its divisions, and then the scores
-  // in each of the leaves' parts gain that leaf's value.
+  // in each of the leaves' parts gain that leaf's values.
   void add_tree(std::span<const Division> divisions, std::span<const Index> leaf_parts,
                 std::span<const double> values);
 
@@ -73,7 +82,7 @@ class Shard {
     std::vector<double> targets;
     std::vector<double> weights;  // Empty for all ones.
     std::vector<double> scores;
-    AlignedVector<CellWord> cells;  // Output after output.
+    AlignedVector<CellWord> cells;  // Tree after tree.
     Partition sampled;
     Partition others;
 
@@ -86,13 +95,14 @@ class Shard {
     std::vector<std::uint8_t> column;
     AlignedVector<CellWord> bins;
     std::vector<double> numbers;
+    std::vector<Index> leaf_of_row;
+    std::vector<CellWord> class_sums;
   };
 
-  template <class Work>
-  void for_blocks(double nanoseconds, const Work& work);
+  void for_blocks(double nanoseconds, FunctionRef<void(Block&, Workspace&)> work);
   Index padded(const Block& block) const { return round_up(block.range.size(), 4); }
   void differentiate_tile(Block& block, Range tile, std::span<const simd::Rounding> roundings,
-                          Workspace& space, simd::Magnitudes* out) const;
+                          Workspace& space, simd::Magnitudes* out);
   std::vector<simd::Magnitudes> round_derivatives(std::span<const Scales> scales,
                                                   std::uint64_t seed);
   void differentiate_whole();
@@ -110,13 +120,16 @@ class Shard {
   bool chooses_width_;
   // For a robust loss, each output's residual below which a row nearly ties with its score.
   std::vector<double> tie_widths_;
-  // Of all the rows that are here, if the objective is not blockwise.
+  // Of all the rows that are here, if the objective is not blockwise or its classes share trees.
   std::vector<double> gradients_;
   std::vector<double> curvatures_;
+  // The projection on which this round's shared tree is grown.
+  std::vector<double> signs_;
   Index rows_;
   Index total_;
   Index tiles_ = 0;
   Index words_;
+  Index trees_;
   Executor executor_;
   std::vector<Block> blocks_;
   std::vector<Workspace> spaces_;

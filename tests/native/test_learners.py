@@ -58,6 +58,9 @@ def test_classes(loss, edges):
     labels = np.digitize(y, edges)
     assert_learns_and_serves(condex.KernelClassifier(loss=loss, **GIVEN_KERNEL), X, labels)
     assert_learns_and_serves(condex.BoostingClassifier(loss, **FEW_TREES), X, labels)
+    if loss == "log_loss":
+        shared = condex.BoostingClassifier(multi_strategy="multi_output_tree", **FEW_TREES)
+        assert_learns_and_serves(shared, X, labels)
 
 
 @pytest.mark.parametrize("levels", [41, 263])

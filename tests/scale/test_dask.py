@@ -101,8 +101,9 @@ def test_a_regressor_on_a_mixed_frame_equals_the_local_one(client, spread, shop,
         (condex.BoostingRegressor(**TREES, loss="huber"), False),
         (condex.BoostingRegressor(**TREES, loss="poisson"), True),
         (condex.BoostingClassifier(**TREES, class_weight="balanced"), True),
+        (condex.BoostingClassifier(**TREES, multi_strategy="multi_output_tree"), False),
     ],
-    ids=["monotone", "quantile", "huber", "poisson", "classes"],
+    ids=["monotone", "quantile", "huber", "poisson", "classes", "shared"],
 )
 def test_trees_on_too_many_rows_to_gather_equal_the_local_ones(
     client, spread, shop, estimator, validates

@@ -12,7 +12,7 @@ namespace {
 using P = Packet<double>;
 
 template <class Function>
-void map_in_place(double* values, Index count, const Function& function) {
+[[gnu::flatten]] void map_in_place(double* values, Index count, const Function& function) {
   const Index whole = count - count % P::kSize;
   for (Index i = 0; i < whole; i += P::kSize) function(P::load(values + i)).store(values + i);
   if (whole == count) return;

@@ -14,7 +14,7 @@ from condex._estimators.supervised import Supervised
 from condex._estimators.targets import SupervisedClassifier, SupervisedRegressor
 from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
-from condex._fit.trees import UNLIMITED, Trees
+from condex._fit.trees import UNLIMITED, Trees, trees_per_round
 from condex._input import checks
 from condex._input.vectors import read_numbers
 from condex._team import Team
@@ -26,8 +26,7 @@ _REMEMBERED_ROWS = 128
 type CustomLoss = Callable[[Floats, Floats], tuple[ColumnLike, ColumnLike]]
 
 _SHARED_DOC = """n_estimators : int or "auto"
-        The number of rounds, each of which adds one tree for each output. With early stopping it
-        is the most.
+        The number of rounds. With early stopping it is the most.
     learning_rate : float or "auto"
         What each tree is multiplied by. "auto" follows from the rows, or from `n_estimators`.
     max_leaf_nodes, max_depth : int or None
@@ -99,6 +98,7 @@ class _Boosting(Supervised):
     _shift: Floats
     _row_hashes: Array
     _rows: int
+    _shared: bool
 
     def _continues(self) -> bool:
         return checks.boolean("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
@@ -142,7 +142,12 @@ class _Boosting(Supervised):
             monotone=read_monotone(self.monotonic_cst, sample.schema, problem.head),
             interactions=read_interactions(self.interaction_cst, sample.schema),
             early_stopping=self._tunes(sample.validation is not None),
+            shares_trees=self._shares_trees(sample),
+            records_loss=True,
         )
+
+    def _shares_trees(self, sample: Sample) -> bool:
+        return False
 
     def _continued(self, trees: Trees, sample: Sample, problem: Problem) -> Trees:
         """The learner that adds to the last fit."""
@@ -176,7 +181,7 @@ class _Boosting(Supervised):
         assert fit.settled.learning_rate is not None
         self.history_, self._shift, self._row_hashes = history, shift, hashes
         self.n_estimators_ = int(fit.rounds.max()) + (self.n_estimators_ if continues else 0)
-        self._rows = len(sample)
+        self._rows, self._shared = len(sample), fit.settled.shares_trees
         self.learning_rate_ = fit.settled.learning_rate
         self._gains = fit.gains + (self._gains if continues else 0)
         return shifted(fit.model, shift)
@@ -305,6 +310,10 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
         "log_loss" or "squared_hinge"; or a function from (class numbers, raw scores) to
         (gradients, Hessians), which is called once a round and whose scores are logits.
     {classes}
+    multi_strategy : "auto", "multi_output_tree" or "one_output_per_tree"
+        With three or more classes, whether a round grows one tree for them all, which takes more
+        rounds but far less time, or a tree for each. "auto" shares them if early stopping chooses
+        `n_estimators`.
     {shared}
 
     Examples
@@ -315,12 +324,15 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
     ['low', 'high']
     """
 
+    multi_strategy: str
+
     def __init__(
         self,
         loss: str | CustomLoss = "log_loss",
         *,
         class_weight: Any = None,
         threshold: float | None = None,
+        multi_strategy: str = "auto",
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | None = Trees.max_leaves,
@@ -354,6 +366,20 @@ class BoostingClassifier(_Boosting, SupervisedClassifier):
     ) -> Iterator[Floats]:
         """What `predict_proba` would give after each round."""
         return self._stages(X, offset, _core.Output.probabilities)
+
+    def _shares_trees(self, sample: Sample) -> bool:
+        strategies = "auto", "multi_output_tree", "one_output_per_tree"
+        strategy = checks.option("multi_strategy", self.multi_strategy, strategies)
+        if strategy == "auto":
+            # A given number of rounds means what it does in other libraries.
+            chosen = checks.is_auto(self.n_estimators) and self._tunes()
+            return self._shared if self._continues() else chosen
+        shares = strategy == "multi_output_tree"
+        if shares and trees_per_round(sample.loss) > 1:
+            raise ValueError(
+                "multi_strategy='multi_output_tree' needs loss='log_loss' and one class a row"
+            )
+        return shares
 
     def _loss_name(self) -> str:
         return "log_loss" if callable(self.loss) else super()._loss_name()

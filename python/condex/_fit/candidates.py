@@ -12,7 +12,7 @@ from condex._fit.sample import Sample
 from condex._fit.screening import Screened
 from condex._fit.stack import Stack
 from condex._fit.steps import Steps
-from condex._fit.trees import Trees, rate_for_rounds
+from condex._fit.trees import Trees, rate_for_rounds, trees_per_round
 from condex._fit.trend import with_trends
 
 # Enough for accuracy, and few enough that the kernel term stays in cache while serving.
@@ -29,7 +29,7 @@ _TEMPERATURE = 10.0
 _RATE = 0.08
 # Only the largest trees go on for long where there is little noise.
 _MAX_ROUNDS, _MAX_SMALL_ROUNDS = 2000, 600
-# A round costs a tree for each output, so a short table of many classes gets fewer rounds.
+# A round costs a tree for each output, so a short table of many outputs gets fewer rounds.
 _MODEST_TREES, _TREES_PER_ROW = 4000, 3
 # Trees that have good features, or only a rest to fit, do as well when they are small.
 _SMALL_LEAVES, _SMALL_FEATURES = 12, 0.3
@@ -106,7 +106,7 @@ def _kernel(sample: Sample, problem: Problem, limits: Limits) -> Kernel | None:
 
 def _trees(sample: Sample, limits: Limits, forests: int) -> Trees | None:
     """So many `forests` of the blend share `max_trees`."""
-    outputs = sample.loss.outputs
+    outputs = trees_per_round(sample.loss)
     if limits.max_trees is None:
         rounds = min(_MAX_ROUNDS, max(_MODEST_TREES, _TREES_PER_ROW * len(sample)) // outputs) or 1
     elif not (rounds := limits.max_trees // (forests * outputs)):

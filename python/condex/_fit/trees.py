@@ -54,6 +54,9 @@ class Trees(Learner):
     max_features: float | None = None
     # Above zero, thresholds are drawn from among the nearly best, which makes the sum smoother.
     temperature: float = 0.0
+    # Whether the classes of a softmax share one tree a round. Other losses' outputs never do.
+    shares_trees: bool = True
+    records_loss: bool = False
     # A sign for each column, or none at all.
     monotone: tuple[int, ...] = ()
     # Sets of input columns, of which each branch keeps to one; or none at all.
@@ -131,6 +134,7 @@ class Trees(Learner):
         """With every option set."""
         rows, columns, outputs = len(data), data.width, data.loss.outputs
         rate, rounds = self.learning_rate, self.rounds
+        shares = self.shares_trees and data.loss.couples_outputs
         if rate is None and (stops or rounds is None):
             # It rises with the cost of a round, in which a column's bins weigh as 20 rows do.
             cost = max(rows, 20 * columns) / 10_000
@@ -142,13 +146,21 @@ class Trees(Learner):
             self,
             rounds=np.broadcast_to(rounds, outputs),
             learning_rate=rate,
+            shares_trees=shares,
             # Among more columns than rows, some column sets any few rows apart.
             min_samples_leaf=self.min_samples_leaf
             or min(5, max(1, rows // (20 if columns < rows else 8))),
             # In a short, wide table, bins outnumber a leaf's values and take most of the time.
             max_bins=self.max_bins or min(255, max(31, 16_384 // columns, rows // 208)),
-            max_features=self.max_features or min(0.7, max(0.25, 2.2 / columns**0.5)),
+            # The classes' random halves already make shared trees differ.
+            max_features=self.max_features
+            or min(1 if shares else 0.7, max(0.25, 2.2 / columns**0.5)),
         )
+
+
+def trees_per_round(loss: _core.Objective) -> int:
+    """By default."""
+    return 1 if loss.couples_outputs else loss.outputs
 
 
 def rate_for_rounds(rounds: int) -> float:

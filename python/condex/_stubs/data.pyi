@@ -146,6 +146,7 @@ class Objective:
     classifies: Final[bool]
     quadratic: Final[bool]
     robust: Final[bool]
+    couples_outputs: Final[bool]
     def with_derivatives(
         self, function: Callable[[Floats, Floats], tuple[Floats, Floats]]
     ) -> Objective: ...
