@@ -77,12 +77,23 @@ py::dict describe(const Forest& forest) {
   return py::dict("kind"_a = "forest", "tables"_a = tables, "trees"_a = trees);
 }
 
-py::list describe_terms(const Model& model) {
+py::list describe_terms(const Model& model, bool forests) {
   py::list terms;
   for (const Term& term : model.terms()) {
+    if (!forests && std::holds_alternative<Forest>(term)) continue;
     terms.append(std::visit([](const auto& kind) { return describe(kind); }, term));
   }
   return terms;
+}
+
+std::vector<Index> leaf_counts(const Model& model) {
+  std::vector<Index> counts;
+  for (const Term& term : model.terms()) {
+    if (const auto* forest = std::get_if<Forest>(&term)) {
+      for (const Tree& tree : forest->trees) counts.push_back((std::ssize(tree.nodes) + 1) / 2);
+    }
+  }
+  return counts;
 }
 
 std::vector<double> copy_of(const Array<double>& values) {
@@ -142,7 +153,8 @@ void bind_terms(py::module_& module, py::class_<Model>& model) {
       .def_property_readonly("features", &Encoder::features)
       .def("encode", encode, "data"_a);
 
-  model.def("describe_terms", describe_terms)
+  model.def("describe_terms", describe_terms, "forests"_a = true)
+      .def("leaf_counts", leaf_counts)
       .def_static("linear", linear_model, "schema"_a, "head"_a, "intercept"_a, "encoder"_a,
                   "centre"_a, "coefficients"_a, "slopes"_a = py::tuple());
 }

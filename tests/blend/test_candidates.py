@@ -11,6 +11,7 @@ from condex import BoostingRegressor, Classifier, KernelClassifier, Regressor
 from condex._fit.learner import Problem
 from condex._fit.resampling import Resampling
 from condex._fit.trees import Trees
+from condex._model.summary import summarize
 from condex.bench import rmse
 from onnx_outputs import run
 from samples import head_of, sample_of
@@ -131,3 +132,9 @@ def test_many_classes_of_five_rows_are_learnt_nearly_as_by_their_true_form():
         for model in (Classifier(), KernelClassifier(), LinearDiscriminantAnalysis())
     )
     assert max(blend, kernel) < 1.5 * gaussians
+
+
+def test_a_description_counts_trees_and_leaves():
+    X = np.random.default_rng(0).random((200, 2))
+    forest = condex.BoostingRegressor(n_estimators=7, max_leaf_nodes=5).fit(X, X.sum(axis=1))
+    assert summarize(forest.model_._core) == "7 trees of up to 5 leaves"

@@ -135,17 +135,15 @@ class Report(Findings):
         spreads = [f"{name} {spread:.2g}" for name, spread in kernel.spreads.items()]
         if len(spreads) > _MAX_SHOWN:
             spreads[_MAX_SHOWN - 2 : -1] = ["..."]
-        solve = "recorded only by KernelRegressor and KernelClassifier"
-        if end := self.convergence:
-            solve = (
-                f"{'reached' if end.converged else 'not reached'} in {end.steps} step(s), with the "
-                f"gradient at {end.residual:.2g} of its start"
-            )
         notes = [
             f"{coverage}.",
             f"Scaling, as standard deviations in length scales: {', '.join(spreads)}.",
-            f"Convergence: {solve}.",
         ]
+        if end := self.convergence:
+            notes.append(
+                f"Convergence: {'reached' if end.converged else 'not reached'} in {end.steps} "
+                f"step(s), with the gradient at {end.residual:.2g} of its start."
+            )
         return Section(f"Kernel term with {kernel.landmarks:,} landmarks", notes=notes)
 
 
