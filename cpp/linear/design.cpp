@@ -1,61 +1,68 @@
 #include "linear/design.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/resources.hpp"
+#include "data/encoder.hpp"
 
 namespace condex::linear {
 namespace {
 
 constexpr Index kTileRows = 256;
-constexpr double kNanosecondsPerFeature = 2;
+constexpr double kNanosecondsPerValue = 3;
+constexpr Index kNoLevel = -1;
 
 bool is_sound(const Ramp& ramp, Index columns) {
   return ramp.column >= 0 && ramp.column < columns && ramp.lowest <= ramp.highest && ramp.scale > 0;
 }
 
-// Writes the effect's features, which are zero so far, from a column for each coded column.
-void write_features(const Effect& effect, const Matrix& coded, MatrixRef features) {
-  auto values = features.col(0).array();
+// Writes the effect's value in each row, from a column for each coded column.
+void write_values(const Effect& effect, const Matrix& coded, double* values) {
+  const Index rows = coded.rows();
+  std::fill_n(values, rows, 0.0);
+  std::array<double, kTileRows> clamped;
   for (const auto& [ramp, weight] : effect.sum) {
     if (!ramp) {
-      values += weight;
+      Vector::Map(values, rows).array() += weight;
       continue;
     }
-    const Ramp own = *ramp;
-    const double* x = coded.col(own.column).data();
-    const double factor = weight / own.scale;
-    for (Index i = 0; i < values.size(); ++i) {
-      const double value = (std::clamp(x[i], own.lowest, own.highest) - own.centre) * factor;
-      values[i] += std::isfinite(value) ? value : 0;
+    const auto [column, lowest, highest, centre, scale] = *ramp;
+    const double* x = coded.col(column).data();
+    const double factor = weight / scale;
+    // As one loop, these would not vectorize.
+    for (Index i = 0; i < rows; ++i) clamped[i] = Bounds{lowest, highest}(x[i]);
+    for (Index i = 0; i < rows; ++i) {
+      const double value = (clamped[i] - centre) * factor;
+      clamped[i] = std::abs(value) <= std::numeric_limits<double>::max() ? value : 0;
     }
-  }
-  if (!effect.by) return;
-  for (Index i = 0; i < values.size(); ++i) {
-    const double value = std::exchange(values[i], 0);
-    const double level = coded(i, *effect.by);
-    if (!std::isnan(level)) features(i, static_cast<Index>(level)) = value;
+    for (Index i = 0; i < rows; ++i) values[i] += clamped[i];
   }
 }
 
 }  // namespace
 
+// The first five have a row for each row.
 struct Design::Tile {
-  Range rows;
-  Matrix coded;                  // rows × coded columns, of which only those in use are set.
-  std::vector<Matrix> features;  // For each group, rows × its width.
-  Matrix shared;                 // The first group's part of a sum.
+  Matrix coded;  // Only the columns in use are set.
+  // The values of the plain effects and of the shifted ones.
+  Matrix plain;
+  Matrix shifted;
+  // Each shift, or kNoLevel.
+  Eigen::Matrix<Index, Eigen::Dynamic, Eigen::Dynamic> shifts;
+  Matrix weights;  // What multiplies the row in a sum, for each output.
+  Matrix shared;   // The first group's part of that sum.
 
-  // Calls `visit(i, level)` for each row that has a level of the group's category.
-  template <class Visitor>
-  void for_levels(const Group& group, const Visitor& visit) const {
-    if (!group.within) return;
-    for (Index i = 0; i < rows.size(); ++i) {
-      const double level = coded(i, *group.within);
-      if (!std::isnan(level)) visit(i, static_cast<Index>(level));
+  // Calls `visit(row, value, coefficient)` for each row that has the kth shifted effect's levels.
+  void for_rows(Index k, const Placed& effect, const auto& visit) const {
+    const double* values = shifted.col(k).data();
+    const Index* own = shifts.col(effect.shift).data();
+    for (Index i = 0, rows = coded.rows(); i < rows; ++i) {
+      if (own[i] != kNoLevel) visit(i, values[i], effect.first + own[i]);
     }
   }
 };
@@ -63,38 +70,48 @@ struct Design::Tile {
 Design::Design(Rows rows, std::vector<Group> groups, const Executor& executor)
     : rows_(std::move(rows)), groups_(std::move(groups)) {
   if (groups_.empty()) fail("a linear model needs a group of effects");
-  double features = 0;
   double gram_values = 0;
   for (const Group& group : groups_) {
     if (group.effects.empty() || group.within.has_value() == layouts_.empty()) {
       fail("each group needs effects, and each but the first a category");
     }
-    std::vector<Index> priors;
-    for (const Effect& effect : group.effects) {
-      for (const auto& [ramp, weight] : effect.sum) {
-        if (!ramp) continue;
-        if (!is_sound(*ramp, rows_.width())) {
-          fail("a ramp needs a column, bounds in order and a positive scale");
-        }
-        columns_.insert(ramp->column);
-      }
-      priors.insert(priors.end(), levels_of(effect.by), effect.prior);
-      if (const auto by = effect.by) columns_.insert(*by);
-    }
-    if (const auto within = group.within) columns_.insert(*within);
-    const Layout layout{size(), std::ssize(priors), levels_of(group.within)};
-    for (Index level = 0; level < layout.levels; ++level) {
-      priors_.insert(priors_.end(), priors.begin(), priors.end());
-      blocks_.resize(priors_.size(), blocks_.empty() ? 0 : blocks_.back() + 1);
-    }
-    layouts_.push_back(layout);
-    features += static_cast<double>(layout.width);
+    place(group);
+    const Layout& layout = layouts_.back();
     gram_values += static_cast<double>(layout.levels * layout.width * layout.width);
   }
   // A solver keeps the blocks and their inverses.
   require_memory(2 * sizeof(double) * gram_values, "a linear model", "use fewer columns or levels");
-  executor_ =
-      executor.sized_for(kNanosecondsPerFeature * features * static_cast<double>(rows_.size()));
+  const Index values = std::ssize(plain_) + std::ssize(shifted_);
+  executor_ = executor.sized_for(kNanosecondsPerValue * static_cast<double>(values * rows_.size()));
+}
+
+void Design::place(const Group& group) {
+  Layout layout{size(), 0, levels_of(group.within), {std::ssize(shifted_), 0}};
+  for (const Effect& effect : group.effects) layout.width += levels_of(effect.by);
+  if (const auto within = group.within) columns_.insert(*within);
+  std::vector<Index> priors;
+  for (const Effect& effect : group.effects) {
+    for (const auto& [ramp, weight] : effect.sum) {
+      if (!ramp) continue;
+      if (!is_sound(*ramp, rows_.width())) {
+        fail("a ramp needs a column, bounds in order and a positive scale");
+      }
+      columns_.insert(ramp->column);
+    }
+    if (const auto by = effect.by) columns_.insert(*by);
+    const std::pair shift(Shift{group.within, effect.by}, layout.width);
+    const Index place = std::ranges::find(shifts_, shift) - shifts_.begin();
+    if (place == std::ssize(shifts_)) shifts_.push_back(shift);
+    (group.within || effect.by ? shifted_ : plain_)
+        .push_back({&effect, layout.first + std::ssize(priors), place});
+    priors.insert(priors.end(), levels_of(effect.by), effect.prior);
+  }
+  for (Index level = 0; level < layout.levels; ++level) {
+    priors_.insert(priors_.end(), priors.begin(), priors.end());
+    blocks_.resize(priors_.size(), blocks_.empty() ? 0 : blocks_.back() + 1);
+  }
+  layout.shifted.end = std::ssize(shifted_);
+  layouts_.push_back(layout);
 }
 
 Index Design::levels_of(std::optional<Index> category) const {
@@ -106,66 +123,120 @@ Index Design::levels_of(std::optional<Index> category) const {
 }
 
 void Design::read(Range rows, Tile& tile) const {
-  tile.rows = rows;
   tile.coded.resize(rows.size(), rows_.width());
   for (const Index j : columns_) rows_.read_column(j, rows, tile.coded.col(j).data());
-  tile.features.resize(groups_.size());
-  for (std::size_t g = 0; g < groups_.size(); ++g) {
-    tile.features[g].setZero(rows.size(), layouts_[g].width);
-    Index first = 0;
-    for (const Effect& effect : groups_[g].effects) {
-      const Index count = levels_of(effect.by);
-      write_features(effect, tile.coded, tile.features[g].middleCols(first, count));
-      first += count;
+  const auto write = [&](const std::vector<Placed>& effects, Matrix& values) {
+    values.resize(rows.size(), std::ssize(effects));
+    for (Index k = 0; k < values.cols(); ++k) {
+      write_values(*effects[k].effect, tile.coded, values.col(k).data());
+    }
+  };
+  write(plain_, tile.plain);
+  write(shifted_, tile.shifted);
+  tile.shifts.resize(rows.size(), std::ssize(shifts_));
+  for (Index k = 0; k < tile.shifts.cols(); ++k) {
+    const auto [within, by] = shifts_[k].first;
+    const auto width = static_cast<double>(shifts_[k].second);
+    for (Index i = 0; i < rows.size(); ++i) {
+      const double shift =
+          (within ? tile.coded(i, *within) * width : 0) + (by ? tile.coded(i, *by) : 0);
+      tile.shifts(i, k) = std::isnan(shift) ? kNoLevel : static_cast<Index>(shift);
+    }
+  }
+}
+
+Matrix Design::scores(const Tile& tile, const Matrix& coefficients) const {
+  Matrix shared(tile.plain.cols(), coefficients.cols());
+  for (Index k = 0; k < shared.rows(); ++k) shared.row(k) = coefficients.row(plain_[k].first);
+  Matrix sums = multiply(tile.plain, shared, Executor());
+  for (Index c = 0; c < sums.cols(); ++c) {
+    double* out = sums.col(c).data();
+    const double* own = coefficients.col(c).data();
+    for (Index k = 0; k < std::ssize(shifted_); ++k) {
+      tile.for_rows(k, shifted_[k],
+                    [&](Index i, double value, Index j) { out[i] += value * own[j]; });
+    }
+  }
+  return sums.transpose();
+}
+
+void Design::scatter(const Tile& tile, Range effects, Matrix& sums) const {
+  for (Index c = 0; c < sums.cols(); ++c) {
+    double* out = sums.col(c).data();
+    const double* weights = tile.weights.col(c).data();
+    for (Index k = effects.begin; k < effects.end; ++k) {
+      tile.for_rows(k, shifted_[k],
+                    [&](Index i, double value, Index j) { out[j] += value * weights[i]; });
     }
   }
 }
 
 Matrix Design::times(const Matrix& coefficients) const {
-  Matrix scores(coefficients.cols(), rows_.size());
+  Matrix result(coefficients.cols(), rows_.size());
   std::vector<Tile> tiles(executor_.threads());
   executor_.for_blocks(rows_.all(), kTileRows, [&](Range rows, int thread) {
-    Tile& tile = tiles[thread];
-    read(rows, tile);
-    auto out = scores.middleCols(rows.begin, rows.size());
-    const auto shared = coefficients.topRows(layouts_[0].width);
-    out = multiply(tile.features[0], shared, Executor()).transpose();
-    for (std::size_t g = 1; g < groups_.size(); ++g) {
-      const Layout& layout = layouts_[g];
-      tile.for_levels(groups_[g], [&](Index i, Index level) {
-        for (Index c = 0; c < out.rows(); ++c) {
-          const auto own = coefficients.col(c).segment(layout.start(level), layout.width);
-          out(c, i) += tile.features[g].row(i).dot(own);
-        }
-      });
-    }
+    read(rows, tiles[thread]);
+    result.middleCols(rows.begin, rows.size()) = scores(tiles[thread], coefficients);
   });
-  return scores;
+  return result;
 }
 
 Matrix Design::transposed_times(const Matrix& values) const {
-  Matrix sums = Matrix::Zero(size(), values.rows());
+  return transposed_times(values.rows(), [&](Range rows, const Tile&) -> Matrix {
+    return values.middleCols(rows.begin, rows.size());
+  });
+}
+
+Matrix Design::normal_times(const Matrix& coefficients,
+                            FunctionRef<void(Range, Matrix&)> weigh) const {
+  return transposed_times(coefficients.cols(), [&](Range rows, const Tile& tile) {
+    Matrix values = scores(tile, coefficients);
+    weigh(rows, values);
+    return values;
+  });
+}
+
+Matrix Design::transposed_times(Index outputs,
+                                FunctionRef<Matrix(Range, const Tile&)> values) const {
+  const Layout& first = layouts_[0];
+  Matrix sums = Matrix::Zero(size(), outputs);
   executor_.reduce_blocks<Tile>(
       rows_.all(), kTileRows,
       [&](Range rows, Tile& tile) {
         read(rows, tile);
-        tile.shared =
-            multiply(values.middleCols(rows.begin, rows.size()), tile.features[0], Executor());
+        tile.weights = values(rows, tile).transpose();
+        const Matrix plain = multiply(tile.plain, tile.weights, Executor(), Transposed::left);
+        tile.shared.setZero(first.width, outputs);
+        for (Index k = 0; k < plain.rows(); ++k) tile.shared.row(plain_[k].first) = plain.row(k);
+        scatter(tile, first.shifted, tile.shared);
       },
       [&](const Tile& tile) {
-        sums.topRows(layouts_[0].width) += tile.shared.transpose();
-        for (std::size_t g = 1; g < groups_.size(); ++g) {
-          const Layout& layout = layouts_[g];
-          tile.for_levels(groups_[g], [&](Index i, Index level) {
-            for (Index c = 0; c < sums.cols(); ++c) {
-              sums.col(c).segment(layout.start(level), layout.width) +=
-                  values(c, tile.rows.begin + i) * tile.features[g].row(i).transpose();
-            }
-          });
-        }
+        sums.topRows(first.width) += tile.shared;
+        scatter(tile, {first.shifted.end, std::ssize(shifted_)}, sums);
       });
   sum_over(rows_.team(), sums);
   return sums;
+}
+
+void Design::add_level_grams(const Tile& tile, const Layout& layout, Matrix& blocks) const {
+  std::vector<std::pair<Index, double>> entries;
+  for (Index i = 0; i < tile.coded.rows(); ++i) {
+    entries.clear();
+    for (Index k = layout.shifted.begin; k < layout.shifted.end; ++k) {
+      const Index shift = tile.shifts(i, shifted_[k].shift);
+      if (shift == kNoLevel || tile.shifted(i, k) == 0) continue;
+      entries.emplace_back(shifted_[k].first - layout.first + shift, tile.shifted(i, k));
+    }
+    if (entries.empty()) continue;
+    const Index start = entries[0].first / layout.width * layout.width;
+    for (auto one = entries.begin(); one != entries.end(); ++one) {
+      double* column = blocks.col(one->first).data();
+      const double weighted = one->second * tile.weights(i, 0);
+      for (const auto& [j, value] : std::span(one, entries.end())) {
+        column[j - start] += weighted * value;
+      }
+    }
+  }
 }
 
 Blocks Design::gram(const Vector& weights) const {
@@ -173,29 +244,28 @@ Blocks Design::gram(const Vector& weights) const {
   for (const Layout& layout : layouts_) {
     blocks.emplace_back(Matrix::Zero(layout.width, layout.levels * layout.width));
   }
+  const Layout& first = layouts_[0];
   executor_.reduce_blocks<Tile>(
       rows_.all(), kTileRows,
       [&](Range rows, Tile& tile) {
         read(rows, tile);
-        const Vector roots = weights.segment(rows.begin, rows.size()).cwiseSqrt();
-        // From here on, each row is a column.
-        for (Matrix& features : tile.features) {
-          features = (roots.asDiagonal() * features).transpose().eval();
+        tile.weights = weights.segment(rows.begin, rows.size());
+        const Vector roots = tile.weights.cwiseSqrt();
+        Matrix features = Matrix::Zero(first.width, rows.size());
+        for (Index k = 0; k < tile.plain.cols(); ++k) {
+          features.row(plain_[k].first) = tile.plain.col(k).cwiseProduct(roots);
         }
-        tile.shared.setZero(layouts_[0].width, layouts_[0].width);
-        add_gram(tile.shared, 1, tile.features[0], Executor());
+        for (Index k = 0; k < first.shifted.end; ++k) {
+          tile.for_rows(k, shifted_[k],
+                        [&](Index i, double value, Index j) { features(j, i) = value * roots[i]; });
+        }
+        tile.shared.setZero(first.width, first.width);
+        add_gram(tile.shared, 1, features, Executor());
       },
       [&](const Tile& tile) {
         blocks[0] += tile.shared;
         for (std::size_t g = 1; g < groups_.size(); ++g) {
-          const Index width = layouts_[g].width;
-          tile.for_levels(groups_[g], [&](Index i, Index level) {
-            const auto row = tile.features[g].col(i);
-            for (Index j = 0; j < width; ++j) {
-              if (row[j] == 0) continue;
-              blocks[g].col(level * width + j).tail(width - j) += row[j] * row.tail(width - j);
-            }
-          });
+          add_level_grams(tile, layouts_[g], blocks[g]);
         }
       });
   for (Matrix& block : blocks) sum_over(rows_.team(), block);

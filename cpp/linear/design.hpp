@@ -3,13 +3,16 @@
 // Its features come in groups. The first group is shared by all rows. Each other one has separate
 // coefficients for each level of a category, and costs a row the same however many levels there
 // are. Coefficients are a matrix of size() × outputs: group after group, and level after level in
-// each.
+// each. An effect has one value in a row however many levels it has, so products cost that much
+// too.
 #pragma once
 
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "data/rows.hpp"
 #include "linalg/matrix.hpp"
 
@@ -51,6 +54,9 @@ class Design {
  public:
   // Throws InputError if the groups do not suit the rows' schema.
   Design(Rows rows, std::vector<Group> groups, const Executor& executor);
+  // It points into its own groups.
+  Design(const Design&) = delete;
+  Design& operator=(const Design&) = delete;
 
   Index size() const { return std::ssize(priors_); }
   // Each coefficient's prior.
@@ -62,6 +68,9 @@ class Design {
   Matrix times(const Matrix& coefficients) const;
   // Xᵀ · valuesᵀ, over the whole team.
   Matrix transposed_times(const Matrix& values) const;
+  // Xᵀ H X · coefficients in one pass, where `weigh(rows, scores)` multiplies some rows' scores by
+  // their part of H, on any thread.
+  Matrix normal_times(const Matrix& coefficients, FunctionRef<void(Range, Matrix&)> weigh) const;
   // The lower triangles of the diagonal blocks of Xᵀ · diag(weights) · X, over the whole team.
   Blocks gram(const Vector& weights) const;
   // For each block, the sum of the values of the team's rows that have its level.
@@ -72,17 +81,43 @@ class Design {
     Index first;  // Its first coefficient.
     Index width;  // The features of one level.
     Index levels;
+    Range shifted;  // Its effects among `shifted_`.
+  };
+  // How far a row's levels move an effect's coefficient from that of the first levels.
+  struct Shift {
+    std::optional<Index> within;
+    std::optional<Index> by;
 
-    Index start(Index level) const { return first + level * width; }
+    bool operator==(const Shift&) const = default;
+  };
+  // An effect, with its coefficient at the first levels and its place among the shifts.
+  struct Placed {
+    const Effect* effect;
+    Index first;
+    Index shift;
   };
   struct Tile;
 
   Index levels_of(std::optional<Index> category) const;
+  void place(const Group& group);
   void read(Range rows, Tile& tile) const;
+  // X · coefficients on the tile's rows, as outputs × rows.
+  Matrix scores(const Tile& tile, const Matrix& coefficients) const;
+  // Adds Xᵀ · tile.weights for these effects among `shifted_`.
+  void scatter(const Tile& tile, Range effects, Matrix& sums) const;
+  // Xᵀ · valuesᵀ, where `values(rows, their tile)` gives outputs × those rows.
+  Matrix transposed_times(Index outputs, FunctionRef<Matrix(Range, const Tile&)> values) const;
+  // Adds the tile's rows, times their weights, to the blocks of a group that has levels.
+  void add_level_grams(const Tile& tile, const Layout& layout, Matrix& blocks) const;
 
   Rows rows_;
   std::vector<Group> groups_;
   std::vector<Layout> layouts_;
+  // The effects whose one coefficient all rows share, and the rest.
+  std::vector<Placed> plain_;
+  std::vector<Placed> shifted_;
+  // Each with the coefficients that a level of its `within` has.
+  std::vector<std::pair<Shift, Index>> shifts_;
   std::vector<Index> priors_;
   std::vector<Index> blocks_;
   std::set<Index> columns_;  // Those that are read.

@@ -202,11 +202,13 @@ class Solver {
       return inverse.times(values) * units_.inverse().matrix().asDiagonal();
     };
     if (is_exact_) return precondition(right_side);
+    const auto weigh = [&](Range rows, Matrix& change) {
+      loss_.hessian_times(&outcomes_.targets[rows.begin * loss_.targets_per_row()],
+                          scores_.col(rows.begin).data(), rows.size(), change.data());
+      change *= weights().segment(rows.begin, rows.size()).asDiagonal();
+    };
     const auto hessian_times = [&](const Matrix& direction) -> Matrix {
-      Matrix change = design_.times(direction);
-      loss_.hessian_times(outcomes_.targets.data(), scores_.data(), data_.size(), change.data());
-      return design_.transposed_times(change * weights().asDiagonal()) +
-             penalty_gradient(direction);
+      return design_.normal_times(direction, weigh) + penalty_gradient(direction);
     };
     const auto finished = [](const CgState& state) {
       return state.products >= kMaxProducts || state.remaining < kProductTolerance * state.decrease;
