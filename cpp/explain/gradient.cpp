@@ -18,74 +18,158 @@ namespace {
 
 using Method = ColumnEncoding::Method;
 
-// Adds a term's slopes at a coded row to a matrix of outputs × coded columns.
-using TermSlopes = std::function<void(const double* row, Matrix& slopes)>;
+// Some coded rows, one after another, and for each a matrix of outputs × coded columns.
+struct Tile {
+  const double* rows;
+  Index size;
+  Index width;
+  Index outputs;
+  double* slopes;
+
+  const double* row(Index i) const { return rows + i * width; }
+  Eigen::Map<Matrix> slopes_of(Index i) const {
+    return {slopes + i * outputs * width, outputs, width};
+  }
+};
+
+// Adds a term's slopes to a tile's.
+using TermSlopes = std::function<void(const Tile&)>;
 
 bool moves_freely(double value, const Bounds& bounds) {
-  return std::isfinite(value) && bounds(value) == value;
+  return std::isfinite(value) && value >= bounds.lowest && value <= bounds.highest;
 }
 
-// From slopes along the features that `encoder` made of `row`, which are outputs × features.
-void add_through(const Encoder& encoder, const double* row, const double* features,
-                 const MatrixView& along_features, Matrix& slopes) {
+// From one output's slopes along the `features` that the encoder made of the tile, which
+// `along(row, feature)` gives.
+void add_through(const Encoder& encoder, const Tile& tile, Index output, const double* features,
+                 const auto& along) {
   for (Index j = 0; j < encoder.inputs(); ++j) {
     const ColumnEncoding& encoding = encoder[j];
-    const double value = row[encoding.column];
-    if (!moves_freely(value, encoding.bounds) || encoding.means_missing(value)) continue;
     const Index f = encoder.features_of(j).begin;
-    auto own = slopes.col(encoding.column);
+    const auto add = [&](const auto& slope_at) {
+      double* out = tile.slopes + encoding.column * tile.outputs + output;
+      for (Index i = 0; i < tile.size; ++i) {
+        const double value = tile.row(i)[encoding.column];
+        if (!moves_freely(value, encoding.bounds) || encoding.means_missing(value)) continue;
+        out[i * tile.outputs * tile.width] += slope_at(i, value);
+      }
+    };
     if (encoding.method == Method::number) {
-      own += along_features.col(f);
+      add([&](Index i, double) { return along(i, f); });
     } else if (encoding.method == Method::compressed) {
-      const auto [middle, width] = encoding.compression();
-      own += along_features.col(f) / std::hypot(1.0, (value - middle) / width);
+      const Compression shape = encoding.compression();
+      add([&](Index i, double value) {
+        return along(i, f) / std::hypot(1.0, (value - shape.middle) / shape.width);
+      });
     } else if (encoding.method == Method::circle) {
-      own += (features[f] * along_features.col(f + 1) - features[f + 1] * along_features.col(f)) *
-             (2 * std::numbers::pi / encoding.values[0]);
+      add([&](Index i, double) {
+        const double* own = features + i * encoder.features() + f;
+        return (own[0] * along(i, f + 1) - own[1] * along(i, f)) *
+               (2 * std::numbers::pi / encoding.values[0]);
+      });
     }
   }
 }
 
 TermSlopes slopes_of(const Forest& /*forest*/) {
-  return [](const double*, Matrix&) {};
+  return [](const Tile&) {};
 }
 
 TermSlopes slopes_of(const Linear& linear) {
-  return [&linear](const double* row, Matrix& slopes) {
+  return [&linear](const Tile& tile) {
     const Encoder& encoder = linear.encoder;
-    Vector buffer(encoder.features());
-    add_through(encoder, row, encoder.encode(row, 1, buffer.data(), Encoder::Infinity::missing),
-                Matrix::Map(linear.coefficients.data(), linear.outputs, encoder.features()),
-                slopes);
+    Scratch scratch;
+    auto* buffer = scratch.take<double>(tile.size * encoder.features());
+    const double* features =
+        encoder.encode(tile.rows, tile.size, buffer, Encoder::Infinity::missing);
+    for (Index c = 0; c < tile.outputs; ++c) {
+      add_through(encoder, tile, c, features,
+                  [&](Index, Index f) { return linear.coefficients[f * tile.outputs + c]; });
+    }
     for (const Slopes& lines : linear.slopes) {
-      if (!moves_freely(row[lines.number], lines.bounds)) continue;
-      slopes.col(lines.number) += Vector::Map(lines.of(row, linear.outputs).data(), linear.outputs);
+      for (Index i = 0; i < tile.size; ++i) {
+        if (!moves_freely(tile.row(i)[lines.number], lines.bounds)) continue;
+        tile.slopes_of(i).col(lines.number) +=
+            Vector::Map(lines.of(tile.row(i), tile.outputs).data(), tile.outputs);
+      }
     }
   };
 }
 
-// The gradient of Σⱼ βⱼ k(‖p - zⱼ‖²) is 2 Σⱼ βⱼ k'(‖p - zⱼ‖²) (p - zⱼ).
+// The gradient of Σⱼ βⱼ k(‖p - zⱼ‖²) is 2 (p Σⱼ wⱼ - Σⱼ wⱼ zⱼ), where wⱼ = βⱼ k'(‖p - zⱼ‖²).
+template <class T>
+class KernelSlopes {
+ public:
+  explicit KernelSlopes(const KernelExpansion& kernel)
+      : kernel_(kernel),
+        dims_(kernel.metric.dims()),
+        landmarks_(kernel.landmarks, dims_),
+        coordinates_(coordinates_and_ones(kernel).data(), kernel.size(), dims_ + 1, landmarks_),
+        coefficients_(Values::Zero(landmarks_.padded(), kernel.outputs())) {
+    for (Index c = 0; c < kernel.outputs(); ++c) {
+      const auto own = std::span(kernel.coefficients).subspan(c * kernel.size(), kernel.size());
+      scales_.push_back(narrow(own, coefficients_.col(c).data()));
+    }
+  }
+
+  void operator()(const Tile& tile) const {
+    const Mahalanobis& metric = kernel_.metric;
+    Scratch scratch;
+    const auto take = [&]<class U>(U, Index rows) {
+      return Eigen::Array<U, Eigen::Dynamic, Eigen::Dynamic>::Map(scratch.take<U>(rows * tile.size),
+                                                                  rows, tile.size);
+    };
+    const double* features =
+        kernel_.encoder.encode(tile.rows, tile.size, take(0.0, metric.features()).data());
+    auto points = take(T{}, dims_);
+    auto profile = take(T{}, landmarks_.padded());
+    auto pulls = take(T{}, landmarks_.padded());
+    auto sums = take(0.0, dims_ + 1);
+    metric.apply(features, tile.size, points.data());
+    landmarks_.evaluate(Profile::slope(kernel_.shape), points.data(), tile.size, profile.data());
+    Matrix along;
+    for (Index c = 0; c < tile.outputs; ++c) {
+      pulls = profile.colwise() * coefficients_.col(c);
+      coordinates_.multiply({pulls.data(), tile.size, pulls.rows()}, sums.data());
+      along.resize(dims_, tile.size);
+      for (Index i = 0; i < tile.size; ++i) {
+        along.col(i) =
+            points.col(i).template cast<double>() * sums(dims_, i) - sums.col(i).head(dims_);
+      }
+      if (!metric.mixing.empty()) {
+        const auto mixing = Matrix::Map(metric.mixing.data(), dims_, metric.features());
+        along = multiply(mixing, along, Executor(), Transposed::left);
+      }
+      add_through(kernel_.encoder, tile, c, features,
+                  [&, scale = 2 * scales_[c]](Index i, Index f) {
+                    return along(f, i) * scale * metric.scales[f];
+                  });
+    }
+  }
+
+ private:
+  using Values = Eigen::Array<T, Eigen::Dynamic, Eigen::Dynamic>;
+
+  static Matrix coordinates_and_ones(const KernelExpansion& kernel) {
+    const Index dims = kernel.metric.dims();
+    Matrix columns = Matrix::Ones(kernel.size(), dims + 1);
+    columns.leftCols(dims) = Matrix::Map(kernel.landmarks.data(), dims, kernel.size()).transpose();
+    return columns;
+  }
+
+  const KernelExpansion& kernel_;
+  Index dims_;
+  PackedLandmarks<T> landmarks_;
+  PackedCoefficients<T> coordinates_;
+  // A column for each output, over its scale.
+  Values coefficients_;
+  std::vector<double> scales_;
+};
+
 TermSlopes slopes_of(const KernelExpansion& kernel) {
   if (kernel.shape > KernelShape::rbf) fail("gradient supports only the Matérn and RBF kernels");
-  const Mahalanobis& metric = kernel.metric;
-  return [&, packed = PackedLandmarks<double>(kernel.landmarks, metric.dims())](const double* row,
-                                                                                Matrix& slopes) {
-    Scratch scratch;
-    const double* features = kernel.encoder.encode(row, 1, scratch.take<double>(metric.features()));
-    Vector point(metric.dims());
-    metric.apply(features, 1, point.data());
-    auto* profile = scratch.take<double>(packed.padded());
-    packed.evaluate(Profile::slope(kernel.shape), point.data(), 1, profile);
-    const Matrix pulls = Vector::Map(profile, kernel.size()).asDiagonal() *
-                         Matrix::Map(kernel.coefficients.data(), kernel.size(), kernel.outputs());
-    const auto landmarks = Matrix::Map(kernel.landmarks.data(), metric.dims(), kernel.size());
-    Matrix along = 2 * pulls.transpose() * (-(landmarks.colwise() - point)).transpose();
-    if (!metric.mixing.empty()) {
-      along = along * Matrix::Map(metric.mixing.data(), metric.dims(), metric.features());
-    }
-    along = along * Vector::Map(metric.scales.data(), metric.features()).asDiagonal();
-    add_through(kernel.encoder, row, features, along, slopes);
-  };
+  if (kernel.precision == Precision::float32) return KernelSlopes<float>(kernel);
+  return KernelSlopes<double>(kernel);
 }
 
 // Along each operand. Whole days and levels are steps, and have none.
@@ -109,7 +193,7 @@ std::pair<double, double> partial_derivatives(const DerivedFeature& feature, con
   }
 }
 
-void pass_to_inputs(const Schema& schema, const double* row, Matrix& slopes) {
+void pass_to_inputs(const Schema& schema, const double* row, MatrixRef slopes) {
   for (Index j = schema.coded_width() - 1; j >= schema.width(); --j) {
     if (std::isnan(row[j])) continue;
     const DerivedFeature& feature = *schema.derivation(j);
@@ -122,7 +206,7 @@ void pass_to_inputs(const Schema& schema, const double* row, Matrix& slopes) {
 }
 
 // From slopes of the scores to those of `means`, which are the inverse link's values.
-void pass_through(Link link, const Vector& means, Matrix& slopes) {
+void pass_through(Link link, const Eigen::Ref<const Vector>& means, MatrixRef slopes) {
   if (link == Link::softmax) slopes.rowwise() -= (means.transpose() * slopes).eval();
   if (link == Link::logit) slopes.array().colwise() *= 1 - means.array();
   if (link != Link::identity) slopes.array().colwise() *= means.array();
@@ -132,32 +216,40 @@ void pass_through(Link link, const Vector& means, Matrix& slopes) {
 
 void gradient(const Model& model, const Rows& rows, const double* offsets, double* out,
               const Executor& executor) {
-  constexpr Index kBlock = 32;
-  constexpr double kNanosecondsPerRow = 1e4;
+  constexpr Index kTileRows = 24;
+  constexpr double kNanosecondsPerRow = 2e3;
   const Schema& schema = model.schema();
   const Index outputs = model.outputs();
+  const Link link = model.head().link;
+  const auto exposure_column = schema.exposure();
   std::vector<TermSlopes> terms;
   for (const Term& term : model.terms()) {
     terms.push_back(std::visit([](const auto& kind) { return slopes_of(kind); }, term));
   }
   Matrix means(outputs, rows.size());
-  predict(model, rows, offsets, Output::unit_scores, means.data(), executor);
-  apply_inverse_link(model.head().link, means.data(), rows.size(), outputs);
+  if (link != Link::identity || exposure_column) {
+    predict(model, rows, offsets, Output::unit_scores, means.data(), executor);
+    apply_inverse_link(link, means.data(), rows.size(), outputs);
+  } else {
+    start_scores(model, offsets, rows.size(), means.data());  // Only to check the offsets.
+  }
   executor.sized_for(kNanosecondsPerRow * static_cast<double>(rows.size()))
-      .for_blocks(rows.all(), kBlock, [&](Range block, int) {
-        Vector row(schema.coded_width());
-        Matrix slopes(outputs, schema.coded_width());
+      .for_blocks(rows.all(), kTileRows, [&](Range block, int) {
+        const Index values = block.size() * rows.width();
+        Scratch scratch;
+        const Tile tile{rows.view(block, scratch.take<double>(values)), block.size(), rows.width(),
+                        outputs, scratch.take<double>(values * outputs)};
+        std::fill_n(tile.slopes, values * outputs, 0.0);
+        for (const TermSlopes& add : terms) add(tile);
         for (Index i = block.begin; i < block.end; ++i) {
-          rows.read({i, i + 1}, row.data());
-          slopes.setZero();
-          for (const TermSlopes& add : terms) add(row.data(), slopes);
-          pass_to_inputs(schema, row.data(), slopes);
-          pass_through(model.head().link, means.col(i), slopes);
-          if (const auto column = schema.exposure()) {
+          auto slopes = tile.slopes_of(i - block.begin);
+          pass_to_inputs(schema, tile.row(i - block.begin), slopes);
+          pass_through(link, means.col(i), slopes);
+          if (exposure_column) {
             double exposure = 0;
             rows.read_exposures({i, i + 1}, &exposure);
             slopes *= exposure;
-            slopes.col(*column) = means.col(i);
+            slopes.col(*exposure_column) = means.col(i);
           }
           std::copy_n(slopes.data(), outputs * schema.width(), out + i * outputs * schema.width());
         }

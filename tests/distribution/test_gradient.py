@@ -27,6 +27,15 @@ def test_kernels_inside_and_beyond_their_clamp(kernel):
     assert_slopes(model, model.predict, X[:20] * np.linspace(0.9, 4, 20)[:, None])
 
 
+def test_float32_gives_the_slopes_of_float64():
+    fixed = {"landmarks": X[:25], "length_scale": 1.0, "penalty": 1e-3}
+    narrow, wide = (
+        condex.KernelRegressor(precision=precision, **fixed).fit(X, np.c_[Y, 1e30 * Y]).model_
+        for precision in ("float32", "float64")
+    )
+    assert_allclose(narrow.gradient(X) / [1, 1e30], wide.gradient(X) / [1, 1e30], atol=1e-3)
+
+
 def test_a_heavy_tailed_column_several_outputs_a_log_link_and_an_exposure():
     rows = np.c_[np.exp(5 * X[:, :1] ** 3), X[:, 1], 2 + X[:, 2]]
     targets = np.exp(np.c_[Y, -Y]) * rows[:, 2:]
