@@ -46,14 +46,19 @@ void bind_posterior(py::module_& module) {
       return squared_norms(model, executor);
     }));
   });
-  module.def("posterior_variances", [](const Model& model, const Array<double>& precisions,
-                                       bool has_intercept, const Table& table, int jobs) {
-    const Rows rows(table, model.schema());
-    const Vector given = Vector::Map(precisions.data(), precisions.size());
-    return to_array(run_native(jobs, py::none(), [&](const Executor& executor) {
-      return posterior_variances(model, given, has_intercept, rows, executor);
-    }));
-  });
+  py::class_<Posterior>(module, "Posterior")
+      .def(py::init(
+          [](const Model& model, const Array<double>& precisions, bool has_intercept, int jobs) {
+            const Vector given = Vector::Map(precisions.data(), precisions.size());
+            return run_native(jobs, py::none(), [&](const Executor& executor) {
+              return Posterior(model, given, has_intercept, executor);
+            });
+          }))
+      .def("variances", [](const Posterior& self, const Table& table, int jobs) {
+        return to_array(run_native(jobs, py::none(), [&](const Executor& executor) {
+          return self.variances(table, executor);
+        }));
+      });
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 // solver's own factor would need their square, and is exact if every row is a landmark.
 #pragma once
 
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "base/executor.hpp"
@@ -21,9 +23,21 @@ std::vector<Index> nearest_landmarks(const Model& model, const Rows& rows,
 // βᵀ K β for each output.
 Vector squared_norms(const Model& model, const Executor& executor);
 
-// At each row, for a prior variance of one. `precisions` are those of the observations at each
-// landmark, and may be zero. An intercept has a flat prior. Rows are not clamped.
-Vector posterior_variances(const Model& model, const Vector& precisions, bool has_intercept,
-                           const Rows& rows, const Executor& executor);
+// The factored process, for a prior variance of one.
+class Posterior {
+ public:
+  // `precisions` are those of the observations at each landmark, and may be zero. An intercept has
+  // a flat prior.
+  Posterior(Model model, const Vector& precisions, bool has_intercept, const Executor& executor);
+
+  // At each row of the table. Rows are not clamped.
+  Vector variances(const Table& table, const Executor& executor) const;
+
+ private:
+  Model model_;
+  Encoder encoder_;
+  // From some rows' encoded features, writes their variances.
+  std::function<void(const double* features, std::span<double> out)> evaluate_;
+};
 
 }  // namespace condex

@@ -103,6 +103,24 @@ def test_the_standard_error_is_the_size_of_the_real_error_and_grows_far_away(los
     assert (np.diff(std / (mean if loss == "poisson" else 1)) > 0).all()
 
 
+@pytest.mark.parametrize("penalty", [1e-3, 1e-9])
+def test_the_standard_error_loses_nothing_to_float32(penalty):
+    X, y, _ = smooth(400)
+    fixed = {"landmarks": X[:40], "length_scale": 0.5, "penalty": penalty}
+    narrow, wide = (
+        KernelRegressor(precision=precision, **fixed).fit(X, y).predict(X, return_std=True)[1]
+        for precision in ("float32", "float64")
+    )
+    assert_allclose(narrow, wide, rtol=0.01)
+
+
+def test_a_refit_forgets_the_earlier_standard_errors():
+    X, y, _ = smooth()
+    model = KernelRegressor(n_landmarks=30)
+    before, after = (model.fit(X, k * y).predict(X, return_std=True)[1] for k in (1, 10))
+    assert_allclose(after, 10 * before, rtol=1e-3)
+
+
 def test_each_output_has_a_standard_error_in_its_own_units():
     X, y, _ = smooth()
     model = KernelRegressor(n_landmarks=30).fit(X, np.c_[y, 1000 * y])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any, Literal, Self, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -17,12 +18,16 @@ from condex._fit.kernel import Kernel
 from condex._fit.kernel_batches import RunningEquations
 from condex._fit.learner import Problem, balancing_shift, shifted
 from condex._fit.sample import Sample
-from condex._fit.standard_error import Evidence
+from condex._fit.standard_error import Evidence, StandardErrors
 from condex._input import checks
 from condex._input.first_batch import check_batch
 from condex._input.kernel_parameters import read_landmarks, read_length_scales
 from condex._input.tables import open_table
+from condex._model import Model
 from condex._typing import Array, ColumnLike, Floats, TableLike
+
+# Kept beside the estimators, so that predicting changes none and a pickle does not grow.
+_STANDARD_ERRORS = WeakKeyDictionary[Model, StandardErrors]()
 
 _SHARED_DOC = """kernel : {"matern32", "matern12", "matern52", "rbf", "auto"}
         The smoothness of the fitted function. "auto" chooses it by leave-one-out error.
@@ -272,14 +277,17 @@ class KernelRegressor(SupervisedRegressor, _KernelLearner):
         """Each row's prediction; shape (rows,), or (rows, outputs) if y had two axes.
 
         With `return_std`, also its standard error, which grows away from the data and leaves out
-        the noise of y. Each such call factors a matrix of landmarks², so ask for many rows at once.
+        the noise of y. The first such call factors a matrix of landmarks², and keeps it.
         """
         if not return_std:
             return super().predict(X, offset=offset)
         model, jobs = self._fitted_model(), native_jobs(self.n_jobs)
         table, offsets = model._read(X, offset, type(self).__name__)
         means = model._run(table, offsets, _core.Output.prediction, jobs)
-        errors = self._evidence.standard_errors(model._core, self.penalty_, table, jobs)
+        if model not in _STANDARD_ERRORS:
+            found = StandardErrors(model._core, self._evidence, self.penalty_, jobs)
+            _STANDARD_ERRORS[model] = found
+        errors = _STANDARD_ERRORS[model](table, jobs)
         return means, errors.reshape(means.shape) * (
             means if model._core.head.link == _core.Link.log else 1
         )

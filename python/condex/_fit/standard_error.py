@@ -62,25 +62,29 @@ class Evidence(NamedTuple):
             other.has_intercept,
         )
 
-    def standard_errors(
-        self, model: _core.Model, penalty: float, table: _core.Table, jobs: int
-    ) -> Floats:
-        """Of the scores, times any exposure under the identity link; rows × outputs."""
+
+class StandardErrors:
+    """The factored process, which takes the square of the landmarks in memory."""
+
+    def __init__(self, model: _core.Model, evidence: Evidence, penalty: float, jobs: int) -> None:
         penalty = max(penalty, _MIN_PENALTY)
         # The prior variance that makes the targets most likely.
-        noise = self.squared_gradients / self.curvatures.sum(axis=0)
-        priors = (noise / penalty + _core.squared_norms(model, jobs)) / self.rows
+        noise = evidence.squared_gradients / evidence.curvatures.sum(axis=0)
+        self._priors = (noise / penalty + _core.squared_norms(model, jobs)) / evidence.rows
         # Outputs that have the same curvatures share a factorization.
-        precisions, kinds = np.unique(
-            self.curvatures.T / (self.weight * penalty), axis=0, return_inverse=True
+        precisions, self._kinds = np.unique(
+            evidence.curvatures.T / (evidence.weight * penalty), axis=0, return_inverse=True
         )
-        variances = np.array(
-            [
-                _core.posterior_variances(model, own, self.has_intercept, table, jobs)
-                for own in precisions
-            ]
-        )
-        errors: Floats = np.sqrt(variances[kinds].T * priors)
-        if model.schema.exposure is None or model.head.link == _core.Link.log:
-            return errors
-        return errors * _core.exposures(table, model.schema)[:, None]
+        self._posteriors = [
+            _core.Posterior(model, own, evidence.has_intercept, jobs) for own in precisions
+        ]
+        self._schema = model.schema
+        self._is_exposed = model.schema.exposure is not None and model.head.link != _core.Link.log
+
+    def __call__(self, table: _core.Table, jobs: int) -> Floats:
+        """Of the scores, times any exposure under the identity link; rows × outputs."""
+        variances = np.array([posterior.variances(table, jobs) for posterior in self._posteriors])
+        errors: Floats = np.sqrt(variances[self._kinds].T * self._priors)
+        if self._is_exposed:
+            errors *= _core.exposures(table, self._schema)[:, None]
+        return errors
