@@ -42,6 +42,16 @@ Doubles answers(const Model& model, const Table& table, const Offsets& offsets,
   return result;
 }
 
+Doubles row_draws(const Model& model, const Table& table, const Offsets& offsets,
+                  const Doubles& uniforms, const Doubles& normals, int jobs) {
+  const Arguments given{view(uniforms), uniforms.shape(1)};
+  Doubles result({table.rows, given.count});
+  double* out = result.mutable_data();
+  ask_about(model, table, {0, table.rows}, offsets, jobs,
+            [&](const Asked& asked) { draws(asked, given, view(normals), out); });
+  return result;
+}
+
 Doubles row_intervals(const Model& model, const Table& table, const Offsets& offsets,
                       double coverage, int jobs) {
   Doubles result({table.rows, Index{2}});
@@ -210,6 +220,7 @@ void bind_distribution(py::module_& module) {
   module.def("row_quantiles", answers<quantiles>);
   module.def("row_cdfs", answers<cdfs>);
   module.def("row_log_densities", answers<log_densities>);
+  module.def("row_draws", row_draws);
   module.def("row_intervals", row_intervals);
   module.def("row_quadratures", row_quadratures);
 }

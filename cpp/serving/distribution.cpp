@@ -203,6 +203,19 @@ void log_densities(const Asked& asked, Arguments values, double* out) {
   });
 }
 
+void draws(const Asked& asked, Arguments uniforms, std::span<const double> normals, double* out) {
+  const Index count = uniforms.count;
+  if (std::ssize(normals) != asked.rows.size() * count ||
+      normals.size() != uniforms.values.size()) {
+    fail("each draw needs a uniform and a normal number");
+  }
+  for_each_row(asked, count, [&](Index row, const auto& distribution) {
+    for (Index at = row * count; at < (row + 1) * count; ++at) {
+      out[at] = distribution.draw(uniforms.values[at], normals[at]);
+    }
+  });
+}
+
 void intervals(const Asked& asked, double coverage, double* out) {
   require_probability(coverage, "coverage");
   const double nominal = distribution_of(asked.model).nominal_coverage(coverage);

@@ -30,6 +30,9 @@ struct Arguments {
 void quantiles(const Asked& asked, Arguments levels, double* out);
 void cdfs(const Asked& asked, Arguments values, double* out);
 void log_densities(const Asked& asked, Arguments values, double* out);
+// Random values of y. Each takes a uniform number in (0, 1), and the standard normal one that has
+// its place among `normals`.
+void draws(const Asked& asked, Arguments uniforms, std::span<const double> normals, double* out);
 // Two ends for each row, calibrated on held-out rows.
 void intervals(const Asked& asked, double coverage, double* out);
 

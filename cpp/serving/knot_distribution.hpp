@@ -24,6 +24,7 @@ class KnotDistribution {
   std::pair<double, double> interval(Level low, Level high) const {
     return {quantile(low), quantile(high)};
   }
+  double draw(double uniform, double /*normal*/) const { return quantile(Level(uniform)); }
   void quadrature(double* values, double* weights) const;
 
  private:

@@ -338,6 +338,23 @@ double RowDistribution::own_quantile(Level level) const {
   return origin() + (rounded(under).at_most >= level.p ? under : under + 1);
 }
 
+// The uniform number chooses a point mass or a component. Its place within that one's share is
+// uniform again, and rounds at random.
+double RowDistribution::draw(double uniform, double normal) const {
+  const auto signed_value = [&](double value) { return support_.negated ? 0.0 - value : value; };
+  if (uniform <= zero_) return 0;
+  if (uniform > 1 - one_) return signed_value(1);
+  double share = (uniform - zero_) / rest_;
+  const Component* chosen = mixture_.components().data();
+  while (share >= chosen->weight && chosen != &mixture_.components().back()) {
+    share -= (chosen++)->weight;
+  }
+  const double value = from_latent(chosen->centre + chosen->width * normal);
+  if (!support_.whole) return signed_value(value);
+  const double under = std::floor(value);
+  return signed_value(origin() + under + (share < chosen->weight * (value - under) ? 1 : 0));
+}
+
 Index RowDistribution::nodes(const Family& family) {
   const Support& support = family.support;
   return (family.components + 1) * kNodesPerComponent * (support.whole ? 2 : 1) +

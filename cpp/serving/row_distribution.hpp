@@ -38,6 +38,8 @@ class RowDistribution {
   // Between these quantiles. Where an end's point mass reaches past its level, the other end gives
   // back as much, so that the interval holds no more than it must.
   std::pair<double, double> interval(Level low, Level high) const;
+  // A random y, from a uniform number in (0, 1) and a standard normal one.
+  double draw(double uniform, double normal) const;
 
   // A quadrature rule: E[g(Y)] is the sum of weights[i] · g(values[i]).
   static Index nodes(const Family& family);

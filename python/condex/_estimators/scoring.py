@@ -3,6 +3,7 @@
 import copy
 import inspect
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,12 @@ def read_scoring(scoring: Any, estimator: Any, head: _core.Head, classes: Array 
     accepted = inspect.signature(scorer._score_func).parameters
     schema = _core.Schema(_core.Table.dense(np.zeros((1, 1))), [], [])
 
+    @cache
+    def head_alone(outputs: int) -> Model:
+        return Model(_core.Model.constant(schema, head, np.zeros(outputs)))
+
     def predict(scores: Floats, _: None, output: _core.Output) -> Floats:
-        model = Model(_core.Model.constant(schema, head, np.zeros(scores.shape[1])))
-        return model._run(_core.Table.dense(scores[:, :1]), scores, output, 1)
+        return head_alone(scores.shape[1])._run(_core.Table.dense(scores[:, :1]), scores, output, 1)
 
     # Its X is the raw scores.
     stand_in = copy.copy(estimator)

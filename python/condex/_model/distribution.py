@@ -14,7 +14,7 @@ from condex._typing import Array, ColumnLike, Floats, TableLike
 
 # Each row has up to 4,000 nodes of quadrature.
 _BLOCK_ROWS = 256
-# Levels are drawn as the middles of this many equal cells, so that none is 0 or 1.
+# Uniform numbers are drawn as the middles of this many equal cells, so that none is 0 or 1.
 _CELLS = 2**52
 
 
@@ -62,8 +62,9 @@ class RowDistributions:
         if size is not None and (not isinstance(size, Integral) or size < 0):
             raise ValueError(f"size must be a number of draws for each row, not {size!r}")
         shape = self.table.rows, 1 if size is None else size
-        levels = (np.random.default_rng(random_state).integers(_CELLS, size=shape) + 0.5) / _CELLS
-        draws = self._ask(_core.row_quantiles, levels)
+        rng = np.random.default_rng(random_state)
+        uniforms = (rng.integers(_CELLS, size=shape) + 0.5) / _CELLS
+        draws = self._ask(_core.row_draws, uniforms, rng.standard_normal(shape))
         return draws[:, 0] if size is None else draws
 
     def expect(self, g: Callable[[Floats], Any]) -> Array:

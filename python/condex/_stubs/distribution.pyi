@@ -64,6 +64,15 @@ def with_distribution(
 def row_quantiles(
     model: Model, table: Table, offsets: Floats | None, levels: Floats, jobs: int, /
 ) -> Floats: ...
+def row_draws(
+    model: Model,
+    table: Table,
+    offsets: Floats | None,
+    uniforms: Floats,
+    normals: Floats,
+    jobs: int,
+    /,
+) -> Floats: ...
 def row_cdfs(
     model: Model, table: Table, offsets: Floats | None, values: Floats, jobs: int, /
 ) -> Floats: ...
