@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 namespace condex::tree {
 namespace {
@@ -97,17 +98,16 @@ void BinnedRows::store_by_feature(const std::vector<Entry>& entries) {
 }
 
 void BinnedRows::fill_dense_panels() {
-  dense_panels_.resize(columns_.size() + simd::kReadAhead);
+  const Range all{0, rows_};
   for (const Panel& panel : features_->panels()) {
     if (panel.sparse) break;
-    ++first_sparse_panel_;
-    const Index width = panel.features.size();
-    const std::uint8_t* columns = columns_.data() + panel.features.begin * rows_;
-    std::uint8_t* out = dense_panels_.data() + panel.features.begin * rows_;
-    const Range all{0, rows_};
+    const Index width = std::ssize(panel.slots);
+    std::uint8_t* out = dense_panels_.emplace_back(width * rows_ + simd::kReadAhead).data();
     for (const Range tile : all.split(kTile)) {
-      for (Index j = 0; j < width; ++j) {
-        for (Index i = tile.begin; i < tile.end; ++i) out[i * width + j] = columns[j * all.end + i];
+      for (Index f = panel.features.begin; f < panel.features.end; ++f) {
+        const std::uint8_t* column = &columns_[f * all.end];
+        const auto [slot, stride] = std::pair((*features_)[f].slot, (*features_)[f].stride);
+        for (Index i = tile.begin; i < tile.end; ++i) out[i * width + slot] += stride * column[i];
       }
     }
   }
@@ -116,17 +116,18 @@ void BinnedRows::fill_dense_panels() {
 void BinnedRows::fill_sparse_panels() {
   const Features& features = *features_;
   const auto for_entries = [&](const auto& visit) {
-    for (Index p = first_sparse_panel_; p < std::ssize(features.panels()); ++p) {
+    for (Index p = std::ssize(dense_panels_); p < std::ssize(features.panels()); ++p) {
       const Range some = features.panels()[p].features;
       for (Index f = some.begin; f < some.end; ++f) {
         const Index first_cell = features[f].first_cell - features[some.begin].first_cell;
         for (Index at = feature_starts_[f]; at < feature_starts_[f + 1]; ++at) {
-          visit((p - first_sparse_panel_) * rows_ + entry_rows_[at], first_cell + entry_bins_[at]);
+          visit((p - std::ssize(dense_panels_)) * rows_ + entry_rows_[at],
+                first_cell + entry_bins_[at]);
         }
       }
     }
   };
-  row_starts_.resize((std::ssize(features.panels()) - first_sparse_panel_) * rows_ + 2);
+  row_starts_.resize((std::ssize(features.panels()) - std::ssize(dense_panels_)) * rows_ + 2);
   for_entries([&](Index list, Index) { ++row_starts_[list + 2]; });
   std::partial_sum(row_starts_.begin(), row_starts_.end(), row_starts_.begin());
   entry_cells_.resize(entry_rows_.size());
@@ -144,12 +145,12 @@ const std::uint8_t* BinnedRows::column(Index feature, std::vector<std::uint8_t>&
 
 void BinnedRows::add(Index panel, const simd::CellLoops& loops, simd::RowList list, CellWord* bins,
                      CellWord* total) const {
-  if (panel >= first_sparse_panel_) {
-    const std::uint32_t* starts = &row_starts_[(panel - first_sparse_panel_) * rows_];
+  if (panel >= std::ssize(dense_panels_)) {
+    const std::uint32_t* starts = &row_starts_[(panel - std::ssize(dense_panels_)) * rows_];
     return loops.add_sparse(list, {starts, entry_cells_.data()}, bins, total);
   }
-  const Range some = features_->panels()[panel].features;
-  loops.add_dense(list, dense_panels_.data() + some.begin * rows_, some.size(), bins, total);
+  const Index width = std::ssize(features_->panels()[panel].slots);
+  loops.add_dense(list, dense_panels_[panel].data(), width, bins, total);
 }
 
 }  // namespace condex::tree

@@ -22,8 +22,8 @@ class BinnedRows {
   // A feature's bin in each row. A sparse feature is written out to `buffer`.
   const std::uint8_t* column(Index feature, std::vector<std::uint8_t>& buffer) const;
 
-  // Adds the listed rows to a panel's bins and to `total`. In `bins`, a dense panel's features lie
-  // simd::kPanelCells apart, and a sparse panel's as they do in a Histogram.
+  // Adds the listed rows to a panel's bins and to `total`. In `bins`, a dense panel's slots lie
+  // simd::kPanelCells apart, and a sparse panel's features as they do in a Histogram.
   void add(Index panel, const simd::CellLoops& loops, simd::RowList list, CellWord* bins,
            CellWord* total) const;
 
@@ -43,12 +43,11 @@ class BinnedRows {
   const Features* features_ = nullptr;
   Index rows_ = 0;
   std::vector<std::uint8_t> columns_;
-  AlignedVector<std::uint8_t> dense_panels_;
+  std::vector<AlignedVector<std::uint8_t>> dense_panels_;
   // The sparse features' entries by feature, and by panel and row.
   std::vector<std::uint32_t> feature_starts_;
   std::vector<RowId> entry_rows_;
   std::vector<std::uint8_t> entry_bins_;
-  Index first_sparse_panel_ = 0;
   std::vector<std::uint32_t> row_starts_;
   std::vector<std::uint32_t> entry_cells_;
 };

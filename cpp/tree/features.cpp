@@ -158,6 +158,26 @@ void Features::add_candidates(const Dataset& data, const Options& options,
   }
 }
 
+// Each feature takes the first slot of the last panel that has room for it.
+void Features::fill_dense_panels(Index width) {
+  // A shared slot's cells are read once for each of its features.
+  constexpr Index kMaxSharedCells = 64;
+  panels_.assign(1, {{0, 0}, false});
+  for (Index f = 0; f < first_sparse_; ++f) {
+    Feature& feature = features_[f];
+    const auto has_room = [&](Index cells) { return cells * feature.cells() <= kMaxSharedCells; };
+    if (std::ssize(panels_.back().slots) == width &&
+        std::ranges::none_of(panels_.back().slots, has_room)) {
+      panels_.push_back({{f, f}, false});
+    }
+    std::vector<Index>& slots = panels_.back().slots;
+    feature.slot = std::ranges::find_if(slots, has_room) - slots.begin();
+    if (feature.slot == std::ssize(slots)) slots.push_back(1);
+    feature.stride = std::exchange(slots[feature.slot], slots[feature.slot] * feature.cells());
+    ++panels_.back().features.end;
+  }
+}
+
 void Features::lay_out() {
   // A sparse panel costs more for each entry and for each row, so it needs many rare features.
   constexpr double kDensestSparse = 0.3;
@@ -170,20 +190,24 @@ void Features::lay_out() {
   first_sparse_ = std::ranges::stable_partition(features_, dense).begin() - features_.begin();
   if (size() - first_sparse_ < kMinSparse) first_sparse_ = size();
 
-  const Index dense_panels =
-      std::max<Index>(ceil_div(first_sparse_, simd::kPanelWidth), size() == 0);
-  for (Index p = 0; p < dense_panels; ++p) {
-    const Range some{first_sparse_ * p / dense_panels, first_sparse_ * (p + 1) / dense_panels};
-    panels_.push_back({some, false});
-  }
+  const auto count_slots = [&] {
+    Index count = 0;
+    for (const Panel& panel : panels_) count += std::ssize(panel.slots);
+    return count;
+  };
+  // The second pass evens out the panels.
+  fill_dense_panels(simd::kPanelWidth);
+  fill_dense_panels(ceil_div(count_slots(), std::ssize(panels_)));
+  if (first_sparse_ == 0 && size() > 0) panels_.clear();
+  cells_per_row_ = static_cast<double>(count_slots());
   Index first = first_sparse_;
   double entries = 0;
   for (Index f = 0; f < size(); ++f) {
     Feature& feature = features_[f];
     feature.first_cell = std::exchange(cells_, cells_ + feature.cells());
     if (!feature.statistics) of_column_[feature.column] = static_cast<std::int32_t>(f);
-    cells_per_row_ += f < first_sparse_ ? 1 : feature.density;
     if (f < first_sparse_) continue;
+    cells_per_row_ += feature.density;
     entries += feature.density;
     const bool full =
         entries >= kSparsePanelEntries && cells_ - features_[first].first_cell >= kSparsePanelCells;

@@ -36,6 +36,9 @@ struct Feature {
   std::uint8_t zero_bin = 0;
   double density = 1;
   Index first_cell = 0;
+  // In a dense panel, its bin times `stride` is a term of the byte at this slot.
+  Index slot = 0;
+  Index stride = 1;
 
   Index cells() const { return missing_bin + 1; }
 
@@ -44,10 +47,14 @@ struct Feature {
   void bin(const double* values, Index count, std::uint8_t* bins) const;
 };
 
-// Consecutive features whose bins are stored together, row by row.
+// Consecutive features whose bins are stored together, row by row. A row of a dense panel has a
+// byte for each slot. Features with few bins share one, as its digits, and so cost a single
+// addition.
 struct Panel {
   Range features;
   bool sparse;
+  // The number of values that each slot's byte can have.
+  std::vector<Index> slots{};
 };
 
 class Features {
@@ -73,6 +80,7 @@ class Features {
 
  private:
   void add_candidates(const Dataset& data, const Options& options, const Executor& executor);
+  void fill_dense_panels(Index width);
   void lay_out();
 
   std::vector<Feature> features_;

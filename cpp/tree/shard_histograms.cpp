@@ -8,22 +8,41 @@
 #include "tree/shard.hpp"
 
 namespace condex::tree {
+namespace {
+
+// One feature's bins, from the `cells` of a slot that it shares with others.
+void sum_out_others(const Feature& feature, const CellWord* shared, Index cells, Index words,
+                    CellWord* own) {
+  std::fill_n(own, feature.cells() * words, 0);
+  for (Index cell = 0, bin = 0; cell < cells; bin = bin == feature.missing_bin ? 0 : bin + 1) {
+    for (const Index end = cell + feature.stride; cell < end; ++cell) {
+      own[bin * words] += shared[cell * words];
+      if (words == 2) own[bin * words + 1] += shared[cell * words + 1];
+    }
+  }
+}
+
+}  // namespace
 
 Sums Shard::fill_panel(Index panel, std::span<const std::int32_t> listed, Index part, Range blocks,
                        Workspace& space, CellWord* out) const {
   const Features& features = *features_;
-  const auto [some, sparse] = features.panels()[panel];
-  const auto place = [&, first = some.begin, compact = sparse](Index f) {
-    return words_ * (compact ? features[f].first_cell - features[first].first_cell
-                             : (f - first) * simd::kPanelCells);
+  const Panel& own = features.panels()[panel];
+  const auto place = [&](Index f) {
+    return words_ * (own.sparse ? features[f].first_cell - features[own.features.begin].first_cell
+                                : features[f].slot * simd::kPanelCells);
   };
-  if (some.size() > 0) {
-    const Index needed = place(some.end - 1) + simd::kPanelCells * words_;
-    if (std::ssize(space.bins) < needed) space.bins.resize(needed);
-  }
+  const auto gathered = [&](Index f) {
+    return own.sparse ? features[f].cells() : own.slots[features[f].slot];
+  };
+  // A spare slot follows the others.
+  const Index end =
+      own.sparse ? place(own.features.end - 1) : std::ssize(own.slots) * simd::kPanelCells * words_;
+  if (const Index needed = end + simd::kPanelCells * words_; std::ssize(space.bins) < needed)
+    space.bins.resize(needed);
   // The features that are not listed gather garbage, which nobody reads.
   CellWord* bins = space.bins.data();
-  for (const Index f : listed) std::fill_n(bins + place(f), features[f].cells() * words_, 0);
+  for (const Index f : listed) std::fill_n(bins + place(f), gathered(f) * words_, 0);
   std::array<CellWord, 2> total{};
   const simd::CellLoops& loops = simd::loops().tree.cells(words_);
   for (const Block& block : std::span(blocks_).subspan(blocks.begin, blocks.size())) {
@@ -33,8 +52,10 @@ Sums Shard::fill_panel(Index panel, std::span<const std::int32_t> listed, Index 
   }
   for (const Index f : listed) {
     const Feature& feature = features[f];
-    loops.accumulate(bins + place(f), feature.cells(), feature.zero_bin, total.data(),
-                     out + feature.first_cell * words_);
+    const bool shares = gathered(f) > feature.cells();
+    if (shares) sum_out_others(feature, bins + place(f), gathered(f), words_, bins + end);
+    loops.accumulate(bins + (shares ? end : place(f)), feature.cells(), feature.zero_bin,
+                     total.data(), out + feature.first_cell * words_);
   }
   return Sums::of_cell(total.data(), words_);
 }

@@ -41,6 +41,26 @@ def test_matches_the_reference_split_for_split(loss, missing, l2):
     np.testing.assert_allclose(ours.model_.decision_function(X), reference.scores(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_columns_of_few_values_which_share_bytes_match_the_reference(weighted):
+    rng = np.random.default_rng(0)
+    X = rng.integers(rng.choice([2, 3, 5, 9, 40], 45), size=(800, 45)).astype(float)
+    y = X @ (rng.normal(size=45) / X.std(axis=0)) + rng.normal(size=800)
+    X[rng.random(X.shape) < 0.05] = np.nan
+    weights = rng.uniform(0.5, 2, 800) if weighted else None
+    settings = {
+        "n_estimators": 6,
+        "learning_rate": 0.5,
+        "min_samples_leaf": 20,
+        "max_leaf_nodes": 8,
+    }
+    ours, reference = (
+        regressor(**settings).fit(X, y, weights),
+        fit_boosting(X, y, weights, **settings),
+    )
+    np.testing.assert_allclose(ours.predict(X), reference.scores(X), atol=1e-3)
+
+
 def test_the_reference_takes_many_bins_and_ignores_rows_without_weight():
     X = np.arange(600.0)[:, None]
     y, weights = 1.0 * (X[:, 0] > 449), np.arange(600) % 2

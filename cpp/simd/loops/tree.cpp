@@ -76,7 +76,7 @@ Magnitudes round_cells(const double* gradients, const double* curvatures, Index 
 template <int kWords, int kWidth>
 void add_panel(RowList list, const std::uint8_t* bins, CellWord* histogram, CellWord* total) {
   // Whole words, which leave the load units to the histogram.
-  using Bins = std::array<std::uint32_t, kPanelWidth / 4>;
+  using Bins = std::array<std::uint64_t, kPanelWidth / 8>;
   // The rows of a small leaf lie far apart, and a row's bins may straddle two cache lines.
   constexpr Index kAhead = 48;
   const auto prefetch = [&](Index row) __attribute__((always_inline)) {
@@ -86,15 +86,20 @@ void add_panel(RowList list, const std::uint8_t* bins, CellWord* histogram, Cell
   };
   for (Index i = 0; i < std::min(kAhead, list.size); ++i) prefetch(list.rows[i]);
   Cell<kWords> sum{};
+  // Each row is read a turn early, so that its loads do not queue behind the additions.
+  auto next_cell = load<Cell<kWords>>(list.cells + Index{list.rows[0]} * kWords);
+  auto next_words = load<Bins>(bins + Index{list.rows[0]} * kWidth);
   for (Index i = 0; i < list.size; ++i) {
     prefetch(list.rows[std::min(i + kAhead, list.size)]);
-    const Index row = list.rows[i];
-    const auto cell = load<Cell<kWords>>(list.cells + row * kWords);
-    const auto words = load<Bins>(bins + row * kWidth);
+    const Index next = list.rows[i + 1];
+    const auto cell = std::exchange(next_cell, load<Cell<kWords>>(list.cells + next * kWords));
+    Bins words = std::exchange(next_words, load<Bins>(bins + next * kWidth));
     sum += cell;
 #pragma GCC unroll 32
     for (Index j = 0; j < kWidth; ++j) {
-      const Index bin = words[j / 4] >> (j % 4 * 8) & 255U;
+      const Index bin = words[j / 8] & 255U;
+      words[j / 8] >>= 8U;
+      asm("" : "+r"(words[j / 8]));  // One shift for each bin, and no copy of the word.
 #ifdef __ARM_NEON
       // Leaves the constant to the load and the store, where GCC would add it to the bin.
       CellWord* in_first_feature = histogram + bin * kWords;
