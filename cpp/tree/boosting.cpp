@@ -69,8 +69,8 @@ Features checked_features(const Dataset& data, const Job& job, const Executor& e
   check(data, job);
   Features features(data, job.options, executor);
   const auto outputs = static_cast<double>(data.loss.outputs());
-  const double per_row =
-      2 * features.cells_per_row() + 8 * outputs * (1.0 + Shard::words_for(data)) + 12;
+  const double bins = std::max<double>(features.first_sparse(), features.cells_per_row());
+  const double per_row = 2 * bins + 8 * outputs * (1.0 + Shard::words_for(data)) + 12;
   require_memory(per_row * static_cast<double>(data.size()), "boosting",
                  "use fewer rows, columns or classes");
   return features;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -73,10 +74,11 @@ Sums Shard::own_histogram(Index part, const FeatureList& listed, Histogram& out)
                        static_cast<double>(std::max<Index>(1, features.size()));
   const Executor executor = executor_.all_or_one(0.4 * updates + 0.5 * cells);
   const Index threads = executor.threads();
-  // A group must have more rows to add than cells to clear and merge.
-  const auto affordable = static_cast<Index>(updates / (4 * cells + 1));
-  const Index groups =
-      panels >= 4 * threads ? 1 : std::max<Index>(1, std::min({affordable, threads, blocks}));
+  // This many groups balance the rows that each adds against the cells that a thread merges.
+  const double balanced = std::sqrt(updates * static_cast<double>(threads) / (4 * cells + 1));
+  const Index most = std::max<Index>(1, std::min({static_cast<Index>(balanced), threads, blocks}));
+  // A whole fraction of the threads gives each group as many blocks.
+  const Index groups = panels >= 4 * threads ? 1 : threads / ceil_div(threads, most);
   if (std::ssize(partial_) < groups - 1) partial_.resize(groups - 1, Histogram(out.size()));
 
   std::vector<Sums> totals(groups);
