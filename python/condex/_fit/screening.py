@@ -33,7 +33,7 @@ _CONSIDERED, _PAIRED, _CROSSED = 24, 10, 6
 _KEPT = 12
 # The screen's run.
 _ROWS, _ROUNDS, _RATE, _BINS = 30_000, 30, 0.25, 63
-# A cross has a target statistic for each output, and each output's trees try them all.
+# A cross has a target statistic for each output, and every tree tries them all.
 _MAX_CROSSED_OUTPUTS = 10
 _MAX_LEVELS = 20_000
 # A column with more values than this is counted; a number, if each has about so many rows.
