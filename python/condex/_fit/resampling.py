@@ -164,8 +164,8 @@ class Resampling:
             dealt = self._deal(sample, parts)
             folds = _usable(sample, ((dealt != k, dealt == k) for k in range(parts)))
             return _take(folds, 0, math.ceil(rows * parts / len(sample)))
-        folds = _take(self._latest_first(sample), rows, min_splits)
-        return folds[::-1] or last_rows(sample, self.times)
+        latest = _take(self._latest_first(sample), rows, min_splits)
+        return latest[::-1] or last_rows(sample, self.times)
 
     def require_usable(self, sample: Sample) -> None:
         if self.splits and next(self._latest_first(sample), None) is None:
