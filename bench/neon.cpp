@@ -18,6 +18,7 @@
 
 #include "data/cuts.hpp"
 #include "io/file.hpp"
+#include "serving/forest_bundles.hpp"
 #include "serving/forest_sweep.hpp"
 #include "serving/forest_walk.hpp"
 #include "simd/loops.hpp"
@@ -194,12 +195,14 @@ void kernel_tile(const std::string& name, double tolerance) {
 }
 
 void serve_a_forest(const Model& model) {
-  constexpr Index kBatch = simd::SweepTile::kMaxRows;
+  constexpr Index kBatch = simd::kTileRows;
   constexpr Index kSingles = 32;
   const auto& forest = model.only_term<Forest>();
   const ForestInputs inputs(forest, forest.trees);
   const ForestWalk walk(inputs);
-  const ForestSweep sweep(inputs);
+  const ForestRulers rulers(inputs);
+  const ForestSweep sweep(rulers);
+  const auto bundles = ForestBundles::of(rulers);
   const Index width = model.schema().width();
   const auto values = uniform<double>(kBatch * width);
   const Table table{kBatch, width, DenseMatrix{{values.data(), Precision::float64}, width, 1}};
@@ -217,7 +220,7 @@ void serve_a_forest(const Model& model) {
       }
     };
   };
-  compare<double>("One row of a forest", kSingles, kSingles, 0, singly(walk), singly(sweep));
+  compare<double>("One row of a forest", kSingles, kSingles, 0, singly(walk), singly(*bundles));
 }
 
 }  // namespace

@@ -12,12 +12,14 @@ namespace condex {
 Cuts::Cuts(std::vector<double> points)
     : points_(std::move(points)),
       tree_(std::bit_ceil(points_.size() + 1), std::numeric_limits<std::uint64_t>::max()),
-      rounded_tree_(tree_.size(), INFINITY),
+      rounded_tree_(2 * tree_.size(), INFINITY),
       depth_(std::countr_zero(tree_.size())) {
   for (std::size_t i = 1; i <= points_.size(); ++i) {
     const std::size_t at = (tree_.size() + i) >> (std::countr_zero(i) + 1);
     tree_[at] = ordered_key(points_[i - 1]);
-    rounded_tree_[at] = static_cast<float>(points_[i - 1]);
+    // The vector loop takes the tree and then the points in order, with no negative zero.
+    rounded_tree_[at] = rounded_tree_[tree_.size() + i - 1] =
+        static_cast<float>(points_[i - 1]) + 0.0F;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "data/rows.hpp"
 #include "serving/forest_leaves.hpp"
 
@@ -34,8 +35,13 @@ class ForestInputs {
   const ForestInput& operator[](Index input) const { return inputs_[input]; }
   Index input_of(Index feature) const { return input_of_[feature]; }
 
-  // One input's values in a range of rows.
-  void read(Index input, const Rows& rows, Range range, double* out) const;
+  // Each input's value in a coded row.
+  void read(const double* row, double* values) const {
+    for (std::size_t i = 0; i < columns_.size(); ++i) values[i] = row[columns_[i]];
+    for (const std::int32_t input : looked_up_) values[input] = inputs_[input](values[input]);
+  }
+  // Calls `visit(i, values)` with those of the range's ith row.
+  void for_rows(const Rows& rows, Range range, FunctionRef<void(Index, const double*)> visit) const;
 
   // An input's value where a sparse table stores nothing.
   double absent(Index input, const Rows& rows) const {
@@ -55,6 +61,9 @@ class ForestInputs {
   ForestLeaves leaves_;
   Index outputs_;
   std::vector<ForestInput> inputs_;
+  // Compact, since one row reads them: each input's column, and the inputs that have tables.
+  std::vector<std::int32_t> columns_;
+  std::vector<std::int32_t> looked_up_;
   std::vector<std::int32_t> input_of_;
   std::vector<std::int32_t> column_starts_;
 };

@@ -1,21 +1,23 @@
 #include "serving/forest_leaves.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "simd/loops.hpp"
 
 namespace condex {
 
-std::vector<Index> leaf_numbers(const Tree& tree) {
-  std::vector<Index> numbers(tree.nodes.size());
-  Index newest = 0;
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
-    const TreeNode& node = tree.nodes[i];
-    if (node.is_leaf()) continue;
-    numbers[node.left] = numbers[i];
-    numbers[node.left + 1] = ++newest;
+SplitOrder::SplitOrder(const Tree& tree) : numbers(tree.nodes.size()) {
+  splits.reserve(tree.leaves());
+  if (!tree.nodes[0].is_leaf()) splits.push_back(0);
+  for (std::int32_t i = 0; i < std::ssize(splits); ++i) {
+    const std::int32_t left = tree.nodes[splits[i]].left;
+    numbers[left] = numbers[splits[i]];
+    numbers[left + 1] = i + 1;
+    for (const std::int32_t child : {left, left + 1}) {
+      if (!tree.nodes[child].is_leaf()) splits.push_back(child);
+    }
   }
-  return numbers;
 }
 
 ForestLeaves::ForestLeaves(Trees trees) {
@@ -47,12 +49,34 @@ ForestLeaves::ForestLeaves(Trees trees) {
   for (const TreeGroup& group : groups_) {
     for (Index t = group.trees.begin; t < group.trees.end; ++t) {
       const Tree& tree = *trees_[t];
-      const std::vector<Index> numbers = leaf_numbers(tree);
+      const std::vector<std::int32_t> numbers = SplitOrder(tree).numbers;
       for (std::size_t i = 0; i < numbers.size(); ++i) {
         if (!tree.nodes[i].is_leaf()) continue;
         std::ranges::copy(tree.value(tree.nodes[i]),
                           &values_[starts_[t] + numbers[i] * group.stride]);
       }
+    }
+  }
+}
+
+void ForestLeaves::add(const std::uint8_t* numbers, double* sums, double* scores) const {
+  constexpr Index kTogether = 256;
+  for (const TreeGroup& group : groups_) {
+    if (group.outputs == 1) {
+      double score = scores[group.output];
+      for (Index t = group.trees.begin; t < group.trees.end; ++t) {
+        score += values_[starts_[t] + numbers[t]];
+      }
+      scores[group.output] = score;
+      continue;
+    }
+    for (const Range trees : group.trees.split(kTogether)) {
+      std::array<Index, kTogether> places;
+      Index* last = places.data();
+      for (Index t = trees.begin; t < trees.end; ++t) {
+        *last++ = starts_[t] + numbers[t] * group.stride;
+      }
+      add_vectors(group, {places.data(), last}, sums, scores);
     }
   }
 }

@@ -1,6 +1,7 @@
 // The order in which a forest's engines add its trees, and the values of their leaves.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -20,9 +21,16 @@ struct TreeGroup {
   Index stride;
 };
 
-// For each node, the number of its leftmost leaf. The rows that go left at a split keep their
-// number, and those that go right at the ith split get the number i + 1.
-std::vector<Index> leaf_numbers(const Tree& tree);
+// A tree as a sequence of splits. The rows that go left at one keep their leaf's number, and those
+// that go right at the ith get the number i + 1.
+struct SplitOrder {
+  explicit SplitOrder(const Tree& tree);
+
+  // The nodes that split, breadth first, so that few depend on the one just before.
+  std::vector<std::int32_t> splits;
+  // For each node, the number of its leftmost leaf.
+  std::vector<std::int32_t> numbers;
+};
 
 // The trees must outlive it.
 class ForestLeaves {
@@ -40,8 +48,9 @@ class ForestLeaves {
   const double* values() const { return values_.data(); }
   const Index* starts() const { return starts_.data(); }
 
+  // Adds one row's leaves, from their numbers. `sums` has room for the largest stride.
+  void add(const std::uint8_t* numbers, double* sums, double* scores) const;
   // Adds, in order, the group's vectors that start at these places in `values()` to a row's scores.
-  // `sums` has room for the group's stride.
   void add_vectors(const TreeGroup& group, std::span<const Index> places, double* sums,
                    double* scores) const;
 

@@ -48,7 +48,17 @@ ForestWalk::ForestWalk(const ForestInputs& inputs) : inputs_(&inputs), first_key
   const auto trees = static_cast<double>(roots_.size());
   blind_passes_ = std::max<Index>(1, std::lround(depths / std::max(1.0, trees)));
   roots_.resize(round_up(std::ssize(roots_), kTogether));
-  nanoseconds_ = 5 * trees + (level_bits_.empty() ? 1 : 2) * depths + static_cast<double>(keys_);
+}
+
+double ForestWalk::nanoseconds_per_row(const ForestInputs& inputs) {
+  double depths = 0;
+  bool has_levels = false;
+  for (const Tree* tree : inputs.trees()) {
+    depths += mean_depth(*tree);
+    has_levels = has_levels || !tree->level_sets.empty();
+  }
+  return static_cast<double>(5 * std::ssize(inputs.trees()) + 2 * inputs.size()) +
+         (has_levels ? 2 : 1) * depths;
 }
 
 void ForestWalk::add_tree(const Tree& tree, Index first_value, Index stride) {
@@ -57,7 +67,7 @@ void ForestWalk::add_tree(const Tree& tree, Index first_value, Index stride) {
   }
   const auto root = static_cast<std::uint32_t>(nodes_.size());
   roots_.push_back(root);
-  const std::vector<Index> numbers = leaf_numbers(tree);
+  const std::vector<std::int32_t> numbers = SplitOrder(tree).numbers;
   for (const TreeNode& node : tree.nodes) {
     if (node.is_leaf()) {
       const auto itself = static_cast<std::uint32_t>(nodes_.size());
@@ -177,31 +187,16 @@ void ForestWalk::add_row(const double* row, double* scores, Scratch& scratch) co
 }
 
 void ForestWalk::add_block(const Rows& rows, Range block, double* scores) const {
-  constexpr Index kTile = 16;
-  const Index outputs = inputs_->outputs();
   Scratch scratch;
-  auto* keys = scratch.take<std::uint64_t>(std::min(kTile, block.size()) * keys_);
+  auto* keys = scratch.take<std::uint64_t>(keys_);
   auto* sums = scratch.take<double>(inputs_->leaves().max_stride());
-  std::array<double, kTile> values;
-  for (const Range tile : block.split(kTile)) {
-    for (Index input = 0; input < inputs_->size(); ++input) {
-      if (rows.is_sparse()) {
-        values.fill(inputs_->absent(input, rows));
-      } else {
-        inputs_->read(input, rows, tile, values.data());
-      }
-      for (Index i = 0; i < tile.size(); ++i) set_keys(input, values[i], keys + i * keys_);
+  keys[0] = 0;
+  inputs_->for_rows(rows, block, [&](Index i, const double* values) {
+    for (Index input = 0, inputs = inputs_->size(); input < inputs; ++input) {
+      set_keys(input, values[input], keys);
     }
-    if (rows.is_sparse()) {
-      inputs_->for_entries(rows, tile, [&](Index i, Index input, double value) {
-        set_keys(input, value, keys + i * keys_);
-      });
-    }
-    for (Index i = 0; i < tile.size(); ++i, scores += outputs) {
-      keys[i * keys_] = 0;
-      add(keys + i * keys_, sums, scores);
-    }
-  }
+    add(keys, sums, scores + i * inputs_->outputs());
+  });
 }
 
 }  // namespace condex

@@ -21,7 +21,7 @@ class ForestWalk {
   // `inputs` must outlive it.
   explicit ForestWalk(const ForestInputs& inputs);
 
-  double nanoseconds_per_row() const { return nanoseconds_; }
+  static double nanoseconds_per_row(const ForestInputs& inputs);
 
   void add_row(const double* row, double* scores, Scratch& scratch) const;
   void add_block(const Rows& rows, Range block, double* scores) const;
@@ -54,7 +54,6 @@ class ForestWalk {
   std::vector<std::uint32_t> roots_;
   // Steps that every tree takes before any is asked whether it has finished.
   Index blind_passes_ = 1;
-  double nanoseconds_ = 0;
 };
 
 }  // namespace condex

@@ -9,43 +9,65 @@
 
 namespace condex::simd {
 
-// A set of bytes in the form that a byte shuffle looks up: b is a member if
-// masks[slot(b)] & bit(b) is not zero.
-struct ByteSet {
-  std::array<std::uint8_t, 32> masks;
+// What stands for a missing value among ranks or levels.
+inline constexpr std::uint8_t kMissingByte = 255;
+// A leaf's number is a byte.
+inline constexpr Index kMaxLeaves = 256;
+// The most rows that are swept together. Their scores are padded to a multiple of kRowStep.
+inline constexpr Index kTileRows = 512;
+inline constexpr Index kRowStep = 8;
 
-  static constexpr unsigned slot(unsigned byte) { return (byte & 15U) | (byte >> 7U << 4U); }
-  static constexpr std::uint8_t bit(unsigned byte) { return 1U << ((byte >> 4U) & 7U); }
+// A bit for each row of a tile, in an order that depends on the instruction set.
+struct alignas(64) RowSet {
+  std::array<std::uint8_t, kTileRows / 8> bytes;
 };
 
-// The ith step of a tree moves some of the rows in leaf `from` to the new leaf i + 1. `from` and
-// `threshold` are repeated in all four bytes, which makes their broadcast a plain load.
+// The sets of rows from which any test on ranks among some points is put together. A rank is above
+// r if its upper half is above r's, or if that is not below r's and its lower half is above.
+struct RankSets {
+  static constexpr Index kHalf = 16;
+
+  Index points;
+
+  constexpr Index lowers() const { return points < kHalf ? points : kHalf; }
+  constexpr Index uppers() const { return ceil_div(points, kHalf) + 1; }
+  constexpr Index size() const { return lowers() + 2 * uppers(); }
+  // The place of the rows whose lower half is above the rank's.
+  static constexpr Index lower(Index rank) { return rank % kHalf; }
+  // The place of those whose upper half is not below the rank's, and which are not missing if that
+  // goes left. The next place has those whose upper half is above.
+  constexpr Index upper(Index rank, bool missing_left) const {
+    return lowers() + (missing_left ? uppers() : 0) + rank / kHalf;
+  }
+};
+
+// Test t sends a byte right if bit t of its entry is set.
+struct SetTests {
+  static constexpr Index kSize = 64;
+
+  std::array<std::uint64_t, 256> members;
+};
+
+// The ith step of a tree moves some rows of leaf `from` to the new leaf i + 1: those in the set
+// after `upper`, and those in both `upper` and `lower`.
 struct SweepStep {
-  std::uint32_t lane;
+  std::uint32_t upper;
+  std::uint32_t lower;
   std::uint32_t from;
-  // Without a set, a row moves if its signed byte in the lane is above this.
-  std::uint32_t threshold;
-  // If not negative, a row moves if its byte is in this set. The next lane holds ByteSet::bit.
-  std::int32_t set;
 };
 
-// Tree t has the steps from step_starts[t] up to step_starts[t + 1], at most 255 of them. Its
-// leaves' values start at values[value_starts[t]].
+// Tree t has the steps from step_starts[t] up to step_starts[t + 1]. Its leaves' values start at
+// values[value_starts[t]].
 struct SweepTrees {
   const Index* step_starts;
   const SweepStep* steps;
-  const ByteSet* sets;
   const double* values;
   const Index* value_starts;
 };
 
-// Lanes of `rows` bytes each, one after another.
 struct SweepTile {
-  static constexpr Index kRowStep = 64;
-  static constexpr Index kMaxRows = 512;
-
-  const std::uint8_t* lanes;
-  Index rows;  // A multiple of kRowStep.
+  const RowSet* sets;
+  Index rows;
 };
 
 // The splits of one or more whole trees, each in a slot.
@@ -73,8 +95,8 @@ struct BundledTrees {
 struct alignas(64) StepBundle {
   using Bytes = SplitBundle::Bytes;
 
-  // Lanes come in pairs, of which only the first is read.
-  Bytes pairs;
+  // A row goes right if its rank at the place, less 128, is above the signed threshold.
+  Bytes places;
   Bytes thresholds;
   Bytes from;
 };
@@ -87,7 +109,7 @@ struct StepBundles {
   const StepBundle::Bytes* missing_left;
   const Index* starts;
   Index groups;
-  Index pairs;  // Of lanes.
+  Index places;
 };
 
 // Up to 255 increasing points, padded with infinity, for a search in two steps.
@@ -99,6 +121,10 @@ struct alignas(64) Ladder {
 };
 
 struct ForestLoops {
+  // These write sets of rows from a lane, which has a byte for each of kTileRows rows.
+  void (*rank_sets)(RankSets places, const std::uint8_t* lane, Index rows, RowSet* sets);
+  void (*test_sets)(const SetTests* tests, Index count, const std::uint8_t* lane, Index rows,
+                    RowSet* sent_right);
   // Adds the trees of a range, in order, to `stride` scores for each row. Each leaf has as many
   // values: one, or a multiple of `doubles_per_register`.
   void (*sweep)(const SweepTrees& trees, Range range, SweepTile tile, Index stride, double* scores);
@@ -106,8 +132,6 @@ struct ForestLoops {
   void (*add_vectors)(const double* values, const Index* places, Index count, Index stride,
                       double* scores);
   Index doubles_per_register;
-  // How long one step takes for one row.
-  double nanoseconds_per_step;
 
   // The rest need AVX2, AVX-512 or NEON, and are otherwise null.
 
@@ -116,13 +140,16 @@ struct ForestLoops {
   void (*descend)(const BundledTrees& trees, const std::uint8_t* row,
                   const std::uint64_t* sent_right, std::uint8_t* leaves);
   // The same from bundles of steps, in place of `descend` where a register cannot hold a bundle.
+  // The row is kMaxLanes / 2 ranks, and `sent_right` is all zeros unless `has_sets`.
   void (*advance)(const StepBundles& trees, const std::uint8_t* row,
-                  const std::uint64_t* sent_right, std::uint8_t* leaves);
-  // Writes the number of points below each value, in a ladder of its own. NaN has none below it.
-  void (*climb)(const Ladder* ladders, const double* values, Index count, std::uint8_t* ranks);
+                  const std::uint64_t* sent_right, bool has_sets, std::uint8_t* leaves);
+  // Writes the number of points in the ith ladder that are below values[places[i]], or
+  // kMissingByte.
+  void (*climb)(const Ladder* ladders, const std::uint8_t* places, Index count,
+                const double* values, std::uint8_t* ranks);
   // Writes the number of points below each value, or `missing` for NaN. The points are rounded, in
-  // a search tree of at most eight levels as in data/cuts.hpp. False if a value rounds to one of
-  // them, so that its rank is in doubt, or if there are too few values.
+  // a search tree of at most eight levels as in data/cuts.hpp, and then as many in order. False if
+  // a value rounds to one of them, so that its rank is in doubt, or if there are too few values.
   bool (*rough_ranks)(const float* tree, int depth, const double* values, Index count,
                       std::uint8_t missing, std::uint8_t* ranks);
 };

@@ -2,57 +2,40 @@
 #include <array>
 #include <bit>
 #include <numeric>
-#include <span>
 #include <utility>
 
 #include "simd/loops/bytes.hpp"
 #include "simd/loops/packet.hpp"
 #include "simd/loops/ranks.hpp"
+#include "simd/loops/row_sets.hpp"
 #include "simd/loops/table.hpp"
 #include "simd/loops/vector.hpp"
 
 namespace condex::simd {
 namespace {
 
-// The leaves that kVectors vectors of rows reach. They stay in registers throughout.
-template <int kVectors>
-void find_leaves(const SweepTrees& trees, Index tree, const std::uint8_t* lanes, Index stride,
-                 std::uint8_t* out) {
-  std::array<Bytes, kVectors> leaves{};
-  Vector<std::uint8_t> newest{};
-  const SweepStep* const end = trees.steps + trees.step_starts[tree + 1];
-  for (const SweepStep* step = trees.steps + trees.step_starts[tree]; step != end; ++step) {
-    newest += 1;
-    Bytes from = broadcast(step->from);
-    const std::uint8_t* lane = lanes + step->lane * stride;
-    const auto move_where = [&](const auto& passes) {
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) {
-        leaves[v] = replaced(leaves[v], from, std::bit_cast<Bytes>(newest),
-                             passes(lane + v * kVectorBytes));
+void rank_sets(RankSets places, const std::uint8_t* lane, Index rows, RowSet* sets) {
+  row_sets::with_registers(rows, [&](Index registers) {
+    for (Index r = 0; r < registers; ++r) row_sets::rank_sets(places, lane, r, sets);
+  });
+}
+
+void test_sets(const SetTests* tests, Index count, const std::uint8_t* lane, Index rows,
+               RowSet* sent_right) {
+  row_sets::with_registers(rows, [&](Index registers) {
+    for (Index first = 0; first < count; first += SetTests::kSize, ++tests) {
+      const Index some = std::min(SetTests::kSize, count - first);
+      for (Index r = 0; r < registers; ++r) {
+        row_sets::test_sets(*tests, some, lane, r, sent_right + first);
       }
-    };
-    if (step->set < 0) {
-      const Bytes threshold = broadcast(step->threshold);
-      move_where([&](const std::uint8_t* at) { return above(load<Bytes>(at), threshold); });
-    } else {
-#ifdef __clang__
-      // Or Clang compares every vector with `from` before the branch, and runs out of registers.
-      const SweepStep* opaque = step;
-      asm("" : "+r"(opaque));
-      from = broadcast(opaque->from);
-#endif
-      move_where([&](const std::uint8_t* at) {
-        return has_bit(look_up(trees.sets[step->set], load<Bytes>(at)), load<Bytes>(at + stride));
-      });
     }
-  }
-#pragma GCC unroll 8
-  for (int v = 0; v < kVectors; ++v) store(out + v * kVectorBytes, leaves[v]);
+  });
 }
 
 // The trees whose leaves are found before their values are added.
 constexpr Index kGroup = 16;
+// From one tree's leaves to the next's. A power of two would crowd a few sets of the cache.
+constexpr Index kLeafStride = kTileRows + 64;
 
 // Gathering into vectors is slower than these scalar loads.
 #if __has_cpp_attribute(gnu::optimize)
@@ -60,7 +43,7 @@ constexpr Index kGroup = 16;
 #endif
 void add_values(const SweepTrees& trees, Range group, const std::uint8_t* leaves, Index rows,
                 double* scores) {
-  constexpr int kTogether = 8;
+  constexpr int kTogether = kRowStep;
   // The attribute stops inlining, and so rules out std::array.
   const double* tables[kGroup];  // NOLINT(modernize-avoid-c-arrays)
   for (Index tree = group.begin; tree < group.end; ++tree) {
@@ -71,10 +54,19 @@ void add_values(const SweepTrees& trees, Range group, const std::uint8_t* leaves
 #pragma GCC unroll 8
     for (int i = 0; i < kTogether; ++i) sums[i] = scores[first + i];
     const std::uint8_t* leaf = leaves + first;
-    for (Index tree = group.begin; tree < group.end; ++tree, leaf += rows) {
+    for (Index tree = group.begin; tree < group.end; ++tree, leaf += kLeafStride) {
       const double* values = tables[tree - group.begin];
-#pragma GCC unroll 8
-      for (int i = 0; i < kTogether; ++i) sums[i] += values[leaf[i]];
+      // Four numbers from one load, which leaves the other loads to the values.
+#pragma GCC unroll 2
+      for (int i = 0; i < kTogether; i += 4) {
+        std::uint64_t four = load<std::uint32_t>(leaf + i);
+        sums[i] += values[four & 0xffU];
+        sums[i + 1] += values[four >> 8U & 0xffU];
+        four >>= 16U;
+        asm("" : "+r"(four));  // Or each byte is shifted out of the first word.
+        sums[i + 2] += values[four & 0xffU];
+        sums[i + 3] += values[four >> 8U];
+      }
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kTogether; ++i) scores[first + i] = sums[i];
@@ -120,19 +112,19 @@ template <class Leaf>
   const double* values = trees.values;
   const Index* starts = trees.value_starts + group.begin;
   const auto leaf = [=](Index tree, Index row) {
-    return values + starts[tree] + leaves[tree * rows + row] * stride;
+    return values + starts[tree] + leaves[tree * kLeafStride + row] * stride;
   };
   add_leaf_vectors(leaf, group.size(), rows, stride, scores);
 }
 
 void sweep(const SweepTrees& trees, Range range, SweepTile tile, Index stride, double* scores) {
-  alignas(64) std::array<std::uint8_t, kGroup * SweepTile::kMaxRows> leaves;
+  alignas(64) std::array<std::uint8_t, kGroup * kLeafStride> leaves;
   for (const Range group : range.split(kGroup)) {
     for (Index tree = group.begin; tree < group.end; ++tree) {
-      std::uint8_t* out = leaves.data() + (tree - group.begin) * tile.rows;
-      in_register_blocks<8>(tile.rows / kVectorBytes, [&](Index vector, auto size) {
-        const Index first = vector * kVectorBytes;
-        find_leaves<size()>(trees, tree, tile.lanes + first, tile.rows, out + first);
+      const Range steps{trees.step_starts[tree], trees.step_starts[tree + 1]};
+      row_sets::with_registers(tile.rows, [&](auto registers) {
+        row_sets::find_leaves<registers()>(trees.steps + steps.begin, steps.size(), tile.sets,
+                                           &leaves[(tree - group.begin) * kLeafStride]);
       });
     }
     if (stride == 1) {
@@ -193,7 +185,7 @@ constexpr std::nullptr_t advance = nullptr;
 
 constexpr std::nullptr_t descend = nullptr;
 
-// The first lane of a number that is missing.
+// kMissingByte, less 128.
 constexpr std::int8_t kMissingLane = 127;
 constexpr int kMaxTables = SplitBundle::kMaxLanes / 2 / kTable;
 
@@ -214,8 +206,8 @@ template <int kTables, bool kPlain>
         const auto part = [&](const StepBundle::Bytes& bytes) {
           return load<Bytes>(bytes.data() + v * kVectorBytes);
         };
-        const Bytes lane = lanes[part(bundle.pairs)];
-        Lanes passes = above(lane, part(bundle.thresholds));
+        const Bytes lane = lanes[part(bundle.places)];
+        Lanes passes = lane > part(bundle.thresholds);
         if constexpr (!kPlain) {
           passes &= ~((lane == kMissingLane) & part(trees.missing_left[b]));
           passes |= spread(sent_right[b] >> (v * kVectorBytes));
@@ -228,21 +220,19 @@ template <int kTables, bool kPlain>
 }
 
 void advance(const StepBundles& trees, const std::uint8_t* row, const std::uint64_t* sent_right,
-             std::uint8_t* leaves) {
+             bool has_sets, std::uint8_t* leaves) {
   static constexpr auto kByTables = []<int... kLast>(std::integer_sequence<int, kLast...>) {
     return std::array{std::array{advance_with<kLast + 1, false>, advance_with<kLast + 1, true>}...};
   }(std::make_integer_sequence<int, kMaxTables>{});
-  const Index count = std::max<Index>(1, ceil_div(trees.pairs, kTable));
+  const Index count = ceil_div(trees.places, kTable);
   std::array<Bytes, kMaxTables> tables;
   Lanes missing{};
   for (Index t = 0; t < count; ++t) {
-    tables[t] = table_of_even_bytes(row + t * 2 * kTable);
+    tables[t] = table_of(row + t * kTable) ^ std::int8_t{-128};
     missing |= tables[t] == kMissingLane;
   }
-  std::uint64_t special = some_bits(missing);
-  for (const std::uint64_t sent : std::span(sent_right, trees.starts[trees.groups]))
-    special |= sent;
-  kByTables[count - 1][special == 0 ? 1 : 0](trees, tables.data(), sent_right, leaves);
+  const bool plain = !has_sets && some_bits(missing) == 0;
+  kByTables[count - 1][plain ? 1 : 0](trees, tables.data(), sent_right, leaves);
 }
 
 #else
@@ -253,10 +243,11 @@ constexpr std::nullptr_t advance = nullptr;
 }  // namespace
 
 ForestLoops forest_loops() {
-  return {.sweep = sweep,
+  return {.rank_sets = rank_sets,
+          .test_sets = test_sets,
+          .sweep = sweep,
           .add_vectors = add_vectors,
           .doubles_per_register = kDoubles,
-          .nanoseconds_per_step = 0.45 / kVectorBytes,
           .descend = descend,
           .advance = advance,
           .climb = ranks::climb,

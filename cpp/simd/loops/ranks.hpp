@@ -129,6 +129,38 @@ inline Ints unless_nan(Ints found, Floats x, std::uint8_t missing) {
                          _mm256_castps_si256(_mm256_cmp_ps(x, x, _CMP_UNORD_Q))));
 }
 
+// A permutation takes only eight points, so the last three levels of a deep tree cost less as one
+// comparison of each value with the run of eight points that it has reached. Packing the
+// differences into bytes keeps their signs and their zeros.
+[[gnu::always_inline]] inline void search_runs(const float* sorted, Search& search, Ints& tied) {
+  alignas(64) std::array<float, kBlock> x;
+  alignas(64) std::array<std::uint32_t, kBlock> starts;
+  unrolled<kTogether>([&](int v) {
+    search.at[v] *= kLanes;
+    store(&x[v * kLanes], search.x[v]);
+    store(&starts[v * kLanes], search.at[v]);
+    // The difference of two infinities is not zero.
+    tied |=
+        (std::bit_cast<Ints>(search.x[v]) & 0x7fffffff) == std::bit_cast<std::int32_t>(INFINITY);
+  });
+  asm("" : "+m"(x), "+m"(starts));  // Or lanes are taken from the registers, which is slower.
+  unrolled<kTogether>([&](int v) {
+    const auto difference = [&](Index i) {
+      return std::bit_cast<__m256i>(load<Floats>(sorted + starts[i]) - x[i]);
+    };
+    const auto two = [&](Index i) { return _mm256_packs_epi32(difference(i), difference(i + 1)); };
+    const auto four = [&](Index i) { return _mm256_packs_epi16(two(i), two(i + 2)); };
+    const __m256i first = four(v * kLanes);
+    const __m256i last = four(v * kLanes + 4);
+    // Each value's lane gets four bytes from either half of its run.
+    const auto low = std::bit_cast<Bytes>(_mm256_permute2x128_si256(first, last, 0x20));
+    const auto high = std::bit_cast<Bytes>(_mm256_permute2x128_si256(first, last, 0x31));
+    tied |= std::bit_cast<Ints>((low == 0) | (high == 0));
+    const __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(1), raw((low < 0) + (high < 0)));
+    search.at[v] -= std::bit_cast<Ints>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+  });
+}
+
 // Packing works within each half of a register, which interleaves the runs of four.
 inline Bytes low_bytes(const std::array<Ints, kTogether>& all) {
   const auto pair = [&](int v) {
@@ -139,6 +171,19 @@ inline Bytes low_bytes(const std::array<Ints, kTogether>& all) {
 }
 
 #endif
+
+// Finishes a search, and marks the lanes whose value equals a point.
+template <int kDepth>
+[[gnu::always_inline]] inline void complete(const float* tree, Search& search, Ints& tied) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if constexpr (kDepth > 5) {
+    search.descend<kDepth - 3>(tree);
+    return search_runs(tree + (1 << kDepth), search, tied);
+  }
+#endif
+  search.descend<kDepth>(tree);
+  unrolled<kTogether>([&](int v) { tied |= search.successor[v] == search.x[v]; });
+}
 
 template <int kDepth>
 [[gnu::flatten]] bool rough_ranks_in(const float* tree, const double* values, Index count,
@@ -177,12 +222,9 @@ template <int kDepth>
       search.x[v] = load_rounded(values + first + kLanes * v);
       search.successor[v] = Floats{} + NAN;
     });
-    search.descend<kDepth>(tree);
+    complete<kDepth>(tree, search, tied);
     std::array<Ints, kTogether> found;
-    unrolled<kTogether>([&](int v) {
-      tied |= search.successor[v] == search.x[v];
-      found[v] = unless_nan(search.at[v], search.x[v], missing);
-    });
+    unrolled<kTogether>([&](int v) { found[v] = unless_nan(search.at[v], search.x[v], missing); });
     store(ranks + first, low_bytes(found));
   }
   return some_bits(std::bit_cast<Lanes>(tied)) == 0;
@@ -218,12 +260,16 @@ inline int count_below(const double* run, double value) {
 #endif
 }
 
-inline void climb(const Ladder* ladders, const double* values, Index count, std::uint8_t* ranks) {
+inline void climb(const Ladder* ladders, const std::uint8_t* places, Index count,
+                  const double* values, std::uint8_t* ranks) {
   for (Index i = 0; i < count; ++i) {
-    ranks[i] = Ladder::kRun * count_below(ladders[i].run_ends.data(), values[i]);
+    ranks[i] = Ladder::kRun * count_below(ladders[i].run_ends.data(), values[places[i]]);
   }
-  for (Index i = 0; i < count; ++i)
-    ranks[i] += count_below(&ladders[i].points[ranks[i]], values[i]);
+  for (Index i = 0; i < count; ++i) {
+    const double value = values[places[i]];
+    const int rank = ranks[i] + count_below(&ladders[i].points[ranks[i]], value);
+    ranks[i] = rank | (std::isnan(value) ? kMissingByte : 0);
+  }
 }
 
 #else
