@@ -39,6 +39,7 @@ def models():
     grades = np.array(["low", "middle", "high"])[np.digitize(y, [0.5, 1.5])]
     numbers = X[["x"]].assign(z=np.log1p(X["income"]))
     trees, kernel = {"n_estimators": 3, "max_leaf_nodes": 7}, {"n_landmarks": 8}
+    shared = {"multi_strategy": "multi_output_tree"}
     boost, smooth = condex.BoostingRegressor, condex.KernelRegressor
     fitted = {
         "forest": boost(**trees).fit(X, y),
@@ -46,15 +47,17 @@ def models():
         "forest_counts": boost("poisson", **trees).fit(X, np.exp(y).round(), offset=OFFSET),
         "forest_binary": condex.BoostingClassifier(**trees).fit(X, y > 1),
         "forest_classes": condex.BoostingClassifier(**trees).fit(X, grades),
+        "forest_shared_classes": condex.BoostingClassifier(**trees, **shared).fit(X, grades),
+        "forest_labels": condex.BoostingClassifier(**trees).fit(X, np.c_[y > 1, y > 2]),
         "kernel_matern12": smooth(kernel="matern12", **kernel).fit(X, y[:, None]),
         "kernel_matern32_outputs": smooth(**kernel).fit(X, np.c_[y, y**2]),
         "kernel_matern52_float32": smooth(
             kernel="matern52", precision="float32", penalty=1e-3, **kernel
         ).fit(X, y),
         "kernel_rbf_many_levels": smooth(kernel="rbf", **kernel).fit(wide, by_shop),
+        "kernel_sentinel": smooth(**kernel).fit(X.assign(x=X["x"].fillna(-999)), y),
         "kernel_classes": condex.KernelClassifier(**kernel).fit(X, grades),
         "kernel_hinge": condex.KernelClassifier(loss="squared_hinge", **kernel).fit(X, 7 * (y > 1)),
-        "distribution": condex.ConditionalDistribution(boost(**trees)).fit(X[:40], y[:40]),
         "nystroem": condex.Nystroem("laplacian", n_components=5).fit(numbers),
         "kernel_pca": condex.KernelPCA(kernel="polynomial", n_landmarks=5).fit(numbers),
         "kernel_cca": condex.KernelCCA(n_landmarks=5).fit(numbers, y),
@@ -63,13 +66,39 @@ def models():
     found["forest_threshold_binary"] = condex.Model(
         found["forest_binary"]._core.with_threshold(0.7)
     )
-    # Combined directly, since a fit may well leave one of the terms out.
-    cores = [found[name]._core for name in ("forest", "kernel_matern52_float32")]
-    return (
-        found
-        | dated(X, y)
-        | {"blend": condex.Model(_core.Model.combine(cores, [0.4, 0.6], cores[0].head))}
-    )
+
+    def blend(*names):
+        """Combined directly, since a fit may well leave one of the terms out."""
+        cores = [found[name]._core for name in names]
+        return condex.Model(_core.Model.combine(cores, [0.4, 0.6], cores[0].head))
+
+    found["blend"] = blend("forest", "kernel_matern52_float32")
+    found["forest_mixed_classes"] = blend("forest_classes", "forest_shared_classes")
+    return found | dated(X, y) | distributions(X, y)
+
+
+def distributions(X, y):
+    """Each domain and mass, a signal, an exposure, a horizon, holes, and the knots of version 1."""
+    rng = np.random.default_rng(3)
+    X = X[["x", "city"]].assign(z=np.linspace(1, 2, len(X)))
+    noisy = y + rng.normal(size=len(y)) * np.where(X["x"] > 0, 1, 0.1)
+    apart = X[["z"]].assign(x=rng.normal(size=len(X)) + rng.choice([-10, 10], len(X)))
+
+    many = pd.DataFrame({"x": rng.random(1000), "z": rng.uniform(0, 100, 1000)})
+
+    def fit(X, target, loss="squared_error", **settings):
+        mean = condex.BoostingRegressor(loss, n_estimators=2, max_leaf_nodes=3, learning_rate=1)
+        return condex.ConditionalDistribution(mean, **settings).fit(X, target).model_
+
+    return {
+        "distribution": fit(many, many["z"] + rng.normal(size=len(many)) * 9 ** many["x"].round()),
+        "distribution_counts": fit(X, rng.poisson(X["z"] * np.exp(y / 2)), "poisson", exposure="z"),
+        "distribution_losses": fit(X, -np.exp(noisy) * (y > 0.5)),
+        "distribution_shares": fit(X, np.clip(noisy / 2, 0, 1)),
+        "distribution_forecast": fit(X, noisy + X["z"], time="z"),
+        "distribution_holes": fit(apart, apart["x"] + 9 * apart["z"]),
+        "distribution_knots": condex.load(Path(__file__).parent / "version1" / "distribution.cdx"),
+    }
 
 
 def dated(X, y):
@@ -81,7 +110,8 @@ def dated(X, y):
     counts = rng.poisson(X["z"] * np.exp(y / 2 + (at.hour > 11) + (sizes == "L")))
     settings = {"loss": "poisson", "exposure": "z"}
     forest = condex.BoostingRegressor(n_estimators=5, **settings).fit(X, counts).model_
-    kernel = condex.KernelRegressor(n_landmarks=8, **settings).fit(X, counts).model_
+    waiting = X.assign(wait=pd.to_timedelta(rng.integers(3600, size=len(X)), "s"))
+    kernel = condex.KernelRegressor(n_landmarks=8, **settings).fit(waiting, counts).model_
     schema = forest._core.schema.without_features().with_features(
         [
             _core.Feature(operations.month, 4, as_levels=True),
@@ -89,15 +119,20 @@ def dated(X, y):
             _core.Feature(operations.cross, 2, 8, range(9)),
             _core.Feature(operations.lookup, 9, values=range(10)),
             *(_core.Feature(operations(number), 0, 10) for number in range(5, 9)),
+            _core.Feature(operations.phase, 4, values=[0, 3600, 5]),
         ]
     )
     encodings = [_core.Encoding(j, _core.Method.number, [0.5], True, -3, 3) for j in range(11, 15)]
+    encodings += [
+        _core.Encoding(15, _core.Method.one_hot, []),
+        _core.Encoding(0, _core.Method.circle, [2.0]),
+    ]
     encoder, slopes = _core.Encoder(schema, encodings), [(0, 7, 1, rng.random(13), -1, np.inf)]
     centre, coefficients = rng.random((2, encoder.features))
     linear = _core.Model.linear(
         schema, forest._core.head, [0], encoder, centre, coefficients, slopes
     )
-    return {"forest_dates": forest, "kernel_dates": kernel, "linear": condex.Model(linear)}
+    return {"forest_dates": forest, "kernel_dates": kernel, "linear_dates": condex.Model(linear)}
 
 
 def main():
@@ -107,7 +142,9 @@ def main():
     rows["z"] = np.linspace(0, 3, len(rows)).round(3)
     hours = pd.date_range("2024-03-30", periods=len(rows), freq="509h", tz="UTC")
     rows["at"], rows["size"] = [hour.isoformat() for hour in hours], [*"SML"] * 4
+    rows["wait"] = np.linspace(0, 5500, len(rows))
     rows.loc[0, ["city", "floor", "income"]] = "Bern", 2.5, 1e12
+    rows.loc[2, "x"] = -999
     rows.loc[1, rows.columns != "z"] = None
     records = rows.where(rows.notna(), None).to_dict("records")
     expected = {}
@@ -115,9 +152,9 @@ def main():
         model.save(folder / f"{name}.cdx")
         keywords = {"offset": OFFSET} if name == "forest_counts" else {}
         calls = {"predict": keywords, "decision_function": keywords}
-        if name.endswith(("binary", "classes")):
+        if name.endswith(("binary", "classes", "labels")):
             calls["predict_proba"] = {}
-        if name == "distribution":
+        if name.startswith("distribution"):
             calls |= {"quantile": {"q": [0.01, 0.5, 0.9]}, "interval": {"coverage": 0.8}}
         expected[name] = [
             {"method": call, "keywords": more, "gives": getattr(model, call)(rows, **more).tolist()}

@@ -24,7 +24,7 @@ from condex._fit.kernel import Kernel
 from condex._fit.trees import Trees
 
 TESTS = Path(__file__).parents[1]
-VERSION_1 = TESTS / "frozen" / "version1"
+FROZEN = TESTS / "frozen"
 
 # Puts the extension named by the first argument in place of the installed one.
 PYTEST_WITH_EXTENSION = """
@@ -38,32 +38,12 @@ sys.exit(pytest.main(["-q", "--capture=sys", "-p", "no:cacheprovider", *sys.argv
 """
 
 
-def small_models():
-    """Models with every kind of field, but few numbers, so that mutations often hit structure."""
-    rng = np.random.default_rng(0)
-    rows = 1500
-    x, colour = rng.random(rows), rng.integers(3, size=rows)
-    frame = pd.DataFrame({"x": np.where(x < 0.1, np.nan, x), "colour": np.array([*"rgb"])[colour]})
-    frame["size"] = pd.Categorical(rng.integers(4, size=rows))
-    shop = np.arange(rows) % 260
-    many_levels = pd.DataFrame({"shop": pd.Categorical(shop)})
-    y = x + colour
-    trees = {"n_estimators": 2, "max_leaf_nodes": 5}
-    kernel = {"n_landmarks": 4, "length_scale": 1.0, "penalty": 1e-3}
-    fitted = [
-        condex.BoostingRegressor(**trees).fit(frame, y),
-        condex.KernelRegressor(n_landmarks=4).fit(frame, y),
-        condex.BoostingRegressor(**trees, loss="poisson").fit(many_levels, shop, offset=x),
-        condex.BoostingClassifier(**trees).fit(frame, frame["colour"]),
-        condex.BoostingClassifier(**trees).fit(x[:, None], y > 1.5),
-        condex.KernelClassifier(**kernel, precision="float64").fit(frame, colour),
-        condex.KernelRegressor(**kernel, kernel="rbf").fit(many_levels, np.c_[shop, y]),
-        condex.Nystroem(n_components=4, kernel="laplacian").fit(np.c_[x, y]),
-        condex.KernelPCA(n_components=2, n_landmarks=4, kernel="polynomial").fit(np.c_[x, y]),
-    ]
-    fitted.append(condex.ConditionalDistribution(fitted[0]).fit(frame[:40], y[:40]))
-    cores = [estimator.model_._core for estimator in fitted]
-    return [*cores, _core.Model.combine(cores[:2], [0.5, 0.5], cores[0].head)]
+def frozen_files():
+    """They have every kind of field, but few numbers, so that mutations often hit structure."""
+    first = [path for path in FROZEN.glob("version1/*.cdx") if path.stat().st_size < 3000]
+    # The fuzzer's small numbers are refused as dates, so `derived_models` stands for those files.
+    second = [path for path in FROZEN.glob("version2/*.cdx") if not path.stem.endswith("dates")]
+    return sorted(first + second)
 
 
 def derived_models():
@@ -95,6 +75,7 @@ def derived_models():
             _core.Feature(operations.lookup, 7, values=range(5)),
             *(_core.Feature(operations(number), 0) for number in range(5)),
             *(_core.Feature(operations(number), 1, 8) for number in range(5, 9)),
+            _core.Feature(operations.phase, 0, values=[0, 2, 3]),
         ]
     )
     exposed = replace(sample, schema=schema.with_exposure(4))
@@ -137,11 +118,10 @@ def main():
     )
     folder = arguments.build.resolve() / "tests" / "native"
     paths = []
-    for number, model in enumerate([wide_model(), *small_models(), *derived_models()]):
+    for number, model in enumerate([wide_model(), *derived_models()]):
         paths.append(folder / f"model{number}.cdx")
         model.save(paths[-1])
-    # The frozen files of the first version that are small enough for mutations to hit structure.
-    paths += [path for path in sorted(VERSION_1.glob("*.cdx")) if path.stat().st_size < 3000]
+    paths += frozen_files()
 
     def run(instruction_set, *command, **variables):
         variables |= {"CONDEX_ISA": instruction_set, "UBSAN_OPTIONS": "print_stacktrace=1"}
