@@ -5,12 +5,26 @@
 #include <vector>
 
 #include "base/platform.hpp"
+#include "base/scratch.hpp"
 #include "simd/loops.hpp"
 
 namespace condex {
+namespace {
+
+// The half-sized diagonal tiles come last, to even out the threads' finishing times.
+std::vector<std::pair<Range, Range>> lower_tiles(Range all, Index side) {
+  std::vector<std::pair<Range, Range>> tiles;
+  for (const Range j : all.split(side)) {
+    for (const Range i : Range{j.end, all.end}.split(side)) tiles.emplace_back(i, j);
+  }
+  for (const Range i : all.split(side)) tiles.emplace_back(i, i);
+  return tiles;
+}
+
+}  // namespace
 
 Index tile_side(Index size, Index parts) {
-  constexpr Index kStep = 24;  // Whole blocks of registers, in any instruction set.
+  constexpr Index kStep = simd::PackedRows::kStep;
   return std::clamp(round_up(ceil_div(size, parts), kStep), 3 * kStep, 14 * kStep);
 }
 
@@ -43,29 +57,39 @@ Matrix multiply(const MatrixView& a, const MatrixView& b, const Executor& execut
   return product;
 }
 
-void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Executor& executor) {
+void add_gram(MatrixRef gram, double alpha, FactorColumns factor, const Executor& executor) {
   const Range all{0, gram.rows()};
-  const double flops = static_cast<double>(gram.size()) * static_cast<double>(factor.cols());
+  const double flops = static_cast<double>(gram.size()) * static_cast<double>(factor.count);
   const Executor sized = executor.sized_for(flops * kNanosecondsPerFlop);
-  const Index side = tile_side(all.size(), sized.threads() > 1 ? 4 : 1);
-  const Index count = all.blocks(side);
-  // The half-sized diagonal tiles come last, to even out the threads' finishing times.
-  std::vector<std::pair<Range, Range>> tiles;
-  for (Index j = 0; j < count; ++j) {
-    for (Index i = j + 1; i < count; ++i)
-      tiles.emplace_back(all.block(i, side), all.block(j, side));
-  }
-  for (Index i = 0; i < count; ++i) tiles.emplace_back(all.block(i, side), all.block(i, side));
+  // One thread keeps a small factor in its own cache. Deeper blocks pass less often over the Gram.
+  const bool in_cache = sized.threads() == 1 && all.size() <= kSmallGram;
+  const Index depth = std::min<Index>(factor.count, in_cache ? 128 : 512);
+  const Index side = in_cache ? kSmallGram : std::min<Index>(tile_side(all.size(), 6), 144);
+  const std::vector<std::pair<Range, Range>> tiles = lower_tiles(all, side);
 
   const simd::MatrixLoops& loops = simd::loops().matrix;
-  sized.for_each(std::ssize(tiles), [&](Index task, int) {
-    const auto [i, j] = tiles[task];
-    const auto out = output_tile(gram.block(i.begin, j.begin, i.size(), j.size()));
-    const auto left = input_tile(factor.middleRows(i.begin, i.size()));
-    if (i.begin == j.begin) return loops.rank_update(out, alpha, left);
-    loops.multiply_add(out, alpha, left, input_tile(factor.middleRows(j.begin, j.size())),
-                       Transposed::right);
-  });
+  Scratch scratch;
+  const Index size = loops.packed_size(all.size(), depth);
+  const simd::PackedRows packed{scratch.take<double>(size), all.size()};
+  platform::prefer_huge_pages(packed.data, size * sizeof(double));
+  for (const Range block : Range{0, factor.count}.split(std::max<Index>(depth, 1))) {
+    factor.supply(block, sized, [&](Index first, const MatrixView& columns) {
+      loops.pack_columns(input_tile(columns), first - block.begin, packed);
+    });
+    sized.for_each(std::ssize(tiles), [&](Index task, int) {
+      const auto [i, j] = tiles[task];
+      loops.add_gram_tile(output_tile(gram), i, j, alpha, packed, block.size());
+    });
+  }
+}
+
+void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Executor& executor) {
+  const auto supply = [&](Range block, const Executor& within, FactorColumns::Take take) {
+    within.for_blocks(block, FactorColumns::kPart, [&](Range part, int) {
+      take(part.begin, factor.middleCols(part.begin, part.size()));
+    });
+  };
+  add_gram(gram, alpha, FactorColumns{factor.cols(), supply}, executor);
 }
 
 Matrix large_matrix(Index rows, Index cols) {

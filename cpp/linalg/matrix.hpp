@@ -52,7 +52,23 @@ Index tile_side(Index size, Index parts = 4);
 Matrix multiply(const MatrixView& a, const MatrixView& b, const Executor& executor,
                 Transposed transposed = Transposed::neither);
 
+// A Gram of up to this many rows has too few tiles for many threads.
+inline constexpr Index kSmallGram = 336;
+
+// A matrix whose columns are made as they are needed.
+struct FactorColumns {
+  // Takes some consecutive columns, of which the first has this number. Any thread may call it.
+  using Take = FunctionRef<void(Index first, const MatrixView& columns)>;
+  // A number of columns that suits one task.
+  static constexpr Index kPart = 32;
+
+  Index count;
+  // Gives `take` each column of the block once. Blocks come in order, and start at whole parts.
+  FunctionRef<void(Range block, const Executor& executor, Take take)> supply;
+};
+
 // The lower triangle of gram += alpha · factor · factorᵀ
+void add_gram(MatrixRef gram, double alpha, FactorColumns factor, const Executor& executor);
 void add_gram(MatrixRef gram, double alpha, const MatrixView& factor, const Executor& executor);
 
 // Copies the lower triangle into the upper.

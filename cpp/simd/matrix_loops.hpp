@@ -29,14 +29,27 @@ enum class Solve : std::uint8_t {
   from_right,  // B L⁻ᵀ
 };
 
+// A matrix A in the order in which products read it, so that all the tiles of A Aᵀ share one copy.
+struct PackedRows {
+  // A tile starts at a multiple of this: whole blocks of registers, in any instruction set.
+  static constexpr Index kStep = 24;
+
+  double* data;
+  Index rows;
+};
+
 struct MatrixLoops {
   using In = Tile<const double>;
   using Out = Tile<double>;
 
-  // C += alpha · A B. An entry has the same bits however C is cut into tiles, here and in the next.
+  // C += alpha · A B. An entry has the same bits however C is cut into tiles, here and in a Gram.
   void (*multiply_add)(Out c, double alpha, In a, In b, Transposed transposed);
-  // The lower triangle of C += alpha · A Aᵀ
-  void (*rank_update)(Out c, double alpha, In a);
+  // The numbers that a PackedRows of this shape holds.
+  Index (*packed_size)(Index rows, Index cols);
+  // Sets the columns of A from `first` on.
+  void (*pack_columns)(In columns, Index first, PackedRows a);
+  // Tile (i, j) of the lower triangle of G += alpha · A Aᵀ, where A has `cols` columns.
+  void (*add_gram_tile)(Out gram, Range i, Range j, double alpha, PackedRows a, Index cols);
   // Replaces the lower triangle by its Cholesky factor. False if it is not positive definite.
   bool (*cholesky)(Out a);
   // A right-hand side gets the same bits whichever others are with it.

@@ -39,7 +39,7 @@ def test_products(transposed, rows, depth, cols):
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("depth", [1, 301])
+@pytest.mark.parametrize("depth", [1, 601])
 def test_gram_updates(size, depth):
     start, factor = with_spectrum(np.arange(size) / size), normal(size, depth)
     gram = internals().add_gram(lower_only(start), -0.5, factor, 1)

@@ -1,7 +1,9 @@
 #include "kernel/basis/basis.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "base/scratch.hpp"
 #include "kernel/basis/pairwise.hpp"
 
 namespace condex {
@@ -32,67 +34,60 @@ Matrix Basis::evaluate(const Rows& rows, const Executor& executor) const {
   return values;
 }
 
+void Basis::add_to_gram(GramSums& sums, const Rows& rows, Range range,
+                        std::span<const double> weights, const Matrix& responses,
+                        const Executor& executor) const {
+  const auto supply = [&](Range block, const Executor& within, FactorColumns::Take take) {
+    const auto work = [&](Range part, Matrix& cross) {
+      const Range own{range.begin + part.begin, range.begin + part.end};
+      const Vector roots = Vector::Map(&weights[own.begin], own.size()).cwiseSqrt();
+      Matrix points(metric_.dims(), own.size());
+      features_->embed(rows, own, metric_, points.data());
+      Scratch scratch;
+      auto values = Matrix::Map(scratch.take<double>(size() * own.size()), size(), own.size());
+      pairwise(Profile::kernel(shape_), packed<double>(), points, values.topRows(size() - 1),
+               Executor(), roots);
+      values.bottomRows(1) = roots.transpose();
+      take(part.begin, values);
+      cross =
+          responses.rows() == 0
+              ? Matrix(size(), 0)
+              : multiply(values, responses.middleCols(own.begin, own.size()) * roots.asDiagonal(),
+                         Executor(), Transposed::right);
+    };
+    within.reduce_blocks<Matrix>(block, FactorColumns::kPart, work,
+                                 [&](const Matrix& cross) { sums.cross += cross; });
+  };
+  add_gram(sums.gram, 1, FactorColumns{range.size(), supply}, executor);
+}
+
 GramSums Basis::gram(const Rows& rows, std::span<const double> weights, const Matrix& responses,
                      const Executor& executor) const {
-  constexpr Index kBlock = 512;
-  constexpr Index kPart = 128;
-  const auto roots = [&](Range block) -> Vector {
-    return Vector::Map(weights.data() + block.begin, block.size()).cwiseSqrt();
-  };
-  // Writes a block's functions, times the roots of its weights.
-  const auto fill = [&](Range block, MatrixRef out) {
-    Matrix points(metric_.dims(), block.size());
-    features_->embed(rows, block, metric_, points.data());
-    pairwise(Profile::kernel(shape_), packed<double>(), points, out.topRows(size() - 1), Executor(),
-             roots(block));
-    out.bottomRows(1) = roots(block).transpose();
-  };
-  const auto cross = [&](Range block, const MatrixView& values, const Executor& within) {
-    if (responses.rows() == 0) return Matrix(size(), 0);
-    return multiply(values,
-                    responses.middleCols(block.begin, block.size()) * roots(block).asDiagonal(),
-                    within, Transposed::right);
-  };
   GramSums sums{large_matrix(size(), size()), Matrix::Zero(size(), responses.rows())};
   executor.sized_for(static_cast<double>(sums.gram.size()))
       .for_blocks({0, size()}, 128, [&](Range cols, int) {
         sums.gram.middleCols(cols.begin, cols.size()).setZero();
       });
-  constexpr Index kFitsInCache = 640;
-  if (size() <= kFitsInCache) {
-    // A small Gram has few tiles, so threads share out the rows instead.
-    const Executor sized = executor.sized_for(kNanosecondsPerFlop *
-                                              static_cast<double>(sums.gram.size() * rows.size()));
-    const Range all = rows.all();
-    sized.reduce_blocks<GramSums>(
-        all, std::clamp<Index>(round_up(all.size() / 16, kPart), 2 * kPart, kBlock),
-        [&](Range block, GramSums& own) {
-          own.gram.resize(size(), size());
-          own.gram.triangularView<Eigen::Lower>().setZero();
-          own.cross.setZero(size(), responses.rows());
-          Matrix values(size(), kPart);
-          for (const Range part : block.split(kPart)) {
-            const auto filled = values.leftCols(part.size());
-            fill(part, filled);
-            simd::loops().matrix.rank_update(output_tile(own.gram), 1, input_tile(filled));
-            own.cross += cross(part, filled, Executor());
-          }
-        },
-        [&](const GramSums& own) {
-          for (Index j = 0; j < size(); ++j) {
-            sums.gram.col(j).tail(size() - j) += own.gram.col(j).tail(size() - j);
-          }
-          sums.cross += own.cross;
-        });
+  if (size() > kSmallGram) {
+    add_to_gram(sums, rows, rows.all(), weights, responses, executor);
   } else {
-    Matrix values = large_matrix(size(), kBlock);
-    for (const Range block : rows.all().split(kBlock)) {
-      executor.for_blocks(block, kBlock / 16, [&](Range part, int) {
-        fill(part, values.middleCols(part.begin - block.begin, part.size()));
-      });
-      add_gram(sums.gram, 1, values.leftCols(block.size()), executor);
-      sums.cross += cross(block, values.leftCols(block.size()), executor);
-    }
+    // Threads share out the rows instead of the tiles.
+    const Index block_size = std::clamp<Index>(round_up(rows.size() / 16, 128), 256, 1024);
+    executor.sized_for(kNanosecondsPerFlop * static_cast<double>(sums.gram.size() * rows.size()))
+        .reduce_blocks<GramSums>(
+            rows.all(), block_size,
+            [&](Range block, GramSums& own) {
+              own.gram.resize(size(), size());
+              own.gram.triangularView<Eigen::Lower>().setZero();
+              own.cross.setZero(size(), responses.rows());
+              add_to_gram(own, rows, block, weights, responses, Executor());
+            },
+            [&](const GramSums& own) {
+              for (Index j = 0; j < size(); ++j) {
+                sums.gram.col(j).tail(size() - j) += own.gram.col(j).tail(size() - j);
+              }
+              sums.cross += own.cross;
+            });
   }
   sum_lower_over(rows.team(), sums.gram);
   if (responses.rows() > 0) sum_over(rows.team(), sums.cross);

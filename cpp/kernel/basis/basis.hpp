@@ -59,6 +59,9 @@ class Basis {
 
  private:
   void evaluate(const MatrixView& points, MatrixRef out, const Executor& executor) const;
+  // The part of `gram` that comes from a range of the rows, in the lower triangle.
+  void add_to_gram(GramSums& sums, const Rows& rows, Range range, std::span<const double> weights,
+                   const Matrix& responses, const Executor& executor) const;
 
   const FeatureSpace* features_;
   Mahalanobis metric_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/scratch.hpp"
+
 namespace condex {
 namespace {
 
@@ -9,15 +11,14 @@ namespace {
 template <class T, class Use>
 void for_tiles(Profile profile, const PackedLandmarks<T>& landmarks, const MatrixView& points,
                const Executor& executor, const Use& use) {
-  const Index most = landmarks.tile_points();
+  const Index tile_points = landmarks.tile_points();
   const Executor sized =
       executor.sized_for(landmarks.nanoseconds_per_point() * static_cast<double>(points.cols()));
-  std::vector<AlignedVector<T>> buffers(sized.threads());
-  sized.for_blocks({0, points.cols()}, 4 * most, [&](Range block, int thread) {
-    buffers[thread].resize(most * (landmarks.padded() + landmarks.dims()));
-    T* values = buffers[thread].data();
-    T* narrowed = values + most * landmarks.padded();
-    for (const Range tile : block.split(most)) {
+  sized.for_blocks({0, points.cols()}, 2 * tile_points, [&](Range block, int) {
+    Scratch scratch;
+    T* values = scratch.take<T>(tile_points * landmarks.padded());
+    T* narrowed = scratch.take<T>(tile_points * landmarks.dims());
+    for (const Range tile : block.split(tile_points)) {
       for (Index i = 0; i < tile.size(); ++i) {
         std::copy_n(points.col(tile.begin + i).data(), points.rows(), narrowed + i * points.rows());
       }

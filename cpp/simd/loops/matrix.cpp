@@ -24,12 +24,13 @@ Eigen::Map<Eigen::MatrixXd, 0, Stride> map(Out tile) {
 In input(Out tile) { return {tile.data, tile.rows, tile.cols, tile.stride}; }
 
 // Column j of the block is written from row `diagonal + j` down.
+template <Index kStride>
 [[gnu::flatten, gnu::noinline]] void add_block(Out c, double alpha, const double* a,
                                                const double* b, Index depth, Index diagonal) {
   unrolled<kWidth>([&](int j) {
     for (Index i = 0; i <= kHeight; i += 8) __builtin_prefetch(c.data + j * c.stride + i, 1);
   });
-  const Sums sums = product(a, b, {0, depth});
+  const Sums sums = product<kStride>(a, b, {0, depth});
   if (c.rows == kHeight && c.cols == kWidth && diagonal + kWidth <= 1) {
     return unrolled<kWidth>([&](int j) {
       double* at = c.data + j * c.stride;
@@ -45,7 +46,21 @@ In input(Out tile) { return {tile.data, tile.rows, tile.cols, tile.stride}; }
   }
 }
 
-// C += alpha · A Bᵀ. With `lower`, C is square and what is above its diagonal is left alone.
+// C += alpha · A Bᵀ, for A in panels of kHeight rows and B in panels of kStride. With `lower`, C is
+// square and what is above its diagonal is left alone.
+template <Index kStride>
+void add_panels(Out c, double alpha, const double* a, const double* b, Index depth, bool lower) {
+  for (Index i = 0; i < c.rows; i += kHeight) {
+    for (Index j = 0; j < (lower ? std::min(c.cols, i + kHeight) : c.cols); j += kWidth) {
+      const Out block =
+          c.block({i, std::min(i + kHeight, c.rows)}, {j, std::min(j + kWidth, c.cols)});
+      add_block<kStride>(block, alpha, &a[i * kRoom], &b[(j - j % kStride) * kRoom + j % kStride],
+                         depth, lower ? j - i : -kWidth);
+    }
+  }
+}
+
+// The same, for operands that are not packed.
 void add_outer(Out c, double alpha, Operand<const double> a, Operand<const double> b, bool lower) {
   const Index left_size = round_up(c.rows, kHeight) * kRoom;
   double* left = buffer(left_size + round_up(c.cols, kWidth) * kRoom);
@@ -53,14 +68,7 @@ void add_outer(Out c, double alpha, Operand<const double> a, Operand<const doubl
   for (const Range inner : Range{0, a.cols()}.split(kDepth)) {
     pack<kHeight>(a.block({0, c.rows}, inner), left);
     pack<kWidth>(b.block({0, c.cols}, inner), right);
-    for (Index i = 0; i < c.rows; i += kHeight) {
-      for (Index j = 0; j < (lower ? std::min(c.cols, i + kHeight) : c.cols); j += kWidth) {
-        const Out block =
-            c.block({i, std::min(i + kHeight, c.rows)}, {j, std::min(j + kWidth, c.cols)});
-        add_block(block, alpha, &left[i * kRoom], &right[j * kRoom], inner.size(),
-                  lower ? j - i : -kWidth);
-      }
-    }
+    add_panels<kWidth>(c, alpha, left, right, inner.size(), lower);
   }
 }
 
@@ -79,7 +87,44 @@ void multiply_add_column(Out c, double alpha, In a, In b, Transposed transposed)
   }
 }
 
-void rank_update(Out c, double alpha, In a) { add_outer(c, alpha, {a}, {a}, /*lower=*/true); }
+// PackedRows holds slices of kDepth columns. A slice is tall panels and then narrow ones, unless
+// the tall ones divide into narrow ones and so serve as both.
+constexpr bool kSharesPanels = kHeight % kWidth == 0;
+
+struct Slice {
+  Slice(PackedRows a, Index column)
+      : tall(a.data + column / kDepth * size(a.rows)),
+        narrow(kSharesPanels ? tall : tall + size(a.rows) / 2) {}
+
+  static Index size(Index rows) {
+    return round_up(rows, PackedRows::kStep) * kRoom * (kSharesPanels ? 1 : 2);
+  }
+
+  double* tall;
+  double* narrow;
+};
+
+Index packed_size(Index rows, Index cols) { return ceil_div(cols, kDepth) * Slice::size(rows); }
+
+void pack_columns(In columns, Index first, PackedRows a) {
+  for (Index done = 0; done < columns.cols;) {
+    const Slice slice(a, first + done);
+    const Index at = (first + done) % kDepth;
+    const In part = columns.block({0, a.rows}, {done, std::min(columns.cols, done + kDepth - at)});
+    pack<kHeight>({part}, slice.tall + at * kHeight);
+    if (!kSharesPanels) pack<kWidth>({part}, slice.narrow + at * kWidth);
+    done += part.cols;
+  }
+}
+
+void add_gram_tile(Out gram, Range i, Range j, double alpha, PackedRows a, Index cols) {
+  for (const Range inner : Range{0, cols}.split(kDepth)) {
+    const Slice slice(a, inner.begin);
+    add_panels<(kSharesPanels ? kHeight : kWidth)>(
+        gram.block(i, j), alpha, slice.tall + i.begin * kRoom, slice.narrow + j.begin * kRoom,
+        inner.size(), /*lower=*/i.begin == j.begin);
+  }
+}
 
 // Replaces the rows of a tall panel by the solutions x of T x = row. T is packed, and is upper
 // triangular if kBackward and lower otherwise.
@@ -160,8 +205,9 @@ bool cholesky(Out a) {
       return false;
     }
     if (rest.size() == 0) break;
-    solve(input(a.block(block, block)), a.block(rest, block), Solve::from_right);
-    rank_update(a.block(rest, rest), -1, input(a.block(rest, block)));
+    const Out below = a.block(rest, block);
+    solve(input(a.block(block, block)), below, Solve::from_right);
+    add_outer(a.block(rest, rest), -1, {input(below)}, {input(below)}, /*lower=*/true);
   }
   return true;
 }
@@ -169,7 +215,8 @@ bool cholesky(Out a) {
 }  // namespace
 
 MatrixLoops matrix_loops() {
-  return {multiply_add, rank_update, cholesky, solve, transpose, multiply_add_column, solve_column};
+  return {multiply_add, packed_size, pack_columns,        add_gram_tile, cholesky,
+          solve,        transpose,   multiply_add_column, solve_column};
 }
 
 }  // namespace condex::simd

@@ -101,7 +101,9 @@ inline void unpack(const double* panel, Operand<double> out) {
 
 using Sums = std::array<Column, kWidth>;
 
-// Some columns of a tall panel, times the transpose of the same columns of a narrow one.
+// Some columns of a tall panel, times the transpose of the same columns of a narrow one, which lie
+// kStride apart.
+template <Index kStride = kWidth>
 [[gnu::always_inline]] inline Sums product(const double* tall, const double* narrow,
                                            Range columns) {
   Sums sums;
@@ -110,7 +112,7 @@ using Sums = std::array<Column, kWidth>;
   for (Index k = columns.begin; k < columns.end; ++k) {
     const Column column = Column::load(tall + k * kHeight);
     unrolled<kWidth>([&](int j) {
-      sums[j] = multiply_add(column, Column::broadcast(narrow + k * kWidth + j), sums[j]);
+      sums[j] = multiply_add(column, Column::broadcast(narrow + k * kStride + j), sums[j]);
 #if defined(__clang__) && defined(__AVX2__) && !defined(__AVX512F__)
       // Clang would start the next broadcast early, and spill a sum to make room for it.
       asm volatile("" : "+x"(sums[j].raw[0]), "+x"(sums[j].raw[1]), "+x"(sums[j].raw[2])::"memory");
