@@ -52,10 +52,10 @@ void scale_to_unit_variance(Matrix& directions, const MatrixView& covariance,
 
 // The first `count` pairs, with zeros for those that are missing or whose value is not above
 // `least`.
-Components padded(Vector mean, const Eigenpairs& pairs, Index count, double least) {
+Components padded(Vector mean, const Eigenpairs& pairs, Index count, double min_value) {
   Components components{std::move(mean), Matrix::Zero(pairs.vectors.rows(), count),
                         Vector::Zero(count)};
-  for (Index c = 0; c < std::min(count, pairs.values.size()) && pairs.values[c] > least; ++c) {
+  for (Index c = 0; c < std::min(count, pairs.values.size()) && pairs.values[c] > min_value; ++c) {
     components.directions.col(c) = pairs.vectors.col(c);
     components.values[c] = pairs.values[c];
   }

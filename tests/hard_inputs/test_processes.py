@@ -38,6 +38,12 @@ def test_threads_change_no_bit_of_a_sketched_solve():
     assert len(distinct_models(make, *friedman(15_000))) == 1
 
 
+def test_threads_that_share_a_batch_change_no_bit_of_a_learnt_metric():
+    X, y = friedman(2500, 5)
+    one, many = (condex.KernelRegressor(n_landmarks=30, n_jobs=n).fit(X, y) for n in (1, 5))
+    assert one.model_.to_bytes() == many.model_.to_bytes()
+
+
 def test_threads_change_no_bit_of_a_distribution():
     def make(n_jobs):
         return distribution().set_params(n_jobs=n_jobs)

@@ -62,15 +62,15 @@ void bind_likelihoods(py::module_& module) {
   using Parts = std::tuple<Matrix, Matrix, Vector>;
   for (const auto& [name, function] : {std::pair{"marginal_likelihood", &marginal_likelihood},
                                        {"held_out_likelihood", &held_out_likelihood}}) {
-    module.def(
-        name, [likelihood = function](const Parts& fitted, const Parts& held_out,
-                                      const Matrix& landmarks, int shape, const Vector& log_scales,
-                                      const Matrix& mixing, double log_noise) {
-          const Evidence found =
-              likelihood({observations(fitted), observations(held_out), landmarks},
-                         {static_cast<KernelShape>(shape), log_scales, mixing, log_noise});
-          return py::make_tuple(found.value, found.log_scales, found.mixing, found.log_noise);
-        });
+    module.def(name, [likelihood = function](const Parts& fitted, const Parts& held_out,
+                                             const Matrix& landmarks, int shape,
+                                             const Vector& log_scales, const Matrix& mixing,
+                                             double log_noise) {
+      const Evidence found =
+          likelihood({observations(fitted), observations(held_out), landmarks},
+                     {static_cast<KernelShape>(shape), log_scales, mixing, log_noise}, Executor());
+      return py::make_tuple(found.value, found.log_scales, found.mixing, found.log_noise);
+    });
   }
 }
 

@@ -52,9 +52,9 @@ struct Accepted {
 };
 
 // Accepts each candidate whose residual, given those before it, is still above its threshold.
-Accepted accept_pivots(Matrix residual, const Vector& thresholds, Index most) {
+Accepted accept_pivots(Matrix residual, const Vector& thresholds, Index max_count) {
   Indices positions;
-  for (Index c = 0; c < residual.cols() && std::ssize(positions) < most; ++c) {
+  for (Index c = 0; c < residual.cols() && std::ssize(positions) < max_count; ++c) {
     if (!(residual(c, c) > thresholds[c])) continue;
     positions.push_back(c);
     residual.col(c) /= std::sqrt(residual(c, c));

@@ -102,8 +102,12 @@ std::vector<Batch> Descent::draw(Index count, const KernelParameters& parameters
 std::vector<Evidence> Descent::each(std::span<const Batch> batches,
                                     const KernelParameters& parameters) const {
   std::vector<Evidence> parts(batches.size());
-  executor.for_each(std::ssize(parts),
-                    [&](Index b, int) { parts[b] = measure(batches[b], parameters); });
+  // Threads that share a batch often wait for each other, so they do so only if most would be idle.
+  const Index tasks = batches[0].fitted.points.cols() / kPointsPerTask;
+  const bool share = std::min<Index>(executor.threads(), tasks) > 2 * std::ssize(batches);
+  (share ? executor.sized_for(0) : executor).for_each(std::ssize(parts), [&](Index b, int) {
+    parts[b] = measure(batches[b], parameters, share ? executor : Executor());
+  });
   return parts;
 }
 

@@ -31,7 +31,7 @@ struct Candidate {
 };
 
 struct Descent {
-  using Measure = Evidence (*)(const Batch&, const KernelParameters&);
+  using Measure = Evidence (*)(const Batch&, const KernelParameters&, const Executor&);
 
   Measure measure;
   std::span<const Neighbourhoods> sources;  // Drawn from in turn.

@@ -103,9 +103,9 @@ Design design_kernel(const FeatureSpace& features, const Dataset& data,
   TunedKernel kernel{.metric = starting_metric(features, options),
                      .shape = options.shape.value_or(KernelShape::matern32)};
   const auto tune = [&] {
-    constexpr Index kFewestRows = 8;
+    constexpr Index kMinRows = 8;
     const bool learns_metric = options.scale_rule == ScaleRule::learnt;
-    if ((!learns_metric && options.shape) || data.total() < kFewestRows) return;
+    if ((!learns_metric && options.shape) || data.total() < kMinRows) return;
     const TuningGoal goal{kernel.metric, learns_metric,         options.shape, count,
                           splits,        options.ignores_drift, earlier,       options.stands_in};
     kernel = tune_kernel(features, data, response, goal, random, executor);

@@ -4,13 +4,16 @@
 //
 //     A = K Kᵀ + ρ K_mm,   β = A⁻¹ K y.
 //
-// Outputs share ρ. Values are in nats, for one output. All run on the calling thread.
+// Outputs share ρ. Values are in nats, for one output.
 #pragma once
 
 #include "linalg/matrix.hpp"
 #include "serving/packed.hpp"
 
 namespace condex {
+
+// Threads share out a batch's rows in parts of this many.
+inline constexpr Index kPointsPerTask = 96;
 
 // Points before the metric, one in each column, with outputs × points responses.
 struct Observations {
@@ -33,6 +36,8 @@ struct KernelParameters {
   Matrix mixing;  // Applied after the scales. Empty for the identity.
   double log_noise;
 
+  Matrix scaled(const Matrix& points) const;
+  // Scaled, and then mixed.
   Matrix embed(const Matrix& points, const Executor& executor) const;
 };
 
@@ -53,13 +58,16 @@ Evidence zero_gradient(const KernelParameters& parameters);
 // variance profiled out and Q = yᵀ(y - Kᵀβ),
 //
 //     -log p(y) = (n / 2) log Q + ½ log |A| - ½ log |ρ K_mm| + constant.
-Evidence marginal_likelihood(const Batch& batch, const KernelParameters& parameters);
+Evidence marginal_likelihood(const Batch& batch, const KernelParameters& parameters,
+                             const Executor& executor);
 
 // The `error` of leaving one row out, and nothing else.
-Evidence leave_one_out(const Batch& batch, const KernelParameters& parameters);
+Evidence leave_one_out(const Batch& batch, const KernelParameters& parameters,
+                       const Executor& executor);
 
 // (n / 2) log of the squared error on the n held-out rows. It is noisier, but does not assume that
 // new rows are drawn like the fitted ones.
-Evidence held_out_likelihood(const Batch& batch, const KernelParameters& parameters);
+Evidence held_out_likelihood(const Batch& batch, const KernelParameters& parameters,
+                             const Executor& executor);
 
 }  // namespace condex

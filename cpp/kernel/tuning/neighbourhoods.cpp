@@ -10,22 +10,22 @@
 namespace condex {
 namespace {
 
-constexpr Index kMostLandmarks = 192;
-constexpr Index kMostRows = 1536;
-constexpr Index kMostHeldOut = 8192;
-constexpr Index kFewestHeldOut = 128;
+constexpr Index kMaxLandmarks = 192;
+constexpr Index kMaxRows = 1536;
+constexpr Index kMaxHeldOut = 8192;
+constexpr Index kMinHeldOut = 128;
 // A neighbourhood of one class is fitted perfectly, which says nothing of the boundary's noise.
 constexpr double kMinClassError = 0.05;
 
 // A batch costs its rows times its landmarks squared. Tuning should not outlast the solve, so that
 // cost is held in proportion to the data.
 Index affordable_landmarks(Index rows, Index landmarks) {
-  constexpr double kLeastCost = 2e6;
+  constexpr double kMinCost = 2e6;
   constexpr double kCostPerRow = 800;
-  const double cost = std::max(kLeastCost, kCostPerRow * static_cast<double>(rows));
+  const double cost = std::max(kMinCost, kCostPerRow * static_cast<double>(rows));
   const double rows_per_landmark = static_cast<double>(rows) / static_cast<double>(landmarks);
-  const double count = std::max(std::cbrt(cost / rows_per_landmark), std::sqrt(cost / kMostRows));
-  return std::min({landmarks, kMostLandmarks, static_cast<Index>(count)});
+  const double count = std::max(std::cbrt(cost / rows_per_landmark), std::sqrt(cost / kMaxRows));
+  return std::min({landmarks, kMaxLandmarks, static_cast<Index>(count)});
 }
 
 // The `count` columns nearest to `centre`, in increasing order.
@@ -67,7 +67,7 @@ Observer::Observer(const FeatureSpace& features, const Dataset& data,
                    const WorkingResponse& response, const Mahalanobis& metric)
     : features_(features), response_(response), metric_(metric) {
   if (data.loss.link() != Link::log) return;
-  const Dataset rows = data.sample(kMostHeldOut);
+  const Dataset rows = data.sample(kMaxHeldOut);
   Outcomes outcomes;
   rows.read(rows.rows.all(), outcomes);
   std::vector<double>& positive = outcomes.targets;
@@ -113,11 +113,11 @@ Neighbourhoods::Neighbourhoods(const Observer& observer, const Dataset& fitted,
     : min_error_(fitted.loss.classifies() ? kMinClassError : Batch().min_error) {
   landmarks = std::min(landmarks, fitted.total());
   batch_landmarks_ = affordable_landmarks(fitted.total(), landmarks);
-  batch_rows_ = std::min(kMostRows, fitted.total() * batch_landmarks_ / landmarks);
+  batch_rows_ = std::min(kMaxRows, fitted.total() * batch_landmarks_ / landmarks);
   const Index pool_rows =
-      batch_rows_ < kMostRows ? fitted.total() : batch_rows_ * landmarks / batch_landmarks_;
+      batch_rows_ < kMaxRows ? fitted.total() : batch_rows_ * landmarks / batch_landmarks_;
   fitted_ = observer.sample(fitted, pool_rows, random, executor);
-  if (held_out != nullptr) held_out_ = observer.sample(*held_out, kMostHeldOut, random, executor);
+  if (held_out != nullptr) held_out_ = observer.sample(*held_out, kMaxHeldOut, random, executor);
   const Vector means = fitted_.responses * fitted_.weights / fitted_.weights.sum();
   fitted_.responses.colwise() -= means;
   if (held_out != nullptr) held_out_.responses.colwise() -= means;
@@ -149,7 +149,7 @@ std::vector<Batch> Neighbourhoods::draw(Index count, const KernelParameters& par
     if (!holds_out) return;
     const auto share = static_cast<Index>(coverage() * static_cast<double>(held_out.cols()));
     batch.held_out =
-        select(held_out_, nearest(held_out, centre, std::max(share, kFewestHeldOut)), origin);
+        select(held_out_, nearest(held_out, centre, std::max(share, kMinHeldOut)), origin);
   });
   return batches;
 }

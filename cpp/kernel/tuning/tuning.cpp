@@ -73,10 +73,10 @@ void choose_shape(KernelParameters& best, Descent descent) {
   constexpr Index kBatches = 8;
   descent.measure = leave_one_out;
   const std::vector<Batch> judges = descent.draw(kBatches, best);
-  double least_error = descent.mean(judges, best).error;
+  double min_error = descent.mean(judges, best).error;
   const auto improves = [&](int direction, double step) {
     const auto shape = static_cast<KernelShape>(static_cast<int>(best.shape) + direction);
-    const double before = least_error;
+    const double before = min_error;
     KernelParameters rival = best;
     rival.shape = shape;
     double last = INFINITY;
@@ -85,9 +85,9 @@ void choose_shape(KernelParameters& best, Descent descent) {
       const double error = descent.mean(judges, rival).error;
       if (!(error < last)) break;
       last = error;
-      if (error < least_error) std::tie(best, least_error) = std::pair(rival, error);
+      if (error < min_error) std::tie(best, min_error) = std::pair(rival, error);
     }
-    return least_error < before;
+    return min_error < before;
   };
   if (best.shape != KernelShape::matern12 && improves(-1, kRougherStep)) return;
   while (best.shape != KernelShape::rbf && improves(1, kSmootherStep)) {
