@@ -127,9 +127,9 @@ class Learner {
   }
 
   double choose_penalty(double start) {
-    const double least = min_penalty(data_);
-    if (options_.earlier) return std::max(least, options_.earlier->penalty_factor * start);
-    return least >= start ? least : std::max(least, search_penalty(start));
+    const double lowest = min_penalty(data_);
+    if (options_.earlier) return std::max(lowest, options_.earlier->penalty_factor * start);
+    return lowest >= start ? lowest : std::max(lowest, search_penalty(start));
   }
 
   double search_penalty(double start) {
@@ -167,14 +167,12 @@ KernelFit fit_kernel(const Dataset& data, KernelSplits splits, const Head& head,
     }
   }
   const WorkingResponse response(rows, executor);
-  FeatureSpace features(rows, response, executor);
-  if (options.design.scale_rule == ScaleRule::learnt) {
-    constexpr Index kSample = 2048;
-    const Rows sample = rows.rows.sample(kSample);
-    if (options.design.standardize) features.compress_heavy_tails(sample);
-    // Later batches may lie beyond the first one's range.
-    if (!options.newton.classic && !options.keeps_equations) features.clamp_to_range(sample);
-  }
+  const bool learnt = options.design.scale_rule == ScaleRule::learnt;
+  // Later batches may lie beyond the first one's range.
+  const bool clamped = learnt && !options.newton.classic && !options.keeps_equations;
+  const FeatureSpace features(
+      rows, response, {.compressed = learnt && options.design.standardize, .clamped = clamped},
+      executor);
   const Design design = design_kernel(features, rows, response, splits, options.design,
                                       options.earlier ? options.earlier->tuning : std::nullopt,
                                       options.newton.seed, executor);

@@ -5,7 +5,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from condex import KernelClassifier, KernelRegressor, _core
+from condex import KernelClassifier, KernelRegressor, Regressor, _core
 from platforms import needs_memory_cap
 from samples import run_python, smooth
 
@@ -79,11 +79,21 @@ def test_infinity_is_refused_by_column_unless_it_is_clamped():
     bad = X.copy()
     bad[3, 1] = np.inf
     with pytest.raises(ValueError, match="column 1 contains infinity"):
-        KernelRegressor().fit(bad, y)
+        KernelRegressor(length_scale=1.0).fit(bad, y)
+    with pytest.raises(ValueError, match="column 1 contains infinity"):
+        KernelRegressor().partial_fit(bad, y)
     with pytest.raises(ValueError, match="column 1 contains infinity"):
         KernelRegressor(length_scale=1.0).fit(X, y).predict(bad)
     clamped = KernelRegressor().fit(X, y)
     np.testing.assert_allclose(clamped.predict(bad), clamped.predict(np.minimum(bad, 1e9)))
+
+
+@pytest.mark.parametrize("make", [KernelRegressor, Regressor])
+def test_infinity_in_training_is_a_value_beyond_the_others(make):
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    X[:20, 1], X[20:40, 1], X[:, 2] = np.inf, -np.inf, np.inf
+    y = X[:, 0] + np.tanh(X[:, 1])
+    np.testing.assert_allclose(make().fit(X, y).predict(X[:40]), y[:40], atol=0.2)
 
 
 def test_a_missing_number_first_met_at_predict_is_the_training_mean():

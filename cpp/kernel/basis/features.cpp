@@ -16,7 +16,7 @@ constexpr Index kMaxOneHotLevels = 32;
 // The spread of a feature that tells nothing.
 constexpr double kIgnored = std::numeric_limits<double>::infinity();
 
-// Weighted moments of the values that are present. Blocks merge by Chan's formula, which stays
+// Weighted moments of the finite values. Blocks merge by Chan's formula, which stays
 // accurate far from the origin.
 struct Moments {
   double weight = 0;
@@ -25,16 +25,18 @@ struct Moments {
   double lowest = std::numeric_limits<double>::infinity();
   double highest = -std::numeric_limits<double>::infinity();
   bool has_missing = false;
+  bool has_infinity = false;
 
   static Moments of(const Eigen::ArrayXd& values, const Eigen::ArrayXd& weights) {
     const double sum = (weights * values).sum();
-    if (std::isnan(sum) && values.hasNaN()) {
+    if (!std::isfinite(sum) && !values.allFinite()) {
       std::vector<Index> present;
       for (Index i = 0; i < values.size(); ++i) {
-        if (!std::isnan(values[i])) present.push_back(i);
+        if (std::isfinite(values[i])) present.push_back(i);
       }
       Moments moments = present.empty() ? Moments{} : of(values(present), weights(present));
-      moments.has_missing = true;
+      moments.has_missing = values.hasNaN();
+      moments.has_infinity = values.isInf().any();
       return moments;
     }
     const double total = weights.sum();
@@ -46,6 +48,7 @@ struct Moments {
 
   void merge(const Moments& other) {
     has_missing = has_missing || other.has_missing;
+    has_infinity = has_infinity || other.has_infinity;
     if (other.weight == 0) return;
     const double shift = other.mean - mean;
     const double share = other.weight / (weight + other.weight);
@@ -99,10 +102,10 @@ std::vector<Moments> column_moments(const Dataset& data, const Executor& executo
   return total;
 }
 
-void check_range(const Moments& moments, const Schema& schema, Index column) {
+void check_range(const Moments& moments, const Schema& schema, Index column, bool clamped) {
+  if (moments.has_infinity && !clamped) refuse_infinity(schema, column);
   if (moments.weight == 0) return;
   const double largest = std::max(std::abs(moments.lowest), std::abs(moments.highest));
-  if (std::isinf(largest)) refuse_infinity(schema, column);
   if (largest > 1e140) fail(schema.describe(column), " has values beyond 1e140; rescale it");
 }
 
@@ -140,6 +143,7 @@ Dataset unlabelled(const Rows& rows, Index outputs) {
 Matrix column_ranges(const Dataset& data, const Executor& executor) {
   Matrix ranges(3, data.rows.width());
   for (Index j = 0; const Moments& moments : column_moments(data, executor)) {
+    if (moments.has_infinity) refuse_infinity(data.rows.schema(), j);
     ranges.col(j++) << moments.lowest, moments.highest, moments.has_missing ? 1 : 0;
   }
   return ranges;
@@ -160,7 +164,7 @@ struct FeatureSpace::Fitted {
 };
 
 FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingResponse* response,
-                                       const Executor& executor) {
+                                       bool clamped, const Executor& executor) {
   const Schema& schema = data.rows.schema();
   const std::vector<Moments> moments = column_moments(data, executor);
   Fitted fitted{};
@@ -174,7 +178,7 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
       encoding.values = {schema.period(j)};
       fitted.add_features(2, 0, std::isinf(moments[j].spread()) ? kIgnored : 1);
     } else if (!schema[j].is_category()) {
-      check_range(moments[j], schema, j);
+      check_range(moments[j], schema, j, clamped);
       encoding.values = {moments[j].mean};
       fitted.add_features(1, moments[j].mean, moments[j].spread());
     } else if (levels <= kMaxOneHotLevels || response == nullptr) {
@@ -198,12 +202,18 @@ FeatureSpace::Fitted FeatureSpace::fit(const Dataset& data, const WorkingRespons
   return fitted;
 }
 
-FeatureSpace::FeatureSpace(const Dataset& data, const WorkingResponse& response,
+FeatureSpace::FeatureSpace(const Dataset& data, const WorkingResponse& response, Tails tails,
                            const Executor& executor)
-    : FeatureSpace(data.rows, fit(data, &response, executor)) {}
+    : FeatureSpace(data.rows, fit(data, &response, tails.clamped, executor)) {
+  if (!tails.compressed && !tails.clamped) return;
+  constexpr Index kSample = 2048;
+  const Rows sample = data.rows.sample(kSample);
+  if (tails.compressed) compress_heavy_tails(sample);
+  if (tails.clamped) clamp_to_range(sample);
+}
 
 FeatureSpace::FeatureSpace(const Rows& rows, const Executor& executor)
-    : FeatureSpace(rows, fit(unlabelled(rows), nullptr, executor)) {}
+    : FeatureSpace(rows, fit(unlabelled(rows), nullptr, /*clamped=*/false, executor)) {}
 
 FeatureSpace::FeatureSpace(const Rows& rows, Fitted fitted)
     : training_(rows),

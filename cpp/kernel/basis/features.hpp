@@ -20,12 +20,22 @@ namespace condex {
 Dataset unlabelled(const Rows& rows, Index outputs = 1);
 
 // 3 × columns: the lowest and highest value that is present, and 1 if any is missing.
+// Throws InputError if a column holds infinity.
 Matrix column_ranges(const Dataset& data, const Executor& executor);
 
 class FeatureSpace {
  public:
-  // Throws InputError if a column holds infinity.
-  FeatureSpace(const Dataset& data, const WorkingResponse& response, const Executor& executor);
+  // What becomes of the ends of each column of numbers.
+  struct Tails {
+    // Heavy tails are compressed, and a far code for missing counts as missing.
+    bool compressed;
+    // Each number is bounded just beyond its finite range in training.
+    bool clamped;
+  };
+
+  // Throws InputError if a column holds infinity that is not clamped.
+  FeatureSpace(const Dataset& data, const WorkingResponse& response, Tails tails,
+               const Executor& executor);
   // With no targets to take statistics of, every category becomes one-hot.
   FeatureSpace(const Rows& rows, const Executor& executor);
   // A fitted model's encoding, for `embed` and `points` alone.
@@ -34,12 +44,6 @@ class FeatureSpace {
 
   const Encoder& encoder() const { return encoder_; }
   Index size() const { return encoder_.features(); }
-
-  // Changes the encoding of the numbers that have heavy tails, or a far code for missing, in this
-  // sample of the rows.
-  void compress_heavy_tails(const Rows& sample);
-  // After that, bounds each number just beyond its range in training.
-  void clamp_to_range(const Rows& sample);
 
   // Centres the features. If `standardize`, it also gives numbers and target statistics unit
   // variance; indicators stay as they are, so that a rare level is not far from everything.
@@ -55,7 +59,10 @@ class FeatureSpace {
   struct Fitted;
   FeatureSpace(const Rows& rows, Fitted fitted);
   // `response` is null where there are no targets.
-  static Fitted fit(const Dataset& data, const WorkingResponse* response, const Executor& executor);
+  static Fitted fit(const Dataset& data, const WorkingResponse* response, bool clamped,
+                    const Executor& executor);
+  void compress_heavy_tails(const Rows& sample);
+  void clamp_to_range(const Rows& sample);
 
   Rows training_;
   Encoder encoder_;

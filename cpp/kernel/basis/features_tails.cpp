@@ -33,11 +33,11 @@ constexpr Index kMaxCodes = 4;
 // row number or a date stops almost at once.
 constexpr Index kMarginValues = 8;
 
-// In increasing order, without those that count as missing.
+// In increasing order, without infinity and those that count as missing.
 std::vector<double> sorted_values(const Rows& sample, const ColumnEncoding& encoding) {
   std::vector<double> values(sample.size());
   sample.read_column(encoding.column, sample.all(), values.data());
-  std::erase_if(values, [&](double x) { return std::isnan(x) || encoding.means_missing(x); });
+  std::erase_if(values, [&](double x) { return !std::isfinite(x) || encoding.means_missing(x); });
   std::ranges::sort(values);
   return values;
 }
