@@ -4,11 +4,17 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
+#include <type_traits>
 
 #include "base/errors.hpp"
 
 namespace condex {
 namespace {
+
+double squared_norm(std::span<const double> values) {
+  return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+}
 
 // Turns a tile of inner products into the polynomial kernel.
 template <class T>
@@ -35,6 +41,23 @@ void raise(Polynomial polynomial, KernelTile<T> tile, Index landmarks, std::span
   if (!in_range) fail("X is too large for a linear or polynomial kernel; rescale it");
 }
 
+// Expanding ‖x - z‖² rounds in proportion to the squared norms, and subtracting first in proportion
+// to the result. The two differ only for close pairs. Those are rare where the landmarks spread in
+// many directions, and lose few bits where all lie within a few length scales of the centre.
+bool may_expand_squares(std::span<const double> points, Index dims) {
+  constexpr double kMinDirections = 8;
+  constexpr double kMaxSquaredNorm = 16;
+  std::vector<double> spreads(dims);
+  for (Index first = 0; first < std::ssize(points); first += dims) {
+    const auto point = points.subspan(first, dims);
+    if (!(squared_norm(point) <= kMaxSquaredNorm)) return false;
+    for (Index f = 0; f < dims; ++f) spreads[f] += point[f] * point[f];
+  }
+  // The participation ratio: how many equal spreads would be as even as these.
+  const double total = std::accumulate(spreads.begin(), spreads.end(), 0.0);
+  return total * total > kMinDirections * squared_norm(spreads);
+}
+
 }  // namespace
 
 template <class T>
@@ -49,6 +72,14 @@ PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
       panels_[(j / panel * dims + f) * panel + j % panel] = static_cast<T>(points[j * dims + f]);
     }
   }
+  if (!std::is_same_v<T, float> || !may_expand_squares(points, dims)) return;
+  expanded_.resize(padded_ * (dims + 1));
+  for (Index j = 0; j < padded_; ++j) {
+    T* own = &expanded_[j / panel * (dims + 1) * panel + j % panel];
+    const auto point = j < count_ ? points.subspan(j * dims, dims) : points.first(0);
+    for (Index f = 0; f < std::ssize(point); ++f) own[f * panel] = static_cast<T>(-2 * point[f]);
+    own[dims * panel] = j < count_ ? static_cast<T>(squared_norm(point)) : kPadding;
+  }
 }
 
 template <class T>
@@ -62,7 +93,8 @@ template <class T>
 KernelTile<T> PackedLandmarks<T>::evaluate(Profile profile, const T* points, Index count,
                                            T* values) const {
   const simd::KernelLoops<T>& loops = simd::kernels<T>();
-  const simd::PackedPoints<T> landmarks{panels_.data(), padded_, dims_};
+  const simd::PackedPoints<T> landmarks{panels_.data(), padded_, dims_,
+                                        expanded_.empty() ? nullptr : expanded_.data()};
   const KernelTile<T> tile{values, count, padded_};
   const auto [shape, polynomial] = profile.function;
   if (profile.kind == Profile::Kind::squared_distance) {

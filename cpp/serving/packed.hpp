@@ -57,6 +57,7 @@ class PackedLandmarks {
   Index padded_;
   Index dims_;
   AlignedVector<T> panels_;
+  AlignedVector<T> expanded_;  // Empty, or as in simd::PackedPoints.
 };
 
 template <class T>

@@ -28,6 +28,9 @@ struct PackedPoints {
   const T* data;
   Index count;
   Index dims;
+  // Null, or the same panels times -2, each followed by its landmarks' squared norms. Smooth
+  // float32 kernels then take ‖x‖² - 2 x·z + ‖z‖², which is half the arithmetic.
+  const T* expanded = nullptr;
 };
 
 // `points` rows of `landmarks` values each, one row after another. `landmarks` is a padded count.
@@ -62,7 +65,7 @@ struct KernelLoops {
   // Fills the tile from its points, which lie one after another. It subtracts before it squares:
   // expanding the square would lose small distances to rounding.
   void (*squared_distances)(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
-  // The same, with k(u) in place of each squared distance u.
+  // The same, with k(u) in place of each squared distance u. It may use `expanded` landmarks.
   void (*kernel)(KernelShape shape, const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
   // The same with dk/du, taken as zero at the cusp of Matérn-1/2. Only for functions of u.
   void (*slope)(KernelShape shape, const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);

@@ -21,34 +21,71 @@ template <class T, int kRows, int kColumns>
 using Registers = std::array<std::array<Packet<T>, kColumns>, kRows>;
 
 // What is summed over the coordinates of a point and a landmark.
-enum class Summand : std::uint8_t { squared_difference, absolute_difference, product };
+enum class Summand : std::uint8_t {
+  squared_difference,
+  absolute_difference,
+  product,
+  expanded_square
+};
 
 template <Summand kSummand, class P>
 [[gnu::always_inline]] inline P accumulate(P x, P z, P sum) {
-  if constexpr (kSummand == Summand::product) return multiply_add(x, z, sum);
+  if constexpr (kSummand == Summand::product || kSummand == Summand::expanded_square)
+    return multiply_add(x, z, sum);
   const P difference = x - z;
   if constexpr (kSummand == Summand::absolute_difference) return sum + abs(difference);
   return multiply_add(difference, difference, sum);
 }
 
+template <class T>
+[[gnu::always_inline]] inline T squared_norm(const T* point, Index dims) {
+  using P = Packet<T>;
+  const Index whole = dims - dims % P::kSize;
+  P lanes = P::all(0);
+  for (Index f = 0; f < whole; f += P::kSize) {
+    lanes = multiply_add(P::load(point + f), P::load(point + f), lanes);
+  }
+  T sum = lanes.sum();
+  for (Index f = whole; f < dims; ++f) sum += point[f] * point[f];
+  return sum;
+}
+
+// Some points against kPanels panels from `first` on. Only an expanded square reads the points'
+// squared `norms`.
 template <class T, Summand kSummand, int kPoints, int kPanels>
-[[gnu::always_inline]] inline void coordinate_block(const T* points, const T* panels, Index dims,
-                                                    T* out, Index stride) {
+[[gnu::always_inline]] inline void coordinate_block(const T* points, const T* norms,
+                                                    PackedPoints<T> landmarks, Index first,
+                                                    T* out) {
   using P = Packet<T>;
   constexpr int kPackets = kPanels * kPacketsPerPanel;
+  constexpr bool kExpanded = kSummand == Summand::expanded_square;
+  const Index dims = landmarks.dims;
+  const Index panel_size = (kExpanded ? dims + 1 : dims) * kPanel<T>;
+  const T* panels = (kExpanded ? landmarks.expanded : landmarks.data) + first * panel_size;
+  const auto coordinates = [&](int j, Index f) {
+    return P::load(panels + j / kPacketsPerPanel * panel_size + f * kPanel<T> +
+                   j % kPacketsPerPanel * P::kSize);
+  };
   Registers<T, kPoints, kPackets> sums{};
+  if constexpr (kExpanded) {
+    unrolled<kPoints>([&](int i) {
+      unrolled<kPackets>(
+          [&](int j) { sums[i][j] = P::broadcast(norms + i) + coordinates(j, dims); });
+    });
+  }
   for (Index f = 0; f < dims; ++f) {
     unrolled<kPoints>([&](int i) {
       const P x = P::broadcast(points + i * dims + f);
-      unrolled<kPackets>([&](int j) {
-        const T* panel = panels + (j / kPacketsPerPanel * dims + f) * kPanel<T>;
-        const P z = P::load(panel + j % kPacketsPerPanel * P::kSize);
-        sums[i][j] = accumulate<kSummand>(x, z, sums[i][j]);
-      });
+      unrolled<kPackets>(
+          [&](int j) { sums[i][j] = accumulate<kSummand>(x, coordinates(j, f), sums[i][j]); });
     });
   }
   unrolled<kPoints>([&](int i) {
-    unrolled<kPackets>([&](int j) { sums[i][j].store(out + i * stride + j * P::kSize); });
+    unrolled<kPackets>([&](int j) {
+      // Rounding can take an expanded square below zero.
+      (kExpanded ? max(sums[i][j], P::all(0)) : sums[i][j])
+          .store(out + i * landmarks.count + first * kPanel<T> + j * P::kSize);
+    });
   });
 }
 
@@ -57,12 +94,15 @@ template <class T, Summand kSummand>
                                                      KernelTile<T> tile) {
   const Index dims = landmarks.dims;
   in_register_blocks<6>(tile.points, [&](Index i, auto height) {
+    std::array<T, decltype(height)::value> norms{};
+    if constexpr (kSummand == Summand::expanded_square) {
+      for (Index p = 0; p < height; ++p) norms[p] = squared_norm(points + (i + p) * dims, dims);
+    }
     // At least eight independent sums hide the latency of a multiply-add.
     in_register_blocks<std::max(kRegisterRoom, 4 / height)>(
         landmarks.count / kPanel<T>, [&](Index panel, auto width) {
           coordinate_block<T, kSummand, decltype(height)::value, width>(
-              points + i * dims, landmarks.data + panel * kPanel<T> * dims, dims,
-              tile.values + i * tile.landmarks + panel * kPanel<T>, tile.landmarks);
+              points + i * dims, norms.data(), landmarks, panel, tile.values + i * tile.landmarks);
         });
   });
 }
@@ -135,7 +175,6 @@ struct Laplacian {
 template <class T, template <class> class Shape, bool kSlope,
           Summand kSummand = Summand::squared_difference>
 [[gnu::flatten]] void evaluate(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile) {
-  sum_coordinates<T, kSummand>(points, landmarks, tile);
   using One = Packet<T, kPacketsPerPanel>;
   using Two = Packet<T, 2 * kPacketsPerPanel>;
   const auto argument = []<class P>(P sums) { return Shape<P>::kTakesRoot ? sqrt(sums) : sums; };
@@ -146,6 +185,17 @@ template <class T, template <class> class Shape, bool kSlope,
       return Shape<P>::kernel(x);
     }
   };
+  if (kSummand == Summand::expanded_square && tile.points == 1) {
+    // One point waits for the landmarks to come from the second cache level. The formula fills that
+    // wait.
+    const T norm = squared_norm(points, landmarks.dims);
+    return in_register_blocks<2>(landmarks.count / kPanel<T>, [&](Index panel, auto width) {
+      coordinate_block<T, kSummand, 1, width>(points, &norm, landmarks, panel, tile.values);
+      T* sums = tile.values + panel * kPanel<T>;
+      formula(argument(Packet<T, width * kPacketsPerPanel>::load(sums))).store(sums);
+    });
+  }
+  sum_coordinates<T, kSummand>(points, landmarks, tile);
   T* at = tile.values;
   T* const end = at + tile.points * tile.landmarks;
   if ((end - at) % Two::kSize != 0) {
@@ -161,6 +211,17 @@ template <class T, template <class> class Shape, bool kSlope,
   formula(next).store(at);
 }
 
+// A kernel without a cusp changes little with a small error in u, even near zero.
+template <class T, template <class> class Shape, bool kSlope>
+void evaluate_smooth(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile) {
+  if constexpr (std::is_same_v<T, float> && !kSlope) {
+    if (landmarks.expanded != nullptr) {
+      return evaluate<T, Shape, kSlope, Summand::expanded_square>(points, landmarks, tile);
+    }
+  }
+  evaluate<T, Shape, kSlope>(points, landmarks, tile);
+}
+
 template <class T, bool kSlope>
 void evaluate_shape(KernelShape shape, const T* points, PackedPoints<T> landmarks,
                     KernelTile<T> tile) {
@@ -168,11 +229,11 @@ void evaluate_shape(KernelShape shape, const T* points, PackedPoints<T> landmark
     case KernelShape::matern12:
       return evaluate<T, Matern12, kSlope>(points, landmarks, tile);
     case KernelShape::matern32:
-      return evaluate<T, Matern32, kSlope>(points, landmarks, tile);
+      return evaluate_smooth<T, Matern32, kSlope>(points, landmarks, tile);
     case KernelShape::matern52:
-      return evaluate<T, Matern52, kSlope>(points, landmarks, tile);
+      return evaluate_smooth<T, Matern52, kSlope>(points, landmarks, tile);
     case KernelShape::rbf:
-      return evaluate<T, Rbf, kSlope>(points, landmarks, tile);
+      return evaluate_smooth<T, Rbf, kSlope>(points, landmarks, tile);
     case KernelShape::laplacian:
       return evaluate<T, Laplacian, false, Summand::absolute_difference>(points, landmarks, tile);
     case KernelShape::polynomial:
@@ -329,11 +390,11 @@ void smallest(KernelTile<T> tile, Index* positions) {
     T best = row[0];
     for (Index start = 0; start < tile.landmarks; start += kRun) {
       const Range run{start, std::min(tile.landmarks, start + kRun)};
-      P least = P::load(row + start);
+      P lowest = P::load(row + start);
       for (Index j = start + P::kSize; j < run.end; j += P::kSize) {
-        least = min(least, P::load(row + j));
+        lowest = min(lowest, P::load(row + j));
       }
-      if (const T value = least.smallest(); value < best) {
+      if (const T value = lowest.smallest(); value < best) {
         best = value;
         best_run = run;
       }
