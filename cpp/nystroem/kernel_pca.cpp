@@ -32,7 +32,7 @@ class Covariance {
         -multiply(kernel_mean_, coefficients, executor_, Transposed::left);
     functions(size, width) = 1;
     Matrix means = RowOperator(map_.basis(), map_.precision(), executor_)
-                       .hessian_times(unlabelled(rows, width + 1), functions, functions);
+                       .hessian_times(unlabelled(rows, width + 1), functions, {}, functions);
     means /= static_cast<double>(rows.total());
     kernel_mean_ = means.topRightCorner(size, 1);
     for (Index c = 0; c < width; ++c) means.col(c).head(size) -= means(size, c) * kernel_mean_;
@@ -73,12 +73,12 @@ struct Costs {
 // gap between the last wanted eigenvalue and the first beyond the block.
 Index cheapest_width(const Vector& values, Index count, const Costs& costs) {
   Index best = values.size();
-  double least = std::numeric_limits<double>::infinity();
+  double min_cost = std::numeric_limits<double>::infinity();
   for (Index width = count; width < values.size(); ++width) {
     const double ratio = std::min(values[count - 1] / std::max(values[width], 0.0), 1 / kTolerance);
     const double cost = costs.pass(width) / std::acosh(2 * ratio - 1);
-    if (cost < least) {
-      least = cost;
+    if (cost < min_cost) {
+      min_cost = cost;
       best = width;
     }
   }

@@ -103,6 +103,34 @@ def test_the_sketched_solve_reaches_the_direct_solution_in_few_passes(loss):
     assert rmse(exact, ours.predict(X[:2000])) < 4e-3 * y.std()
 
 
+@pytest.mark.parametrize("tails", ["light", "heavy"])
+def test_a_sketched_solve_of_sorted_and_weighted_rows_reaches_the_direct_solution(tails):
+    X, y = friedman(16_000, 6)
+    rng = np.random.default_rng(0)
+    X = X if tails == "light" else X / rng.uniform(0.02, 1, X.shape)
+    order, weights = np.argsort(y), rng.exponential(size=len(y))
+    settings = {"landmarks": X[:400], "length_scale": "median", "penalty": 1e-6}
+    ours = KernelRegressor(**settings).fit(X[order], y[order], weights)
+    exact = reference.fit_kernel(X[order], y[order], weights, **settings).predict(X[:2000])
+    assert ours.solver_ == "sketched"
+    assert rmse(exact, ours.predict(X[:2000])) < 0.02 * rmse(y[:2000], exact)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("apart", [0, 1000])
+def test_float32_values_of_a_wide_table_are_off_by_rounding_alone(kernel, apart):
+    """Close pairs far from the centre are where an expanded square would lose its digits."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(70, 43)) / 6 + apart * rng.choice([-1, 1], (70, 1))
+    settings = {"length_scale": 1.3, "standardize": False, "penalty": 0.1, "precision": "float32"}
+    model = KernelRegressor(kernel=kernel, landmarks=X[:37], **settings).fit(X, rng.normal(size=70))
+    rows = np.vstack([X, np.full(43, 1e30)])
+    exact = KERNELS[kernel](rows, X[:37]) @ model.coef_ + model.intercept_
+    found = model.predict(rows)
+    assert_allclose(found, exact, rtol=0, atol=1e-4 if apart else 1e-6)
+    assert [model.model_.predict_one(row) for row in rows] == found.tolist()
+
+
 def test_the_solver_widens_to_float64_where_float32_would_show():
     X, _, mean = smooth(30_000, 2)
     model = KernelRegressor(landmarks=X[:700], length_scale=3.0, penalty=1e-13).fit(X, mean)

@@ -50,21 +50,23 @@ RowDerivatives::RowDerivatives(const Objective& loss, const double* targets, con
   }
 }
 
-HessianModel::HessianModel(const Basis& basis, const Dataset& data, Random random,
-                           const Executor& executor)
-    : basis_(&basis),
-      executor_(executor),
-      random_(random),
-      rows_per_cell_(sketch_rows_per_cell(basis, data)),
-      pool_(data) {
+HessianModel::HessianModel(const NewtonProblem& problem)
+    : basis_(&problem.basis),
+      executor_(problem.executor),
+      random_(problem.options.seed),
+      rows_per_cell_(sketch_rows_per_cell(problem.basis, problem.data)),
+      pool_(problem.data) {
   if (uses_all_rows()) return;
+  const Basis& basis = problem.basis;
+  const Dataset& data = problem.data;
   constexpr Index kPoolRowsPerCell = 128;
   pool_ = data.select(data.rows.own(random_.sample(data.total(), kPoolRowsPerCell * basis.size())));
   std::vector<double> cell_of(pool_.size());
   for (Index b = 0; b < pool_.rows.all().blocks(kBlock); ++b) {
     const Range block = pool_.rows.all().block(b, kBlock);
-    const Matrix points = basis.features().points(pool_.rows.part(block), basis.metric(), executor);
-    const Nearest nearest = nearest_landmarks(basis.landmarks(), points, executor);
+    const Matrix points =
+        basis.features().points(pool_.rows.part(block), basis.metric(), executor_);
+    const Nearest nearest = nearest_landmarks(basis.landmarks(), points, executor_);
     std::ranges::copy(nearest.landmarks, cell_of.begin() + block.begin);
   }
   cell_of = pool_.rows.whole(cell_of);
@@ -72,7 +74,7 @@ HessianModel::HessianModel(const Basis& basis, const Dataset& data, Random rando
   for (Index i = 0; i < pool_.total(); ++i) cells_[static_cast<Index>(cell_of[i])].push_back(i);
 }
 
-Vector HessianModel::weighted_curvatures(const Matrix& coefficients) const {
+Vector HessianModel::weighted_curvatures(const Iterate& at) const {
   Vector weights(pool_.size());
   for (Index i = 0; i < pool_.size(); ++i) weights[i] = pool_.weight(i);
   weights /= pool_.team().total(weights.sum());
@@ -82,7 +84,9 @@ Vector HessianModel::weighted_curvatures(const Matrix& coefficients) const {
   Outcomes outcomes;
   for (Index b = 0; b < pool_.rows.all().blocks(kBlock); ++b) {
     const Range block = pool_.rows.all().block(b, kBlock);
-    const Matrix scores = row_operator.scores(part_of(pool_, block), coefficients);
+    const Matrix scores = uses_all_rows() && at.scores.size() > 0
+                              ? at.scores.middleCols(block.begin, block.size())
+                              : row_operator.scores(part_of(pool_, block), at.coefficients);
     pool_.read(block, outcomes);
     weights.segment(block.begin, block.size()).array() *=
         RowDerivatives(pool_.loss, outcomes.targets.data(), scores).curvatures.array();
@@ -139,11 +143,11 @@ void HessianModel::build(const Dataset& rows, std::span<const double> weights,
   loss_at_constant_ = {constant ? rows.team().total(loss) : 0, std::move(sums.cross)};
 }
 
-bool HessianModel::update(const Matrix& coefficients, const Objective& loss, double tolerance) {
+bool HessianModel::update(const Iterate& at, const Objective& loss, double tolerance) {
   const bool built = matrix_.size() > 0;
   if (built && loss.traits().quadratic) return false;
   pool_.loss = loss;
-  Vector weights = weighted_curvatures(coefficients);
+  Vector weights = weighted_curvatures(at);
   if (built &&
       pool_.team().total((weights - weights_).lpNorm<1>() - tolerance * weights.sum()) <= 0) {
     return false;
@@ -151,9 +155,9 @@ bool HessianModel::update(const Matrix& coefficients, const Objective& loss, dou
   weights_ = std::move(weights);
   matrix_.resize(0, 0);  // Frees the old one first.
   if (uses_all_rows()) {
-    build(pool_, std::span(weights_.data(), weights_.size()), coefficients);
+    build(pool_, std::span(weights_.data(), weights_.size()), at.coefficients);
   } else {
-    sketch(coefficients);
+    sketch(at.coefficients);
   }
   return true;
 }

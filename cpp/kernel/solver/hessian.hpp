@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/random.hpp"
-#include "kernel/solver/row_operator.hpp"
+#include "kernel/solver/problem.hpp"
 
 namespace condex {
 
@@ -27,23 +27,24 @@ struct RowDerivatives {
 
 class HessianModel {
  public:
-  HessianModel(const Basis& basis, const Dataset& data, Random random, const Executor& executor);
+  explicit HessianModel(const NewtonProblem& problem);
 
   bool uses_all_rows() const { return rows_per_cell_ == 0; }
+  Index sketch_rows() const { return rows_per_cell_ * basis_->size(); }
   // The weighted mean of curvature · φφᵀ.
   const Matrix& matrix() const { return matrix_; }
   double mean_curvature() const { return matrix_.bottomRightCorner(1, 1).value(); }
 
-  // Rebuilds the matrix if the rows' curvature at these coefficients has moved by more than
+  // Rebuilds the matrix if the rows' curvature at this point has moved by more than
   // `tolerance` of its total since the last build. Returns whether it did.
-  bool update(const Matrix& coefficients, const Objective& loss, double tolerance);
+  bool update(const Iterate& at, const Objective& loss, double tolerance);
 
   // For squared error, where the matrix was built at a constant function: the weighted mean loss
   // there and its gradient, from the same rows as the matrix.
   const LossSums& loss_at_constant() const { return loss_at_constant_; }
 
  private:
-  Vector weighted_curvatures(const Matrix& coefficients) const;
+  Vector weighted_curvatures(const Iterate& at) const;
   void sketch(const Matrix& coefficients);
   void build(const Dataset& rows, std::span<const double> weights, const Matrix& coefficients);
 

@@ -1,6 +1,7 @@
 #include "kernel/solver/newton.hpp"
 
 #include "data/best_constant.hpp"
+#include "kernel/solver/stochastic_newton.hpp"
 
 namespace condex {
 
@@ -35,15 +36,19 @@ NewtonSolver::NewtonSolver(const NewtonSolver& other, const Dataset& data)
 // A direct solve of squared error spends its time on the Gram, and a small job has none to save.
 Precision NewtonSolver::preferred_precision() const {
   constexpr Index kFewValues = 1 << 17;
-  const bool exact =
-      (direct() && problem_.quadratic()) || data().total() * problem_.basis.size() < kFewValues;
+  // A kernel value costs as much as its products with about this many outputs' coefficients.
+  constexpr Index kOutputsPerValue = 8;
+  const Index values = data().total() * problem_.basis.size();
+  const bool small = values * ceil_div(data().loss.outputs(), kOutputsPerValue) < kFewValues;
+  const bool exact = (direct() && problem_.quadratic()) || small;
   return options().precision.value_or(exact ? Precision::float64 : Precision::float32);
 }
 
 void NewtonSolver::start(const Damping& damping) {
   // Under squared error, the loss and gradient at a constant come with the Gram, at no pass.
   const bool from_gram = problem_.quadratic() && (direct() || !options().classic);
-  const LossSums& sums = steps_.hessian_at(current_).loss_at_constant();
+  const HessianModel& hessian = steps_.hessian_at(current_);
+  const LossSums& sums = hessian.loss_at_constant();
   current_ = from_gram ? Iterate{coefficients(), sums.loss, problem_.masked(sums.gradient),
                                  Matrix::Zero(sums.gradient.rows(), sums.gradient.cols())}
                        : problem_.evaluate(coefficients());
@@ -51,8 +56,10 @@ void NewtonSolver::start(const Damping& damping) {
   rule_.start_residual = current_.loss_gradient.stableNorm();
   if (from_gram && !direct()) {
     // The sketch's own solution is nearer than three steps of conjugate gradients would come.
-    const Matrix step = steps_.factorize(damping).solve(current_.loss_gradient, problem_.executor);
-    current_ = problem_.evaluate(coefficients() - step);
+    const Cholesky& factor = steps_.factorize(damping);
+    Matrix rough = coefficients() - factor.solve(current_.loss_gradient, problem_.executor);
+    current_ = problem_.evaluate(
+        stochastic_newton(problem_, factor, std::move(rough), hessian.sketch_rows()));
   }
   probed_scores_ = probe_.scores(coefficients());
 }

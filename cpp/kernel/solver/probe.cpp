@@ -46,11 +46,7 @@ Probe::Probe(const Basis& basis, const Dataset& source, const Dataset& training,
 }
 
 Matrix Probe::scores(const Matrix& coefficients) const {
-  if (!basis_->is_constant(coefficients)) {
-    return RowOperator(*basis_, Precision::float64, executor_).scores(rows_, coefficients);
-  }
-  return Matrix::Map(outcomes_.offsets.data(), coefficients.cols(), rows_.size()).colwise() +
-         Vector(coefficients.bottomRows(1).transpose());
+  return RowOperator(*basis_, Precision::float64, executor_).scores(rows_, coefficients);
 }
 
 double Probe::float32_error(const Matrix& coefficients, const Matrix& scores) const {

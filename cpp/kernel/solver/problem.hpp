@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "kernel/solver/row_operator.hpp"
 
@@ -30,6 +31,7 @@ struct Iterate {
   double loss = 0;
   Matrix loss_gradient{};
   Matrix norm_gradient{};  // K_mm β
+  Matrix scores{};         // As in LossSums.
 };
 
 struct NewtonProblem {
@@ -54,9 +56,9 @@ struct NewtonProblem {
   }
 
   Iterate evaluate(const Matrix& coefficients) const {
-    const LossSums sums = rows().loss(data, coefficients);
+    LossSums sums = rows().loss(data, coefficients);
     return {coefficients, sums.loss / total_weight, masked(sums.gradient / total_weight),
-            norm_times(coefficients)};
+            norm_times(coefficients), std::move(sums.scores)};
   }
   double objective(const Iterate& at) const {
     return at.loss + penalty / 2 * inner(at.coefficients, at.norm_gradient);

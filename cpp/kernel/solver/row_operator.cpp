@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace condex {
@@ -19,11 +20,11 @@ struct RowOperator::Tile {
   double* scores;
   double* spare;
 
-  // Adds the offsets to the first `outputs` functions.
-  const double* make_scores(Index outputs) const {
-    Eigen::Map<Matrix>(scores, outputs, rows.size()) =
+  // Writes the first `outputs` functions plus the offsets, and returns `out`.
+  const double* make_scores(Index outputs, double* out) const {
+    Eigen::Map<Matrix>(out, outputs, rows.size()) =
         values.topRows(outputs) + Eigen::Map<const Matrix>(offsets, outputs, rows.size());
-    return scores;
+    return out;
   }
 };
 
@@ -65,14 +66,14 @@ struct Workspace {
 
   void start_block(const PackedLandmarks<T>& landmarks, Index rows, Index inputs, Index outputs,
                    Index response_count) {
-    const Index most = landmarks.tile_points();
+    const Index tile_points = landmarks.tile_points();
     points.resize(rows * landmarks.dims());
-    kernel.resize(most * landmarks.padded());
-    narrowed.resize(most * response_count);
-    values.resize(inputs, most);
-    responses.resize(response_count, most);
-    scores.resize(outputs, most);
-    spare.resize(outputs, most);
+    kernel.resize(tile_points * landmarks.padded());
+    narrowed.resize(tile_points * response_count);
+    values.resize(inputs, tile_points);
+    responses.resize(response_count, tile_points);
+    scores.resize(outputs, tile_points);
+    spare.resize(outputs, tile_points);
     loss = 0;
     landmark_sums.setZero(landmarks.padded(), response_count);
     intercept_sums.setZero(response_count);
@@ -172,41 +173,55 @@ LossSums RowOperator::run(const Pass& pass) const {
 
 LossSums RowOperator::loss(const Dataset& data, const Matrix& coefficients) const {
   const Objective& loss = data.loss;
+  constexpr Index kMaxKeptScores = 1 << 20;
+  const bool keeps = !loss.traits().quadratic && data.total() * loss.outputs() <= kMaxKeptScores;
+  Matrix kept(loss.outputs(), keeps ? data.size() : 0);
   const auto step = [&](const Tile& tile) {
-    const double* scores = tile.make_scores(loss.outputs());
+    const double* scores =
+        tile.make_scores(loss.outputs(), keeps ? &kept(0, tile.rows.begin) : tile.scores);
     loss.derivatives(tile.targets, scores, tile.rows.size(), tile.responses, tile.spare);
     loss.values(tile.targets, scores, tile.rows.size(), tile.spare);
     double sum = 0;
     for (Index i = 0; i < tile.rows.size(); ++i) sum += tile.weights[i] * tile.spare[i];
     return sum;
   };
-  return run({data, coefficients, loss.outputs(), step, /*exact_inputs=*/true});
+  LossSums sums = run({data, coefficients, loss.outputs(), step, /*exact_inputs=*/true});
+  sums.scores = std::move(kept);
+  return sums;
 }
 
 Matrix RowOperator::hessian_times(const Dataset& data, const Matrix& coefficients,
-                                  const Matrix& direction) const {
+                                  const Matrix& scores, const Matrix& direction) const {
   const Objective& loss = data.loss;
   const Index outputs = loss.outputs();
-  // Recomputing the scores costs one more product in the tile, and saves keeping them for each row.
-  const bool needs_scores = !loss.traits().quadratic;
+  const bool curved = !loss.traits().quadratic;
+  // Scores that were too many to keep cost one more product in the tile.
+  const bool needs_scores = curved && scores.size() == 0;
   Matrix inputs(direction.rows(), needs_scores ? 2 * outputs : outputs);
   inputs.leftCols(outputs) = coefficients;
   inputs.rightCols(outputs) = direction;
   const auto step = [&](const Tile& tile) {
     Eigen::Map<Matrix>(tile.responses, outputs, tile.rows.size()) = tile.values.bottomRows(outputs);
-    if (needs_scores) {
-      loss.hessian_times(tile.targets, tile.make_scores(outputs), tile.rows.size(), tile.responses);
+    if (curved) {
+      const double* at = needs_scores ? tile.make_scores(outputs, tile.scores)
+                                      : scores.col(tile.rows.begin).data();
+      loss.hessian_times(tile.targets, at, tile.rows.size(), tile.responses);
     }
     return 0.0;
   };
-  return run({data, inputs, outputs, step, /*exact_inputs=*/!needs_scores}).gradient;
+  return run({data, inputs, outputs, step, /*exact_inputs=*/!curved}).gradient;
 }
 
 Matrix RowOperator::scores(const Dataset& data, const Matrix& coefficients) const {
+  if (basis_.is_constant(coefficients)) {
+    Outcomes outcomes;
+    data.read(data.rows.all(), outcomes);
+    return Matrix::Map(outcomes.offsets.data(), coefficients.cols(), data.size()).colwise() +
+           Vector(coefficients.bottomRows(1).transpose());
+  }
   Matrix result(data.loss.outputs(), data.size());
   const auto step = [&](const Tile& tile) {
-    std::copy_n(tile.make_scores(result.rows()), result.rows() * tile.rows.size(),
-                result.col(tile.rows.begin).data());
+    tile.make_scores(result.rows(), &result(0, tile.rows.begin));
     return 0.0;
   };
   run({data, coefficients, 0, step});

@@ -12,6 +12,8 @@ namespace condex {
 struct LossSums {
   double loss = 0;  // Σ wᵢ · lossᵢ
   Matrix gradient;  // Its gradient in the coefficients.
+  // outputs × the rows that are here, if they are few enough and the Hessian depends on them.
+  Matrix scores{};
 };
 
 // The float32 kernel values of one dataset's rows, which the first pass leaves if they are few.
@@ -25,8 +27,9 @@ class RowOperator {
       : basis_(basis), precision_(precision), executor_(executor), kept_(kept) {}
 
   LossSums loss(const Dataset& data, const Matrix& coefficients) const;
-  // The Hessian of Σ wᵢ · lossᵢ at the coefficients, times the direction.
-  Matrix hessian_times(const Dataset& data, const Matrix& coefficients,
+  // The Hessian of Σ wᵢ · lossᵢ at the coefficients, times the direction. `scores` are those that
+  // `loss` gave there.
+  Matrix hessian_times(const Dataset& data, const Matrix& coefficients, const Matrix& scores,
                        const Matrix& direction) const;
   // outputs × the rows that are here, offsets included.
   Matrix scores(const Dataset& data, const Matrix& coefficients) const;

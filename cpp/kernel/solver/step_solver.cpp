@@ -2,12 +2,8 @@
 
 namespace condex {
 
-HessianModel StepSolver::new_hessian() const {
-  return {problem_.basis, problem_.data, Random(problem_.options.seed), problem_.executor};
-}
-
 void StepSolver::rebuild_hessian() {
-  hessian_ = new_hessian();
+  hessian_ = HessianModel(problem_);
   curvature_changed();
 }
 
@@ -15,14 +11,14 @@ const HessianModel& StepSolver::hessian_at(const Iterate& at) {
   // A preconditioner a little out of date costs a few passes; a new one costs a Gram.
   constexpr double kTolerableChange = 0.5;
   if (!std::exchange(hessian_is_current_, true) &&
-      hessian_.update(at.coefficients, problem_.data.loss, classic() ? 0 : kTolerableChange)) {
+      hessian_.update(at, problem_.data.loss, classic() ? 0 : kTolerableChange)) {
     factored_multiple_.reset();
   }
   return hessian_;
 }
 
 const Cholesky& StepSolver::factor_at(const Iterate& at) {
-  if (hessian_.update(at.coefficients, problem_.data.loss, 0)) factored_multiple_.reset();
+  if (hessian_.update(at, problem_.data.loss, 0)) factored_multiple_.reset();
   hessian_is_current_ = true;
   return factorize({problem_, hessian_.matrix()});
 }
@@ -65,7 +61,7 @@ Matrix StepSolver::loss_hessian_times(const Iterate& at, const Matrix& direction
   if (direct() && problem_.quadratic() && trusts_gram_) {
     return multiply(hessian_.matrix(), direction, problem_.executor, Transposed::left);
   }
-  return problem_.rows().hessian_times(problem_.data, at.coefficients, direction) /
+  return problem_.rows().hessian_times(problem_.data, at.coefficients, at.scores, direction) /
          problem_.total_weight;
 }
 

@@ -14,7 +14,7 @@ class StepSolver {
  public:
   // It follows changes to the problem and the rule, which must outlive it.
   StepSolver(const NewtonProblem& problem, const StoppingRule& rule)
-      : problem_(problem), rule_(rule), hessian_(new_hessian()) {}
+      : problem_(problem), rule_(rule), hessian_(problem) {}
 
   bool direct() const { return hessian_.uses_all_rows(); }
   // Of the last step's matrix.
@@ -35,7 +35,6 @@ class StepSolver {
   Iterate advance(const Iterate& from, const CgState& step, const Damping& damping) const;
 
  private:
-  HessianModel new_hessian() const;
   bool classic() const { return problem_.options.classic; }
   Matrix regularizer_times(const Matrix& direction, const Damping& damping) const;
   Matrix loss_hessian_times(const Iterate& at, const Matrix& direction) const;
