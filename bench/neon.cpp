@@ -118,8 +118,8 @@ void scan_a_histogram() {
       const Sums left = cumulative[bin];
       const Sums right{all.count - left.count, all.gradient - left.gradient,
                        all.curvature - left.curvature};
-      if (std::min(left.count, right.count) < rules.least_count) continue;
-      if (std::min(left.curvature, right.curvature) < rules.least_curvature) continue;
+      if (std::min(left.count, right.count) < rules.min_count) continue;
+      if (std::min(left.curvature, right.curvature) < rules.min_curvature) continue;
       const auto score_of = [&](Sums side) {
         const auto gradient = static_cast<float>(side.gradient);
         return gradient * gradient / (static_cast<float>(side.curvature) + rules.l2);

@@ -82,7 +82,7 @@ Model forest_rounds(const Model& model, Index begin, Index end) {
 
 void bind_tree(py::module_& module) {
   using tree::Boosted;
-  module.attr("most_boosted_rows") = tree::kMostRows;
+  module.attr("max_boosted_rows") = tree::kMaxRows;
   py::class_<Boosted>(module, "Boosted")
       .def_property_readonly("rounds", [](const Boosted& run) { return to_array(run.rounds); })
       .def_property_readonly("training_loss",

@@ -55,8 +55,8 @@ struct ScanRules {
   std::int32_t count;
   std::int32_t gradient;
   std::int32_t curvature;
-  std::int32_t least_count;
-  std::int32_t least_curvature;
+  std::int32_t min_count;
+  std::int32_t min_curvature;
   float l2;
 };
 

@@ -13,7 +13,7 @@ namespace condex::tree {
 
 class BinnedRows {
  public:
-  static constexpr Index kMostRows = Index{std::numeric_limits<RowId>::max()} + 1;
+  static constexpr Index kMaxRows = Index{std::numeric_limits<RowId>::max()} + 1;
 
   BinnedRows() = default;
   // Held-out rows get no panels. `features` must outlive it.

@@ -88,12 +88,12 @@ void ValueSample::add(double value) {
   }
 }
 
-Cuts choose_cuts(const ValueSample& sample, Index max_bins, Index least_side) {
+Cuts choose_cuts(const ValueSample& sample, Index max_bins, Index min_side) {
   const std::vector<Distinct> distinct = distinct_values(sample);
   const Index size = std::ssize(distinct);
   const Index total = std::ssize(sample.others) + sample.zeros;
   // Bins far smaller than a leaf would cost time and give it no better choice of threshold.
-  const Index least_bin = std::min(least_side / 4, total / max_bins);
+  const Index min_bin = std::min(min_side / 4, total / max_bins);
   const auto frequent = [&](Index i) { return distinct[i].count * max_bins >= total; };
   // The rows and bins that remain for the values that are not frequent.
   Index rows = total;
@@ -112,11 +112,11 @@ Cuts choose_cuts(const ValueSample& sample, Index max_bins, Index least_side) {
       in_bin += distinct[i].count;
       const bool full = in_bin * bins >= rows || (frequent(i + 1) && 2 * in_bin * bins >= rows);
       if (size > max_bins && (!full || bins <= 0)) continue;
-      if (in_bin < least_bin && !frequent(i + 1)) continue;
+      if (in_bin < min_bin && !frequent(i + 1)) continue;
       --bins;
     }
     rows -= std::exchange(in_bin, 0);
-    if (std::min(below, total - below) + sample.missing < least_side) continue;
+    if (std::min(below, total - below) + sample.missing < min_side) continue;
     points.push_back(midpoint(number_of(distinct[i].key), number_of(distinct[i + 1].key)));
   }
   return Cuts(std::move(points));

@@ -18,8 +18,8 @@ struct ValueSample {
 };
 
 // At most `max_bins` bins of about equal counts, in which a frequent value stands alone. Each cut
-// lies midway between two of the sample's values. Cuts that could not leave `least_side` of the
+// lies midway between two of the sample's values. Cuts that could not leave `min_side` of the
 // sample on both sides are left out.
-Cuts choose_cuts(const ValueSample& sample, Index max_bins, Index least_side);
+Cuts choose_cuts(const ValueSample& sample, Index max_bins, Index min_side);
 
 }  // namespace condex::tree

@@ -44,8 +44,8 @@ double constant_curvature(const Dataset& data, const Executor& executor) {
 
 // Throws InputError unless the job can be run on these rows.
 void check(const Dataset& data, const Job& job) {
-  if (data.total() == 0 || data.total() > kMostRows) {
-    fail("boosting takes from 1 to ", kMostRows, " rows, not ", data.total());
+  if (data.total() == 0 || data.total() > kMaxRows) {
+    fail("boosting takes from 1 to ", kMaxRows, " rows, not ", data.total());
   }
   const std::vector<int>& monotone = job.options.monotone;
   const Index inputs = data.rows.schema().width();
@@ -153,20 +153,20 @@ Booster::Booster(const Dataset& data, const Dataset* held_out, const Job& job,
 }
 
 SplitRules Booster::rules_for(Index output, const simd::Magnitudes& magnitudes) const {
-  constexpr double kLeastCurvature = 1e-3;
-  constexpr double kMostL2 = 1e30;
+  constexpr double kMinCurvature = 1e-3;
+  constexpr double kMaxL2 = 1e30;
   const Scales scales = scales_[output];
   const double unit = curvature_units_[output] * scales.curvature;
   const double curvature = training_.words() == 1 ? static_cast<double>(training_.total())
                                                   : magnitudes.curvature * scales.curvature;
   const double squares = magnitudes.squared_gradient * scales.gradient * scales.gradient;
   const auto whole = [](double value) {
-    return static_cast<std::int32_t>(std::clamp<double>(std::ceil(value), 1, kMostRows));
+    return static_cast<std::int32_t>(std::clamp<double>(std::ceil(value), 1, kMaxRows));
   };
   return {.words = training_.words(),
-          .least_count = whole(static_cast<double>(options_.min_samples_leaf)),
-          .least_curvature = whole(kLeastCurvature * unit),
-          .l2 = std::min(options_.l2 * unit, kMostL2),
+          .min_count = whole(static_cast<double>(options_.min_samples_leaf)),
+          .min_curvature = whole(kMinCurvature * unit),
+          .l2 = std::min(options_.l2 * unit, kMaxL2),
           .noise = squares / std::max(curvature, 1.0),
           .constrained = !options_.monotone.empty()};
 }

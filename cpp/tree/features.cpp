@@ -58,10 +58,10 @@ void choose_bins(const Dataset& data, const Options& options, const Executor& ex
   const Dataset sample = data.total() <= kSampleRows && !data.team().has_others()
                              ? data
                              : data.sample(random, kSampleRows);
-  const Index least_side = options.min_samples_leaf * sample.size() / data.total();
+  const Index min_side = options.min_samples_leaf * sample.size() / data.total();
   const auto choose = [&](Feature& feature, const ValueSample& values) {
-    if (std::ssize(values.others) + values.missing < std::max<Index>(1, least_side)) return;
-    feature.cuts = choose_cuts(values, options.max_bins, least_side);
+    if (std::ssize(values.others) + values.missing < std::max<Index>(1, min_side)) return;
+    feature.cuts = choose_cuts(values, options.max_bins, min_side);
     if (feature.cuts.size() == 0 && values.missing == 0) return;
     feature.missing_bin = feature.cuts.size() + 1;
     feature.zero_bin = feature.cuts.rank(0, feature.missing_bin);

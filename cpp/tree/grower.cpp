@@ -52,7 +52,7 @@ FeatureList Grower::allowed(FeatureList listed, const Interactions::Branch& bran
 // In a tree of this many `leaves`.
 bool Grower::may_split(Sums sums, Index depth, Index leaves) const {
   return leaves < options_.max_leaves && depth < options_.max_depth &&
-         sums.count / 2 >= rules_.least_count && sums.curvature / 2 >= rules_.least_curvature;
+         sums.count / 2 >= rules_.min_count && sums.curvature / 2 >= rules_.min_curvature;
 }
 
 bool Grower::may_split(const Leaf& leaf) const {

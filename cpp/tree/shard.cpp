@@ -15,9 +15,9 @@ namespace {
 
 // Even blocks for the threads, each of which takes well under a second to bin.
 Index block_rows(Index rows, double values_per_row, int threads) {
-  constexpr double kMostValues = 3e7;
+  constexpr double kMaxValues = 3e7;
   const auto most = static_cast<Index>(
-      std::clamp<double>(kMostValues / (values_per_row + 1), kTile, BinnedRows::kMostRows));
+      std::clamp<double>(kMaxValues / (values_per_row + 1), kTile, BinnedRows::kMaxRows));
   return round_up(ceil_div(rows, round_up(ceil_div(rows, most), threads)), kTile);
 }
 

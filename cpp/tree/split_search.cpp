@@ -23,7 +23,7 @@ std::int32_t level_key(float value, Index bin) {
 }  // namespace
 
 double SplitRules::step(Sums sums, Bounds bounds) const {
-  const double curvature = std::max<double>(sums.curvature, least_curvature) + l2;
+  const double curvature = std::max<double>(sums.curvature, min_curvature) + l2;
   return std::clamp(-sums.gradient / curvature, bounds.low, bounds.high);
 }
 
@@ -45,8 +45,8 @@ SplitSearch::SplitSearch(const Features& features, const SplitRules& rules,
 double SplitSearch::gain(Sums left, int monotone) const {
   const SplitRules& rules = *rules_;
   const Sums right = total_ - left;
-  if (std::min(left.count, right.count) < rules.least_count ||
-      std::min(left.curvature, right.curvature) < rules.least_curvature ||
+  if (std::min(left.count, right.count) < rules.min_count ||
+      std::min(left.curvature, right.curvature) < rules.min_curvature ||
       (monotone != 0 && monotone * (rules.step(right, bounds_) - rules.step(left, bounds_)) < 0)) {
     return 0;
   }
@@ -69,9 +69,9 @@ void SplitSearch::scan_fast(Index feature, bool missing_left) {
   for (Index w = 0; missing_left && w < words; ++w) {
     base[w] = cells[tried.missing_bin * words + w] - cells[(tried.missing_bin - 1) * words + w];
   }
-  const simd::ScanRules rules{
-      total_.count,        total_.gradient,         total_.curvature,
-      rules_->least_count, rules_->least_curvature, static_cast<float>(rules_->l2)};
+  const simd::ScanRules rules{total_.count,          total_.gradient,
+                              total_.curvature,      rules_->min_count,
+                              rules_->min_curvature, static_cast<float>(rules_->l2)};
   const simd::ScanResult found = simd::loops().tree.cells(words).scan(
       cells, tried.missing_bin, base.data(), rules, best_score_);
   if (found.bin < 0) return;

@@ -20,8 +20,8 @@ struct Bounds {
 // What holds for all the leaves of one tree.
 struct SplitRules {
   Index words;
-  std::int32_t least_count;
-  std::int32_t least_curvature;
+  std::int32_t min_count;
+  std::int32_t min_curvature;
   double l2;
   // The gain that chance alone gives a split, on average.
   double noise;
@@ -54,7 +54,7 @@ class SplitSearch {
   // False only if neither this leaf nor any part of it can be split on the feature.
   bool is_open(Index feature) const {
     const Feature& tested = (*features_)[feature];
-    return total_.count - in_bin(tested, tested.zero_bin).count >= rules_->least_count;
+    return total_.count - in_bin(tested, tested.zero_bin).count >= rules_->min_count;
   }
   // Among equal gains, the feature tried first wins.
   void try_feature(Index feature);

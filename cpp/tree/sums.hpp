@@ -18,7 +18,7 @@ namespace condex::tree {
 using simd::CellWord;
 using simd::RowId;
 
-inline constexpr Index kMostRows = (1U << 30U) - 1;
+inline constexpr Index kMaxRows = (1U << 30U) - 1;
 
 // The power of two that brings a total to between 2²⁹ and 2³⁰.
 inline double scale_for(double total) {

@@ -202,9 +202,9 @@ ScanResult scan(const CellWord* cumulative, Index bins, const CellWord* base,
   const auto base_gradient = static_cast<std::int32_t>(base[0] >> 32U);
   const auto base_curvature = static_cast<std::int32_t>(base[kWords - 1]);
   // The bounds on the cumulative cells themselves, both exclusive.
-  const std::int32_t low_count = rules.least_count - base_count - 1;
-  const std::int32_t high_count = rules.count - base_count - rules.least_count + 1;
-  const std::int32_t low_curvature = rules.least_curvature - 1;
+  const std::int32_t low_count = rules.min_count - base_count - 1;
+  const std::int32_t high_count = rules.count - base_count - rules.min_count + 1;
+  const std::int32_t low_curvature = rules.min_curvature - 1;
   const float share = 1 / (static_cast<float>(rules.curvature) + 2 * rules.l2);
 
   Ints bin = load_fields<kWords>(kPlaces.data()).count;

@@ -47,7 +47,7 @@ class _Blend(Supervised):
     interaction_cst: Any
     max_trees: int | None
     n_landmarks: int | None
-    _max_rows = _core.most_boosted_rows
+    _max_rows = _core.max_boosted_rows
 
     def _learner(self, sample: Sample, problem: Problem) -> Blend:
         def cap(name: str, value: int | None) -> int | None:

@@ -88,7 +88,7 @@ class _Boosting(Supervised):
     interaction_cst: Any
     early_stopping: bool | str
     warm_start: bool
-    _max_rows = _core.most_boosted_rows
+    _max_rows = _core.max_boosted_rows
     _stage = "boosting"
 
     n_estimators_: int

@@ -6,7 +6,7 @@ from condex._stubs.data import Dataset
 from condex._stubs.model import Head, Model
 from condex._typing import Floats, Indices
 
-most_boosted_rows: int
+max_boosted_rows: int
 
 class Boosted:
     rounds: Final[Indices]
