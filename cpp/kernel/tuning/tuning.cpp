@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -64,9 +63,17 @@ KernelParameters carried_over(const Tuning& earlier, const Encoder& encoder) {
   return parameters;
 }
 
+// The share of the error that is worth one step to a smoother kernel, which needs several times
+// fewer landmarks. On many rows those are most of a fit's cost, and the shapes' errors often tie.
+double smoothness_allowance(Index rows) {
+  constexpr double kMaxAllowance = 0.002;
+  constexpr double kManyRows = 200'000;
+  return kMaxAllowance * std::min(1.0, static_cast<double>(rows) / kManyRows);
+}
+
 // Tries a rougher kernel, and then smoother ones for as long as they help. Each is judged at its
 // best overall scale, since a smoother kernel needs a shorter one.
-void choose_shape(KernelParameters& best, Descent descent) {
+void choose_shape(KernelParameters& best, Descent descent, Index rows) {
   constexpr double kRougherStep = -0.8;
   constexpr double kSmootherStep = 0.5;
   constexpr int kMaxSteps = 6;
@@ -76,7 +83,7 @@ void choose_shape(KernelParameters& best, Descent descent) {
   double min_error = descent.mean(judges, best).error;
   const auto improves = [&](int direction, double step) {
     const auto shape = static_cast<KernelShape>(static_cast<int>(best.shape) + direction);
-    const double before = min_error;
+    double to_beat = min_error * (1 + direction * smoothness_allowance(rows));
     KernelParameters rival = best;
     rival.shape = shape;
     double last = INFINITY;
@@ -85,9 +92,11 @@ void choose_shape(KernelParameters& best, Descent descent) {
       const double error = descent.mean(judges, rival).error;
       if (!(error < last)) break;
       last = error;
-      if (error < min_error) std::tie(best, min_error) = std::pair(rival, error);
+      if (error >= to_beat) continue;
+      best = rival;
+      min_error = to_beat = error;
     }
-    return min_error < before;
+    return best.shape == shape;
   };
   if (best.shape != KernelShape::matern12 && improves(-1, kRougherStep)) return;
   while (best.shape != KernelShape::rbf && improves(1, kSmootherStep)) {
@@ -159,7 +168,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
     best.parameters = carried_over(*goal.earlier, encoder);
   } else {
     coarse.run(best, kFirstSteps, kFirstRate);
-    if (!goal.shape) choose_shape(best.parameters, fine);
+    if (!goal.shape) choose_shape(best.parameters, fine, data.total());
   }
   Tuning tuning{best.parameters, features_by_column(encoder),
                 goal.earlier ? goal.earlier->landmarks : std::nullopt};
@@ -171,7 +180,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   }
   if (!goal.stands_in) {
     coarse.run(best, kMiddleSteps, kLaterRate);
-    if (!goal.shape) choose_shape(best.parameters, fine);
+    if (!goal.shape) choose_shape(best.parameters, fine, data.total());
   }
   // Labels say too little for the few rows of a dense neighbourhood to refine a metric.
   (goal.stands_in || data.loss.classifies() ? coarse : fine).run(best, kLastSteps, kLaterRate);
