@@ -114,15 +114,15 @@ LEARNERS = {
     ),
 }
 DEFAULTS = {
-    "regressor": Job(fitting(lambda **_: condex.Regressor()), 2000, _TABLE | {"outputs"}),
+    "regressor": Job(fitting(lambda **_: condex.Regressor()), 1000, _TABLE | {"outputs"}),
     "classifier": Job(
-        fitting(lambda **_: condex.Classifier()), 2000, _TABLE | {"classes"}, ("classes",)
+        fitting(lambda **_: condex.Classifier()), 1000, _TABLE | {"classes"}, ("classes",)
     ),
-    "distribution": Job(fitting(lambda **_: condex.ConditionalDistribution()), 2000, _TABLE),
+    "distribution": Job(fitting(lambda **_: condex.ConditionalDistribution()), 1000, _TABLE),
     "dated": Job(
-        fitting(lambda **_: condex.Regressor(time="date"), dated_table), 2000, _TABLE | {"outputs"}
+        fitting(lambda **_: condex.Regressor(time="date"), dated_table), 1000, _TABLE | {"outputs"}
     ),
-    "sparse": Job(fitting(lambda **_: condex.Regressor(), word_counts), 2000, {"rows", "columns"}),
+    "sparse": Job(fitting(lambda **_: condex.Regressor(), word_counts), 1000, {"rows", "columns"}),
 }
 JOBS = LEARNERS | DEFAULTS
 

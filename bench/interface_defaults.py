@@ -56,7 +56,9 @@ def default_predict(problem):
 
 
 FEATURES = {
-    "default_fit": Feature(default_fit, "CatBoost's defaults", max_rows=10_000),
-    "default_forecast": Feature(default_forecast, "the same, with calendar parts", max_rows=10_000),
+    "default_fit": Feature(default_fit, "CatBoost's defaults", max_values=200_000),
+    "default_forecast": Feature(
+        default_forecast, "the same, with calendar parts", max_values=40_000
+    ),
     "default_predict": Feature(default_predict, "daal4py on tuned LightGBM", serves=True),
 }

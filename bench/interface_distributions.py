@@ -159,8 +159,8 @@ def sample(problem):
 
 
 FEATURES = {
-    "distribution_fit": Feature(distribution_fit, "five LightGBM forests", max_rows=20_000),
-    "event_fit": Feature(event_fit, "XGBoost's `survival:aft`", max_rows=20_000),
+    "distribution_fit": Feature(distribution_fit, "five LightGBM forests", max_values=10**6),
+    "event_fit": Feature(event_fit, "XGBoost's `survival:aft`", max_values=10**6),
     "quantiles": Feature(quantiles, "daal4py on five forests", serves=True),
     "log_density": Feature(log_density, "daal4py on a normal's two forests", serves=True),
     "sample": Feature(sample, "the same", serves=True),

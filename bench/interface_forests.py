@@ -142,7 +142,7 @@ def save_and_load(problem):
 FEATURES = {
     "boosting_predict": Feature(boosting_predict, SERVERS, serves=True),
     "dates_predict": Feature(dates_predict, "those, after pandas' calendar parts", serves=True),
-    "explain": Feature(explain, "LightGBM, XGBoost", serves=True, max_rows=20_000),
+    "explain": Feature(explain, "LightGBM, XGBoost", serves=True, max_values=10**6),
     "effects": Feature(effects, "`partial_dependence` by recursion + NumPy", serves=True),
     "convert": Feature(convert, "daal4py", serves=True, reads_rows=False),
     "save_and_load": Feature(save_and_load, "LightGBM, XGBoost", reads_rows=False),

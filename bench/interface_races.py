@@ -96,8 +96,8 @@ class Feature(NamedTuple):
     peers: str
     # Whether it is the work of a fitted model, and so has one thread.
     serves: bool = False
-    # Slow work is timed on one layout and at most this many rows, unless all are asked for.
-    max_rows: int | None = None
+    # Slow work is timed on one layout and at most this many values, unless all are asked for.
+    max_values: int | None = None
     reads_rows: bool = True
 
 

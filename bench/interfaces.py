@@ -38,7 +38,7 @@ FEATURES = (
 # Quick work is repeated for this long. Threads that spin after it have stopped in twice that.
 _SECONDS = 0.05
 # On so few rows, what a first call imports or compiles would outweigh the work.
-_WARMED_ROWS = 1000
+_FEW_ROWS = 1000
 
 
 def strided(X):
@@ -55,6 +55,8 @@ LAYOUTS = {
     "polars": partial(pl.DataFrame, orient="row"),
     "sparse": scipy.sparse.csr_matrix,
 }
+# A long fit spends little on reading, so it gets only these.
+_UNLIKE_LAYOUTS = ("C order", "polars", "sparse")
 # Only a frame can hold both numbers and dates.
 DATED_LAYOUTS = {"pandas": pd.DataFrame, "polars": pl.from_pandas}
 
@@ -90,8 +92,10 @@ def contenders(feature, race, X, arguments):
     """For condex's interfaces and for the peers: each name, function and argument."""
     layouts = DATED_LAYOUTS if isinstance(X, pd.DataFrame) else LAYOUTS
     names = [name for name in layouts if name in arguments.layouts] or list(layouts)
-    if not feature.reads_rows or (feature.max_rows and not arguments.full):
+    if not feature.reads_rows or (feature.max_values and not arguments.full):
         names = names[:1]
+    elif len(X) > _FEW_ROWS and not (feature.serves or arguments.full):
+        names = [name for name in names if name in _UNLIKE_LAYOUTS] or names
     ours = [(name, race.ours, layouts[name](X)) for name in names]
     if race.from_c:
         ours.append(("C", race.from_c, X))
@@ -104,7 +108,7 @@ def run(name, problem, arguments):
     feature, runs = FEATURES[name], defaultdict(list)
     race = feature.prepare(problem)
     ours, theirs = contenders(feature, race, problem.X if race.X is None else race.X, arguments)
-    if len(problem.y) <= _WARMED_ROWS and not feature.max_rows:
+    if len(problem.y) <= _FEW_ROWS and not feature.max_values:
         for _, work, argument in (ours[0], *theirs):
             work(argument)
     gc.collect()
@@ -147,7 +151,7 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 100_000])
     parser.add_argument("--widths", type=int, nargs="+", default=[8, 100])
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
-    parser.add_argument("--full", action="store_true", help="cut no rows or layouts of slow work")
+    parser.add_argument("--full", action="store_true", help="leave out no rows or layouts")
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument(
         "--cpu-time",
@@ -165,13 +169,13 @@ def main():
     cells = {name: {} for name in arguments.features}
     for rows, width in shapes:
         for name in arguments.features:
-            feature = FEATURES[name]
-            if feature.reads_rows or rows == arguments.rows[0]:
-                used = rows if arguments.full else min(rows, feature.max_rows or rows)
+            feature, used = FEATURES[name], rows
+            if feature.max_values and not arguments.full:
+                used = min(rows, max(_FEW_ROWS, feature.max_values // width))
+            if rows == arguments.rows[0] or (feature.reads_rows and used > arguments.rows[0]):
                 note = f" ({used:,} rows)" if used < rows else ""
-                cells[name][rows, width] = Cell(
-                    *run(name, problem_of(used, width), arguments), note
-                )
+                found = run(name, problem_of(used, width), arguments)
+                cells[name][rows, width] = Cell(*found, note)
         problem_of.cache_clear()
     print_table(cells, shapes)
 
