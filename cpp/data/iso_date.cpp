@@ -92,9 +92,11 @@ std::int64_t days_of(int year, int month, int day) {
 std::optional<Timestamp> parse_iso_date(std::string_view text) {
   Scanner in(trimmed(text));
   const int year = in.number(4, 9999);
-  const bool extended = in.skip("-");
+  // With the year first, slashes leave no doubt of the order either.
+  const bool slashed = in.skip("/");
+  const bool extended = slashed || in.skip("-");
   const int month = in.number(2, 12);
-  in.require(!extended || in.skip("-"));
+  in.require(!extended || in.skip(slashed ? "/" : "-"));
   const int day = in.number(2, 31);
   if (!calendar_date(year, month, day).ok()) return std::nullopt;
 

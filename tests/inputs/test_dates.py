@@ -80,6 +80,13 @@ def test_other_forms_of_iso_8601(text):
     assert _core.parse_dates([f" {text}\n"])[0][0] == expected
 
 
+def test_slashes_serve_where_the_year_comes_first():
+    slashed = _core.parse_dates(["2024/02/29", "2024/03/01 09:30:05"])
+    assert_array_equal(slashed, _core.parse_dates(["2024-02-29", "2024-03-01 09:30:05"]))
+    for text in ["2024/01-05", "2024-01/05", "01/05/2024", "24/01/05"]:
+        assert _core.parse_dates([text]) is None, text
+
+
 def test_what_is_no_iso_date():
     texts = "2023-02-29 2024-13-01 2024-00-10 2024-1-5 2024-01 20240105 2024-0105 2024-01-05T"
     times = "T25:00 T24:01 T09:60 T09:3 T09:30:00. T09:30+24:00 T09:30+1 T09:30Zx x +01:00 \0"
