@@ -32,6 +32,13 @@ def noisy_frame(rows=4000, seed=0):
     return frame, rng.standard_normal(rows)
 
 
+def test_negative_predictions_of_amounts_are_pointed_out():
+    X, y, _ = smooth()
+    for amounts, expected in ((np.maximum(y - np.median(y), 0) ** 2, True), (y, False)):
+        advice = diagnose(LinearRegression().fit(X, amounts), X, amounts).advice
+        assert any("loss='tweedie'" in line for line in advice) == expected
+
+
 def test_regression_errors_match_scikit_learns():
     X, y, _ = smooth()
     model = LinearRegression().fit(X, y)

@@ -30,6 +30,7 @@ def spoilt(values, bad):
         ("squared_error", {"y": spoilt(y, 1e300)}, "too large"),
         ("squared_error", {"y": pd.Series(spoilt(y, np.nan), dtype="Float64")}, "y contains NaN"),
         ("squared_error", {"y": y.astype(str)}, "y must be numbers"),
+        ("squared_error", {"y": np.append(y[1:].astype(str), "trace")}, "such as 'trace'"),
         ("squared_error", {"y": y[1:]}, "200 rows, and y has 199"),
         ("squared_error", {"sample_weight": spoilt(y * 0, -1)}, "negative weight"),
         ("squared_error", {"sample_weight": spoilt(y * 0, np.nan)}, "sample_weight contains NaN"),

@@ -12,7 +12,7 @@ _FEW_ROWS = 200
 
 
 def advise(report: Findings) -> list[str]:
-    checks = (_on_labels, _on_kernels, _on_skill, _on_features, _on_total, _on_regions)
+    checks = (_on_labels, _on_sign, _on_kernels, _on_skill, _on_features, _on_total, _on_regions)
     advice = [sentence for check in checks for sentence in check(report)]
     if not advice:
         advice.append("Nothing stands out: gains are likelier from new features or more rows.")
@@ -38,6 +38,16 @@ def _on_labels(report: Findings) -> Iterator[str]:
         yield (
             f"{share:.0%} of the labels in {name} are unseen, such as {example}, and count as "
             "missing. Check their spelling, or drop the column if it is an identifier."
+        )
+
+
+def _on_sign(report: Findings) -> Iterator[str]:
+    outcomes = report.outcomes
+    share = outcomes.mean(outcomes.predicted < 0).mean()
+    if share > GOOD_BELOW and outcomes.actual.min() >= 0:
+        yield (
+            f"{share:.0%} of predictions are negative, and y never is. Fit amounts with "
+            "loss='tweedie', and counts with loss='poisson'."
         )
 
 

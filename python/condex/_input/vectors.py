@@ -13,7 +13,12 @@ def read_numbers(values: ColumnLike, what: str) -> Floats:
     if array.dtype.kind in "OUST":
         flat = columns.from_numpy(array.ravel(), what)
         if isinstance(flat, columns.Text):
-            raise ValueError(f"{what} must be numbers, but holds text such as {flat[1][0]!r}")
+            # One stray word makes a file's whole column text.
+            example = min(flat.dictionary, key=lambda label: any(map(str.isdigit, label)))
+            raise ValueError(
+                f"{what} must be numbers, but holds text such as {example!r}; "
+                "convert it, for example with pandas.to_numeric"
+            )
         array = flat.reshape(array.shape)
     return np.require(columns.as_numbers(array, what), np.float64, ["C", "A", "E"])
 
