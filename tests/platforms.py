@@ -1,5 +1,6 @@
 """What some tests need, and not every operating system has."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -31,3 +32,19 @@ def press_ctrl_c():
         signal.raise_signal(signal.SIGINT)
     else:
         os.kill(os.getpid(), signal.SIGINT)
+
+
+def sparse_file(path, size):
+    """Makes a file of `size` zero bytes that take no room on the disk."""
+    with open(path, "wb") as file:
+        if WINDOWS:
+            import msvcrt
+
+            handle, fsctl_set_sparse = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno())), 0x900C4
+            no_buffer, written = (None, 0), ctypes.byref(ctypes.c_ulong())
+            control = ctypes.windll.kernel32.DeviceIoControl
+            assert control(handle, fsctl_set_sparse, *no_buffer, *no_buffer, written, None)
+        # On Windows, `truncate` would write every zero.
+        file.seek(size - 1)
+        file.write(b"\0")
+    return path

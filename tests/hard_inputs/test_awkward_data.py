@@ -9,7 +9,7 @@ from scipy import sparse
 import condex
 from condex.bench import rmse
 from estimators import answers, distribution, every_estimator, every_transformer, reloaded
-from platforms import not_on_windows
+from platforms import sparse_file
 from samples import REGRESSORS, every_classifier, every_regressor, smooth
 
 X, y, MEAN = smooth(200)
@@ -221,12 +221,12 @@ def test_a_class_with_one_row(make):
 
 @every_estimator
 @pytest.mark.parametrize("order", ["rows", "columns"])
-@not_on_windows("sparse files by default")
 def test_values_that_lie_past_two_to_the_31_elements(fit, order, tmp_path):
     values = X[:50].astype(np.float32)
-    count = 50 if order == "rows" else 3
-    file = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(count, 2**32 // (count - 1)))
-    spread_out = file[:, :3] if order == "rows" else file[:, :50].T
+    # The last row or column starts at about element 2**32. Wine maps no more than the memory holds.
+    file = np.memmap(sparse_file(tmp_path / "sparse", 2**34 + 200), np.float32)
+    strides = (2**32 // 49 * 4, 4) if order == "rows" else (4, 2**33)
+    spread_out = np.ndarray(values.shape, np.float32, file, strides=strides)
     spread_out[...] = values
     expected = answers(fit(values, y[:50]), values)
     assert_array_equal(answers(fit(spread_out, y[:50]), spread_out), expected)
