@@ -43,7 +43,7 @@ def _on_labels(report: Findings) -> Iterator[str]:
 
 def _on_sign(report: Findings) -> Iterator[str]:
     outcomes = report.outcomes
-    share = outcomes.mean(outcomes.predicted < 0).mean()
+    share = outcomes.mean(1.0 * (outcomes.predicted < 0)).mean()
     if share > GOOD_BELOW and outcomes.actual.min() >= 0:
         yield (
             f"{share:.0%} of predictions are negative, and y never is. Fit amounts with "
