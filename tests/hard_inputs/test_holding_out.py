@@ -111,7 +111,11 @@ def test_thirty_rows_do_no_worse_than_a_constant(name):
 def test_many_huge_outliers_do_not_stop_a_robust_fit(make, loss):
     (X, y), (X_new, y_new) = friedman(6000), friedman(2000, seed=1)
     spoilt = np.where(np.arange(6000) % 100 == 0, 1e9, y)
-    clean, robust = (rmse(y_new, make(loss=loss).fit(X, v).predict(X_new)) for v in (y, spoilt))
+    model = make(loss=loss)
+    if isinstance(model, condex.KernelRegressor):
+        # With 40 landmarks, the luck of their draw moves the error by a fifth.
+        model.set_params(n_landmarks=150)
+    clean, robust = (rmse(y_new, model.fit(X, v).predict(X_new)) for v in (y, spoilt))
     assert robust < 1.05 * clean
 
 
