@@ -230,10 +230,11 @@ Model read_stage(ByteReader& in, std::uint32_t version) {
   Head head = read_head(in, version, outputs);
   const Index count = in.count();
   std::vector<Term> terms;
-  for (Index t = 0; t < count; ++t) terms.push_back(read_term(in, version, schema, outputs));
-  // Each would take memory in proportion to the schema.
+  while (std::ssize(terms) < count) terms.push_back(read_term(in, version, schema, outputs));
+  // Each takes memory in proportion to the schema. Version 1's blends kept theirs apart.
+  constexpr Index kMaxForests = 64;
   const auto is_forest = [](const Term& term) { return std::holds_alternative<Forest>(term); };
-  expect_in_file(std::ranges::count_if(terms, is_forest) <= 1, "it has several forests");
+  expect_in_file(std::ranges::count_if(terms, is_forest) <= kMaxForests, "it has too many forests");
   return {std::move(schema), std::move(head), std::move(intercept), std::move(terms)};
 }
 

@@ -52,12 +52,14 @@ def specified_body(left=1, feature=0, task=0, more_terms=0, forests=1):
     return schema + reals(-1.0) + head + terms + no_distribution
 
 
-def test_a_file_written_from_the_specification():
-    data = with_header(specified_body())
+# The blends of 0.1.0 have up to 64 terms, and a forest for each candidate and each jump.
+@pytest.mark.parametrize("forests", [1, 2, 63])
+def test_a_file_written_from_the_specification(forests):
+    data = with_header(specified_body(forests=forests))
     model = condex.Model.from_bytes(data)
     rows = [[0.5, "Oslo"], [1.0, "Oslo"], [1.0, "Bern"], [None, None]]
     leaves, squared_distances = np.array([1, 2, 3, 1]), np.array([1, 0, 2, 5])
-    expected = np.exp(-1 + leaves + 0.5 * np.exp(-squared_distances / 2))
+    expected = np.exp(-1 + forests * leaves + 0.5 * np.exp(-squared_distances / 2))
     assert_allclose(model.predict(rows), expected, rtol=1e-13)
     assert_array_equal(condex.Model.from_bytes(model.to_bytes()).predict(rows), model.predict(rows))
 
@@ -169,7 +171,7 @@ DAMAGE = {
     "time zone of column 'at'": with_header(specified_body2(offsets=[0]), version=2),
     "version is zero": with_header(specified_body(), version=0),
     "an unknown kind": with_header(specified_body(task=3)),
-    "several forests": with_header(specified_body(forests=2)),
+    "too many forests": with_header(specified_body(forests=65)),
     "a count exceeds the file": with_header(struct.pack("<BQ", 0, 2**60)),
     "do not form a tree": with_header(specified_body(left=0)),
     "unknown feature": with_header(specified_body(feature=2)),
