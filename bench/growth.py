@@ -7,7 +7,6 @@ resident size, so it leaves out the inputs.
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +16,7 @@ import pandas as pd
 import scipy.sparse
 
 import condex
+from _grids import add_clock_option, print_markdown
 from condex.bench import friedman
 from memory import peak_megabytes
 
@@ -155,21 +155,14 @@ def print_table(names, cells):
     for axis, (size, what) in AXES.items():
         if any(row := [cells.get((name, axis), "") for name in names]):
             lines.append([f"{size or JOBS[names[0]].rows:,} {what}", *row])
-    print("", *(f"| {' | '.join(line)} |" for line in lines), sep="\n")
+    print_markdown(lines)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("jobs", nargs="*", default=JOBS, help=", ".join(JOBS))
     parser.add_argument("--axes", nargs="+", choices=AXES, default=AXES)
-    parser.add_argument(
-        "--cpu-time",
-        dest="clock",
-        action="store_const",
-        const=time.process_time,
-        default=time.perf_counter,
-        help="for a busy machine, with OMP_NUM_THREADS=1",
-    )
+    add_clock_option(parser)
     arguments = parser.parse_args()
     cells, measured = {}, {}
     for name in arguments.jobs:

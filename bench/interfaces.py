@@ -26,6 +26,7 @@ import interface_defaults
 import interface_distributions
 import interface_forests
 import interface_kernels
+from _grids import add_clock_option, print_markdown
 from interface_races import Problem
 
 FEATURES = (
@@ -142,7 +143,7 @@ def print_table(cells, shapes):
         errors = "–".join(dict.fromkeys(f"{end(ratios):.2f}" for end in (min, max)))
         shown = [str(own.get(shape, "")) for shape in shapes]
         lines.append([f"`{name}`", FEATURES[name].peers, *shown, errors])
-    print("", *(f"| {' | '.join(line)} |" for line in lines), sep="\n")
+    print_markdown(lines)
 
 
 def main():
@@ -153,14 +154,7 @@ def main():
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
     parser.add_argument("--full", action="store_true", help="leave out no rows or layouts")
     parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument(
-        "--cpu-time",
-        dest="clock",
-        action="store_const",
-        const=time.process_time,
-        default=time.perf_counter,
-        help="for a busy machine, with OMP_NUM_THREADS=1",
-    )
+    add_clock_option(parser)
     parser.add_argument("--cache", type=Path, default="build/interfaces", help="for peers' models")
     arguments = parser.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
