@@ -22,6 +22,8 @@ from condex._typing import Array, Floats, Indices, TableLike
 _NEGLIGIBLE = 1e-12
 # This many rows each look for a neighbour in a sample of that many. Fewer rows tell too little.
 _PROBES, _SAMPLE = 20, 500
+# The sample is dense, so it has fewer rows where categories make many coordinates.
+_MAX_COORDINATES = 2**22
 
 
 class BuiltInKernel(NamedTuple):
@@ -77,7 +79,8 @@ class NativeSpace(Space):
         """If rows do not resemble each other under the kernel, a new row's features are zero."""
         if self.rows < _PROBES:
             return
-        count = min(self.rows, _SAMPLE)
+        affordable = _MAX_COORDINATES // max(1, self.core.features)
+        count = min(self.rows, _SAMPLE, max(_PROBES, affordable))
         sample = np.arange(count) * self.rows // count
         probes = sample[:: count // _PROBES]
         block = self.kernel.block(probes, sample, self.jobs)
