@@ -35,8 +35,17 @@ function(condex_sources result)
   set(${result} ${found} PARENT_SCOPE)
 endfunction()
 
-# Parsing these is most of the time that a file takes to compile.
-set(condex_common_headers <Eigen/Core> <algorithm> <memory> <optional> <span> <sstream> <variant>)
+# Most of a file's time goes to the templates of Eigen and pybind11, so those of a folder are compiled
+# as one. Their private names must therefore differ.
+function(condex_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+endfunction()
 
 # The layers that serve a model, those that fit one, and the hot loops.
 condex_sources(serving_sources base base/platform simd linalg objective data model io serving explain)
@@ -52,7 +61,7 @@ target_link_libraries(condex_cpus PRIVATE
 
 add_library(condex_serving STATIC ${serving_sources})
 target_link_libraries(condex_serving PUBLIC condex_options PRIVATE condex_cpus)
-target_precompile_headers(condex_serving PRIVATE ${condex_common_headers})
+condex_compile_by_folder(condex_serving)
 
 # The hot loops, once for each instruction set. Each copy is a shared object that exports one
 # function, so that the linker cannot merge templates that were compiled under different flags.
@@ -100,12 +109,12 @@ install(FILES cpp/bindings/c/condexConfig.cmake DESTINATION condex/lib/cmake/con
 
 add_library(condex_learners STATIC ${learner_sources})
 target_link_libraries(condex_learners PUBLIC condex_serving)
-target_precompile_headers(condex_learners REUSE_FROM condex_serving)
+condex_compile_by_folder(condex_learners)
 
 condex_sources(sources bindings)
 pybind11_add_module(_core MODULE NO_EXTRAS ${sources})
 target_link_libraries(_core PRIVATE condex_learners)
-target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h> <Eigen/Core>)
+condex_compile_by_folder(_core)
 install(TARGETS _core LIBRARY DESTINATION condex)
 
 add_subdirectory(tests/native EXCLUDE_FROM_ALL)

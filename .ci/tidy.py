@@ -9,30 +9,31 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-_GCC_ONLY = r" -Winvalid-pch -include \S+| --param=\S+"
-
 
 def output_of(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 def compile_commands(build):
-    """One command for each file, less GCC's precompiled header and parameters."""
-    commands = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        if "-fsanitize" in entry["command"] and entry["file"] in commands:
-            continue
-        entry["command"] = re.sub(_GCC_ONLY, "", entry["command"])
-        commands[entry["file"]] = entry
-    return list(commands.values())
+    """One command for each file that the build compiles without sanitizers."""
+    entries = json.loads((build / "compile_commands.json").read_text())
+    return {entry["file"]: entry for entry in entries if "-fsanitize" not in entry["command"]}
+
+
+def units(compiled):
+    """The files in which the build joins a folder's sources, and every source that is in none."""
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "*.cpp", "*.c"]
+    sources = {str(Path(name).resolve()) for name in output_of(*listing).splitlines()}
+    joined = [file for file in compiled if file not in sources]
+    for file in joined:
+        sources -= set(re.findall(r'#include "(.*)"', Path(file).read_text()))
+    return [*sorted(joined), *sorted(sources)]
 
 
 def main():
-    patterns = ["*.cpp", "*.c"]
-    files = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns)
+    commands = compile_commands(Path(sys.argv[1]))
     with tempfile.TemporaryDirectory() as folder:
-        database = json.dumps(compile_commands(Path(sys.argv[1])))
-        Path(folder, "compile_commands.json").write_text(database)
+        Path(folder, "compile_commands.json").write_text(json.dumps([*commands.values()]))
         # clang-tidy's wheel has no omp.h, so GCC's is used, less an attribute that clang rejects.
         Path(folder, "omp.h").symlink_to(output_of("g++", "-print-file-name=include/omp.h").strip())
         extra = [f"-isystem{folder}", "-D__malloc__(x)=__malloc__"]
@@ -47,7 +48,7 @@ def main():
             return done.returncode
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            failures = sum(map(bool, pool.map(check, sys.argv[2:] or files.split())))
+            failures = sum(map(bool, pool.map(check, sys.argv[2:] or units(commands))))
     sys.exit(f"clang-tidy failed on {failures} file(s)" if failures else 0)
 
 

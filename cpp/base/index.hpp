@@ -12,6 +12,7 @@ using Index = std::ptrdiff_t;
 
 // How the core writes a missing value.
 inline constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
 constexpr Index round_up(Index value, Index step) { return ceil_div(value, step) * step; }

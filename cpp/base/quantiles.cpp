@@ -1,7 +1,6 @@
 #include "base/quantiles.hpp"
 
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "base/errors.hpp"
@@ -10,7 +9,6 @@ namespace condex {
 namespace {
 
 constexpr Index kBuckets = 65;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 struct Search {
   // Before the first pass, the interval is unknown and all values go in one bucket.

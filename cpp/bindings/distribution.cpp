@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <memory>
 #include <tuple>
 
@@ -194,7 +193,6 @@ void bind_family(py::module_& module) {
   family.attr("max_components") = Family::kMaxComponents;
   family
       .def(py::init([](Support support, bool accumulates) {
-             constexpr double kInfinity = std::numeric_limits<double>::infinity();
              return Family{support, 1, accumulates, -kInfinity, kInfinity};
            }),
            "support"_a, "accumulates"_a)

@@ -9,7 +9,7 @@
 namespace condex {
 namespace {
 
-constexpr Index kBlock = 4096;
+constexpr Index kScoresPerBlock = 4096;
 
 double residual_quantile(const Dataset& data, Index output, const Executor& executor) {
   std::vector<std::vector<WeightedValue>> groups;
@@ -31,7 +31,7 @@ PairSums sum_pairs(const Dataset& data, const Executor& executor, PairTerms term
   const PairSums zeros{std::vector<double>(outputs), std::vector<double>(outputs)};
   PairSums total = zeros;
   executor.reduce_blocks<PairSums>(
-      data.rows.all(), ceil_div(kBlock, outputs),
+      data.rows.all(), ceil_div(kScoresPerBlock, outputs),
       [&](Range block, PairSums& sums) {
         Outcomes outcomes;
         data.read(block, outcomes);

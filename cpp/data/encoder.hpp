@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <span>
 #include <vector>
 
@@ -21,8 +20,8 @@ struct Compression {
 
 // What a number is clamped to.
 struct Bounds {
-  double lowest = -std::numeric_limits<double>::infinity();
-  double highest = std::numeric_limits<double>::infinity();
+  double lowest = -kInfinity;
+  double highest = kInfinity;
 
   // NaN stays NaN.
   double operator()(double number) const {

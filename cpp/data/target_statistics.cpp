@@ -10,7 +10,7 @@
 namespace condex {
 namespace {
 
-constexpr Index kBlock = 4096;
+constexpr Index kCodesPerBlock = 4096;
 constexpr Index kTables = TargetStatistics::kFolds + 1;
 
 // Sums by fold and slot, with the totals over folds in the last table.
@@ -38,8 +38,8 @@ LevelSums sum_levels(const Dataset& data, Index column, const WorkingResponse& r
   // With a mean weight of one, a level's weight reads as a number of rows.
   const double unit = static_cast<double>(data.total()) / data.total_weight();
   Outcomes outcomes;
-  std::vector<double> codes(kBlock);
-  executor.sized_for(0).for_blocks(data.rows.all(), kBlock, [&](Range block, int) {
+  std::vector<double> codes(kCodesPerBlock);
+  executor.sized_for(0).for_blocks(data.rows.all(), kCodesPerBlock, [&](Range block, int) {
     data.read(block, outcomes);
     data.rows.read_column(column, block, codes.data());
     const std::vector<double> values = response(outcomes);

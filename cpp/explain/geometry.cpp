@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "linalg/matrix.hpp"
 #include "serving/packed.hpp"
@@ -21,8 +20,7 @@ std::vector<double> landmark_spacings(const KernelExpansion& expansion,
     for (Index j = block.begin; j < block.end; ++j) {
       packed.evaluate({}, &expansion.landmarks[j * packed.dims()], 1, squares.data());
       const auto all = Eigen::ArrayXd::Map(squares.data(), packed.count());
-      spacings[j] =
-          std::sqrt((all > 0).select(all, std::numeric_limits<double>::infinity()).minCoeff());
+      spacings[j] = std::sqrt((all > 0).select(all, kInfinity).minCoeff());
     }
   });
   return spacings;

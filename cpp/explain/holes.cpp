@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <utility>
 
 #include "linalg/matrix.hpp"
@@ -12,7 +11,6 @@
 namespace condex {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Limits on the rows and values that are read, and on the columns that are probed.
 constexpr Index kMaxRows = 8192;
 constexpr Index kMaxValues = Index{1} << 22;

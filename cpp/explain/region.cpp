@@ -9,7 +9,7 @@
 namespace condex {
 namespace {
 
-constexpr Index kMaxRows = 4096;
+constexpr Index kMaxSearchedRows = 4096;
 constexpr Index kMinRows = 40;
 constexpr Index kMaxBoxes = 64;
 // One row in this many builds no box, and shows how far from them an ordinary row can be.
@@ -82,7 +82,8 @@ Region find_region(const Rows& rows, std::span<const Hole> holes) {
   const Index width = std::ssize(region.columns);
   if (width < 2) return {};
   // A gathered row is dense, so a wide table gives fewer.
-  const Rows sample = rows.sample(std::min(kMaxRows, 1 + 1024 * kMaxRows / rows.width()));
+  const Rows sample =
+      rows.sample(std::min(kMaxSearchedRows, 1 + 1024 * kMaxSearchedRows / rows.width()));
   std::vector<double> values(sample.size() * width);
   for (Index j = 0; j < width; ++j) {
     sample.read_column(region.columns[j], sample.all(), &values[j], width);

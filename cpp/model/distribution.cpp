@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <utility>
 
 namespace condex {
@@ -71,7 +70,7 @@ double Region::distance(const double* point) const {
   // In units of the largest error, whose square could overflow.
   const double per_unit = 1 / max_error;
   const double enough = margin * per_unit * margin * per_unit;
-  double nearest = std::numeric_limits<double>::infinity();
+  double nearest = kInfinity;
   for (std::size_t at = 0; at < boxes.size() && nearest > enough; at += 2 * width) {
     double squared = 0;
     for (std::size_t j = 0; j < width; ++j) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "base/random.hpp"
@@ -73,7 +72,7 @@ struct Costs {
 // gap between the last wanted eigenvalue and the first beyond the block.
 Index cheapest_width(const Vector& values, Index count, const Costs& costs) {
   Index best = values.size();
-  double min_cost = std::numeric_limits<double>::infinity();
+  double min_cost = kInfinity;
   for (Index width = count; width < values.size(); ++width) {
     const double ratio = std::min(values[count - 1] / std::max(values[width], 0.0), 1 / kTolerance);
     const double cost = costs.pass(width) / std::acosh(2 * ratio - 1);

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <utility>
 
 namespace condex {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 
 // A CDF and its first two derivatives.

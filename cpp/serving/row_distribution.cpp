@@ -11,7 +11,6 @@ namespace {
 
 using Component = NormalMixture::Component;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kTiny = 1e-100;
 constexpr double kMinMean = 1e-300;
 // On a log or probit scale. With wider components, a variance would overflow.

@@ -21,6 +21,8 @@ inline constexpr Index kPanelWidth = 16;
 // The distance between features' cells in a panel's histogram. It is no power of two, so that the
 // features' first bins do not compete for the same sets of the cache.
 inline constexpr Index kPanelCells = 264;
+// Adding this to a double leaves the nearest integer in the low bits of the mantissa.
+inline constexpr double kRounder = 0x1.8p52;
 
 // Some of a block's rows, and the cells of all of them.
 struct RowList {

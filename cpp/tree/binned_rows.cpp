@@ -6,11 +6,6 @@
 #include <utility>
 
 namespace condex::tree {
-namespace {
-
-constexpr Index kTile = 256;
-
-}  // namespace
 
 BinnedRows::BinnedRows(const Features& features, const Dataset& data, Role role, Range range)
     : features_(&features), rows_(range.size()), columns_(features.first_sparse() * rows_) {

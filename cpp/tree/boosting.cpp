@@ -15,15 +15,18 @@
 namespace condex::tree {
 namespace {
 
+std::vector<double> best_without_offsets(Dataset data, const Executor& executor) {
+  data.offsets = {};
+  return best_constant(data, executor);
+}
+
 // For each output, the curvature that counts as one row's in l2 and in the least a leaf may have.
 // Under the log link curvature has the units of y, and the fit must not depend on those.
 std::vector<double> curvature_units(const Dataset& data, const Executor& executor) {
   const Objective& loss = data.loss;
   std::vector<double> units(loss.outputs(), 1);
   if (loss.link() != Link::log) return units;
-  Dataset plain = data;
-  plain.offsets = {};
-  const std::vector<double> scores = best_constant(plain, executor);
+  const std::vector<double> scores = best_without_offsets(data, executor);
   std::vector<double> means = scores;
   apply_inverse_link(Link::log, means.data(), 1, loss.outputs());
   std::vector<double> gradients(loss.outputs());
@@ -33,9 +36,7 @@ std::vector<double> curvature_units(const Dataset& data, const Executor& executo
 
 // The sum of a softmax's curvatures at its best constant.
 double constant_curvature(const Dataset& data, const Executor& executor) {
-  Dataset plain = data;
-  plain.offsets = {};
-  std::vector<double> shares = best_constant(plain, executor);
+  std::vector<double> shares = best_without_offsets(data, executor);
   apply_inverse_link(Link::softmax, shares.data(), 1, std::ssize(shares));
   double sum = 0;
   for (const double share : shares) sum += share * (1 - share);

@@ -40,7 +40,6 @@ std::vector<ValueSample> sample_sparse(const Rows& rows, const Executor& executo
 // Neighbouring features are read together, since they may share cache lines.
 void sample_together(const Dataset& data, std::span<const Feature* const> features,
                      std::span<ValueSample> samples) {
-  constexpr Index kTile = 256;
   std::array<double, kTile> values;
   for (ValueSample& sample : samples) sample.others.reserve(data.size());
   for (const Range tile : data.rows.all().split(kTile)) {

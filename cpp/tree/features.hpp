@@ -15,6 +15,8 @@ namespace condex::tree {
 
 // The rows from which bins are chosen.
 inline constexpr Index kSampleRows = 1U << 17U;
+// Rows are read, and their floating-point sums are taken, this many at a time.
+inline constexpr Index kTile = 256;
 
 // Training rows see target statistics of the other folds, and held-out rows those of all.
 enum class Role : std::uint8_t { training, held_out };

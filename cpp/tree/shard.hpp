@@ -16,9 +16,6 @@
 
 namespace condex::tree {
 
-// Floating-point sums are taken tile by tile, and blocks are made of whole tiles.
-inline constexpr Index kTile = 256;
-
 // Features in increasing order.
 using FeatureList = std::vector<std::int32_t>;
 

@@ -30,8 +30,7 @@ std::vector<double> random_halves(Index classes, std::uint64_t seed) {
 }
 
 void add_rounded(const double* values, Index count, double factor, CellWord* sums) {
-  // Adding this leaves the nearest integer in the low bits of the mantissa.
-  constexpr double kRounder = 0x1.8p52;
+  using simd::kRounder;
   for (Index i = 0; i < count; ++i) {
     sums[i] +=
         std::bit_cast<CellWord>(factor * values[i] + kRounder) - std::bit_cast<CellWord>(kRounder);

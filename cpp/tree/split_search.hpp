@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 
 #include "base/random.hpp"
 #include "tree/features.hpp"
@@ -13,8 +12,8 @@ namespace condex::tree {
 
 // The values that monotone constraints allow a leaf.
 struct Bounds {
-  double low = -std::numeric_limits<double>::infinity();
-  double high = std::numeric_limits<double>::infinity();
+  double low = -kInfinity;
+  double high = kInfinity;
 };
 
 // What holds for all the leaves of one tree.

@@ -13,7 +13,7 @@ target_link_libraries(condex_sanitizers INTERFACE condex_options)
 
 add_library(sanitized_core STATIC ${serving_sources} ${learner_sources} ${c_sources})
 target_link_libraries(sanitized_core PUBLIC condex_sanitizers PRIVATE condex_cpus)
-target_precompile_headers(sanitized_core PRIVATE ${condex_common_headers})
+condex_compile_by_folder(sanitized_core)
 
 foreach(name IN LISTS condex_instruction_sets)
   condex_loops(sanitized_${name} ${name})

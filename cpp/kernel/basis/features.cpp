@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/random.hpp"
 #include "base/scratch.hpp"
@@ -14,7 +13,7 @@ using Method = ColumnEncoding::Method;
 
 constexpr Index kMaxOneHotLevels = 32;
 // The spread of a feature that tells nothing.
-constexpr double kIgnored = std::numeric_limits<double>::infinity();
+constexpr double kIgnored = kInfinity;
 
 // Weighted moments of the finite values. Blocks merge by Chan's formula, which stays
 // accurate far from the origin.
@@ -22,8 +21,8 @@ struct Moments {
   double weight = 0;
   double mean = 0;
   double squares = 0;  // About the mean.
-  double lowest = std::numeric_limits<double>::infinity();
-  double highest = -std::numeric_limits<double>::infinity();
+  double lowest = kInfinity;
+  double highest = -kInfinity;
   bool has_missing = false;
   bool has_infinity = false;
 

@@ -1,7 +1,6 @@
 #include "kernel/landmarks/kmeans.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "kernel/basis/pairwise.hpp"
@@ -18,7 +17,7 @@ std::vector<Index> kmeans_plus_plus(
     FunctionRef<Matrix(const std::vector<Index>&)> among) {
   std::vector<Index> chosen;
   std::vector<Index> fresh{random.below(size)};
-  std::vector<double> distances(size, std::numeric_limits<double>::infinity());
+  std::vector<double> distances(size, kInfinity);
   for (;;) {
     chosen.insert(chosen.end(), fresh.begin(), fresh.end());
     const Index missing = count - std::ssize(chosen);
@@ -68,7 +67,7 @@ std::vector<Index> draw_weighted(std::span<const double> weights, Index count, R
 void lloyd(const Matrix& points, Matrix& centres, const Executor& executor) {
   constexpr int kMaxRounds = 10;
   constexpr double kWorthwhileGain = 0.003;
-  double previous = std::numeric_limits<double>::infinity();
+  double previous = kInfinity;
   for (int round = 0; round < kMaxRounds; ++round) {
     const Nearest nearest = nearest_landmarks(centres, points, executor);
     Matrix sums = Matrix::Zero(centres.rows(), centres.cols());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <queue>
 #include <utility>
 
@@ -107,7 +106,7 @@ Indices ridge_leverage(const KernelMatrix& kernel, Index count, Random& random,
       // The score times the ridge: k(x, x) - k(x, S) (K_SS + ridge · I)⁻¹ k(S, x).
       const double score = diagonal[i] - explained.col(i).squaredNorm();
       const double time = -std::log1p(-random.uniform()) / score;
-      earliest.emplace(score > 0 ? time : std::numeric_limits<double>::infinity(), rows[i]);
+      earliest.emplace(score > 0 ? time : kInfinity, rows[i]);
       if (std::ssize(earliest) > count) earliest.pop();
     }
   });

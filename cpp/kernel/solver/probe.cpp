@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 #include <utility>
 #include <vector>
 
@@ -20,7 +19,7 @@ Index probe_size(const Dataset& source, const Dataset& training) {
 }
 
 double target_range(const Dataset& data) {
-  double lowest = std::numeric_limits<double>::infinity();
+  double lowest = kInfinity;
   double highest = -lowest;
   const Index width = data.loss.targets_per_row();
   for (Index i = 0; i < data.size(); ++i) {

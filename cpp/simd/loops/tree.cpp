@@ -37,8 +37,6 @@ Magnitudes round_cells(const double* gradients, const double* curvatures, Index 
   using Words = Vector<CellWord, sizeof(Doubles)>;
   constexpr Index kSize = sizeof(Doubles) / sizeof(double);
   constexpr Index kParts = 4 / kSize;
-  // Adding this leaves the nearest integer in the low bits of the mantissa.
-  constexpr double kRounder = 0x1.8p52;
   Words dither;
   for (Index i = 0; i < kSize; ++i) dither[i] = rounding.dither + i * Rounding::kDitherStep;
   std::array<Doubles, kParts> sizes{};
