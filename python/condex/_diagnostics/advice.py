@@ -44,7 +44,7 @@ def _on_labels(report: Findings) -> Iterator[str]:
 def _on_sign(report: Findings) -> Iterator[str]:
     outcomes = report.outcomes
     share = outcomes.mean(1.0 * (outcomes.predicted < 0)).mean()
-    if share > GOOD_BELOW and outcomes.actual.min() >= 0:
+    if share > GOOD_BELOW and outcomes.actual[outcomes.weights > 0].min() >= 0:
         yield (
             f"{share:.0%} of predictions are negative, and y never is. Fit amounts with "
             "loss='tweedie', and counts with loss='poisson'."

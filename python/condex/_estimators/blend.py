@@ -24,7 +24,7 @@ _SHARED_DOC = """monotonic_cst : array of -1, 0 or 1 for each column, or dict by
     {categorical_features}
     max_trees, n_landmarks : int, optional
         Caps on the model's size, and so on the time to predict. Zero leaves that learner out.
-        With `max_trees`, the candidates are only trees, the kernel model and trees on that.
+        `max_trees` also leaves out the additive model, and trees on a trend.
     {time}
     cv : int or splitter, optional
         How to hold rows out, for tuning and for blending. With `time`, a `TimeSeriesSplit` counts
