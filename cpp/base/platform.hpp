@@ -2,6 +2,7 @@
 // and no other file includes a system's headers.
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -44,6 +45,12 @@ bool after_fork(void (*handler)());
 
 // The function of that name in the first library loaded that has one, on Linux. Otherwise null.
 void* first_loaded(const char* name);
+
+// Some of Windows's codes have no errno of their own.
+inline int errno_of(std::error_code error) {
+  const std::error_condition condition = error.default_error_condition();
+  return condition.category() == std::generic_category() ? condition.value() : EIO;
+}
 
 struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }

@@ -90,7 +90,7 @@ std::vector<Index> leaf_counts(const Model& model) {
   std::vector<Index> counts;
   for (const Term& term : model.terms()) {
     if (const auto* forest = std::get_if<Forest>(&term)) {
-      for (const Tree& tree : forest->trees) counts.push_back((std::ssize(tree.nodes) + 1) / 2);
+      for (const Tree& tree : forest->trees) counts.push_back(tree.leaves());
     }
   }
   return counts;

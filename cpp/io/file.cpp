@@ -44,7 +44,7 @@ fs::path target_of(const fs::path& path, std::error_code& error) {
 }  // namespace
 
 FileError::FileError(const char* action, const fs::path& path, std::error_code reason)
-    : std::system_error(from_errno(reason.default_error_condition().value()),
+    : std::system_error(from_errno(platform::errno_of(reason)),
                         concat(action, " '", utf8(path), "'")),
       path_(path) {}
 

@@ -95,7 +95,7 @@ Mahalanobis read_metric(ByteReader& in, Index features) {
                      std::ssize(metric.scales) == features &&
                      std::ssize(metric.mixing) % features == 0,
                  "a metric does not match its features");
-  expect_in_file(metric.mixing.empty() || features <= Mahalanobis::kMostMixed,
+  expect_in_file(metric.mixing.empty() || features <= Mahalanobis::kMaxMixed,
                  "a metric mixes too many features");
   return metric;
 }

@@ -20,7 +20,7 @@ void Mahalanobis::apply(const double* features, Index count, T* points) const {
   const simd::MahalanobisView view = view_of(*this);
   if (mixing.empty()) return simd::kernels<T>().rescale(view, features, count, points);
   constexpr Index kRows = 16;
-  alignas(64) std::array<double, kRows * kMostMixed> scaled;
+  alignas(64) std::array<double, kRows * kMaxMixed> scaled;
   for (Index first = 0; first < count; first += kRows) {
     const Index rows = std::min(kRows, count - first);
     simd::loops().f64.rescale(view, features + first * view.features, rows, scaled.data());

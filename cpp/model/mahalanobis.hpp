@@ -11,7 +11,7 @@ namespace condex {
 // point = mixing · (scales ⊙ (features - centre))
 struct Mahalanobis {
   // The most features that can be mixed.
-  static constexpr Index kMostMixed = 64;
+  static constexpr Index kMaxMixed = 64;
 
   std::vector<double> centre;
   std::vector<double> scales;

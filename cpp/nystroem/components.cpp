@@ -51,7 +51,7 @@ void scale_to_unit_variance(Matrix& directions, const MatrixView& covariance,
 }
 
 // The first `count` pairs, with zeros for those that are missing or whose value is not above
-// `least`.
+// `min_value`.
 Components padded(Vector mean, const Eigenpairs& pairs, Index count, double min_value) {
   Components components{std::move(mean), Matrix::Zero(pairs.vectors.rows(), count),
                         Vector::Zero(count)};

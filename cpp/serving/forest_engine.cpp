@@ -69,10 +69,16 @@ class ForestEngine final : public Engine {
 // bundles take. Consecutive runs of their trees each need fewer. There are no engines if that does
 // not help, or if it would more than double the rulers.
 Engines engines_of_runs(const Forest& forest, Index rulers) {
+  // An engine takes memory for each column of the table, used or not.
+  constexpr Index kMaxColumns = 1 << 22;
   Engines engines;
   for (Trees rest = forest.trees; !rest.empty();) {
     const Trees run = ForestRulers::longest_run(rest, ForestBundles::kMaxRulers);
-    if (run.empty() || std::ssize(engines) * ForestBundles::kMaxRulers > 2 * rulers) return {};
+    const Index made = std::ssize(engines);
+    if (run.empty() || made * ForestBundles::kMaxRulers > 2 * rulers ||
+        made * forest.width > kMaxColumns) {
+      return {};
+    }
     auto engine = std::make_unique<ForestEngine>(forest, run);
     if (engines.empty() && !engine->has_bundles()) return {};
     engines.push_back(std::move(engine));

@@ -16,9 +16,9 @@ namespace {
 // Even blocks for the threads, each of which takes well under a second to bin.
 Index block_rows(Index rows, double values_per_row, int threads) {
   constexpr double kMaxValues = 3e7;
-  const auto most = static_cast<Index>(
+  const auto max_rows = static_cast<Index>(
       std::clamp<double>(kMaxValues / (values_per_row + 1), kTile, BinnedRows::kMaxRows));
-  return round_up(ceil_div(rows, round_up(ceil_div(rows, most), threads)), kTile);
+  return round_up(ceil_div(rows, round_up(ceil_div(rows, max_rows), threads)), kTile);
 }
 
 std::vector<double> tie_widths(const Dataset& data, std::span<const double> intercept) {

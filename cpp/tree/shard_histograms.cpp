@@ -76,9 +76,10 @@ Sums Shard::own_histogram(Index part, const FeatureList& listed, Histogram& out)
   const Index threads = executor.threads();
   // This many groups balance the rows that each adds against the cells that a thread merges.
   const double balanced = std::sqrt(updates * static_cast<double>(threads) / (4 * cells + 1));
-  const Index most = std::max<Index>(1, std::min({static_cast<Index>(balanced), threads, blocks}));
+  const Index max_groups =
+      std::max<Index>(1, std::min({static_cast<Index>(balanced), threads, blocks}));
   // A whole fraction of the threads gives each group as many blocks.
-  const Index groups = panels >= 4 * threads ? 1 : threads / ceil_div(threads, most);
+  const Index groups = panels >= 4 * threads ? 1 : threads / ceil_div(threads, max_groups);
   if (std::ssize(partial_) < groups - 1) partial_.resize(groups - 1, Histogram(out.size()));
 
   std::vector<Sums> totals(groups);

@@ -171,15 +171,15 @@ Candidate SplitSearch::result(double temperature, Random random) const {
   const Feature& feature = (*features_)[best_.feature];
   const double curvature = std::max(total_.curvature, 1);
   const double mean = rules_->words == 1 ? 0 : total_.gradient / curvature;
-  const double least = kRoundingGain * (1 + mean * mean) * total_.count / curvature;
-  if (gain(best_.left, feature.monotone) <= least + 1e-13 * own_saving_) return {};
+  const double min_gain = kRoundingGain * (1 + mean * mean) * total_.count / curvature;
+  if (gain(best_.left, feature.monotone) <= min_gain + 1e-13 * own_saving_) return {};
 
   Candidate chosen = best_;
   if (temperature > 0 && !feature.has_levels) {
     // A threshold's likelihood is exp(gain / (2 noise)). So a real jump keeps its place, while the
     // cuts of a slope, among which noise would choose, spread along it.
     const double slack = -2 * rules_->noise * temperature * std::log1p(-random.uniform());
-    chosen = draw_threshold(std::max(best_.gain - slack, least), random);
+    chosen = draw_threshold(std::max(best_.gain - slack, min_gain), random);
   }
   const bool most_go_left = 2 * Index{chosen.left.count} > total_.count;
   if (feature.has_levels) {

@@ -215,6 +215,9 @@ def test_dates_labels_and_strictness(load, tmp_path):
     assert refusals(usual, row * [1, np.nan]) == ""
     assert "'city' has a missing value" in refusals(strict, row * [1, np.nan])
     assert "'city' has the label 'Paris'" in call("code_text", strict, 1, b"Paris", 5, out)[1]
+    for start in "", "x":
+        label = (start + "é" * 600).encode()
+        assert "éé" in call("code_text", strict, 1, label, len(label), out)[1]
     # The text need not be whole UTF-8.
     succeed("code_text", usual, 1, b"Osl\xf0\x9f", 5, out)
     assert np.isnan(out[0])

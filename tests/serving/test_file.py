@@ -255,8 +255,17 @@ def test_saving_keeps_the_acl_and_takes_none_from_the_folder(tmp_path, has_acl):
 
 
 @pytest.mark.skipif(WINDOWS or os.geteuid() != 0, reason="only Unix's root can give a file away")
-@pytest.mark.parametrize(("saver", "owner"), [(0, 1234), (4321, 4321)])
-def test_saving_keeps_the_group_and_if_allowed_the_owner(request, saver, owner):
+@pytest.mark.parametrize(
+    ("saver", "groups", "expected"),
+    [
+        (0, [5678], (1234, 5678, 0o640)),
+        (4321, [5678], (4321, 5678, 0o640)),
+        (4321, [], (4321, 8765, 0o600)),
+    ],
+)
+def test_saving_keeps_the_owner_and_group_where_allowed_and_lets_in_no_others(
+    request, saver, groups, expected
+):
     # Other users cannot reach pytest's own folders.
     request.addfinalizer((folder := tempfile.TemporaryDirectory(dir="/tmp")).cleanup)
     path = Path(folder.name, "model.cdx")
@@ -265,9 +274,9 @@ def test_saving_keeps_the_group_and_if_allowed_the_owner(request, saver, owner):
     path.parent.chmod(0o777)
     child = (
         f"import condex, os; model = condex.Model.from_bytes({GOOD!r})\n"
-        f"os.setgroups([5678]); os.setuid({saver}); model.save('model.cdx')"
+        f"os.setgroups({groups}); os.setgid(8765); os.setuid({saver}); model.save('model.cdx')"
     )
     subprocess.run([sys.executable, "-c", child], cwd=path.parent, check=True)
     status = path.stat()
-    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (owner, 5678, 0o640)
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == expected
     assert path.read_bytes() == GOOD

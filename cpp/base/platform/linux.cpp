@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/errors.hpp"
+#include "base/index.hpp"
 #include "base/platform.hpp"
 #include "base/platform/posix.hpp"
 
@@ -23,8 +24,6 @@ namespace condex::platform {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
 // Where a hierarchy is mounted. Version 2 lists no controllers. A version 1 mount is named after
 // its controllers, though not always in the kernel's order.
@@ -59,7 +58,7 @@ std::vector<fs::path> cgroup_folders(const fs::path& root) {
 double read_limit(const fs::path& path) {
   std::ifstream file(path);
   double limit = 0;
-  if (!(file >> limit) || limit <= 0) return kUnlimited;
+  if (!(file >> limit) || limit <= 0) return kInfinity;
   double period = 0;
   return file >> period && period > 0 ? limit / period : limit;
 }
@@ -78,7 +77,7 @@ int cpu_quota(const fs::path& root) {
   for (const fs::path& folder : cgroup_folders(root)) {
     cpus = std::min(cpus, read_limit(folder / "cpu.max"));
     const double period = read_limit(folder / "cpu.cfs_period_us");
-    if (period != kUnlimited) {
+    if (period != kInfinity) {
       cpus = std::min(cpus, read_limit(folder / "cpu.cfs_quota_us") / period);
     }
   }
@@ -86,7 +85,7 @@ int cpu_quota(const fs::path& root) {
 }
 
 double container_memory() {
-  double bytes = kUnlimited;
+  double bytes = kInfinity;
   for (const fs::path& folder : cgroup_folders("/")) {
     bytes = std::min(
         {bytes, read_limit(folder / "memory.max"), read_limit(folder / "memory.limit_in_bytes")});

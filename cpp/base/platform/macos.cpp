@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "base/index.hpp"
 #include "base/platform.hpp"
 #include "base/platform/posix.hpp"
 
@@ -12,7 +13,7 @@ namespace condex::platform {
 
 int allowed_cpus() { return static_cast<int>(std::thread::hardware_concurrency()); }
 int cpu_quota(const std::filesystem::path& /*root*/) { return std::numeric_limits<int>::max(); }
-double container_memory() { return std::numeric_limits<double>::infinity(); }
+double container_memory() { return kInfinity; }
 void prefer_huge_pages(void* /*buffer*/, std::size_t /*bytes*/) {}
 void run_on(std::span<const int> /*cpus*/) {}
 void run_on_cpus_of(ThreadId /*thread*/) {}

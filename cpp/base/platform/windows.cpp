@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <chrono>
 #include <limits>
 #include <vector>
 
@@ -44,12 +45,12 @@ std::error_code write_to_disk(HANDLE file, std::string_view bytes) {
 // being replaced. So an attempt that is refused is repeated, for up to about a second.
 template <class Attempt>
 std::error_code patiently(const Attempt& attempt) {
-  constexpr int kAttempts = 200;
-  for (int left = kAttempts; !attempt(); --left) {
+  using Clock = std::chrono::steady_clock;
+  for (const auto deadline = Clock::now() + std::chrono::seconds(1); !attempt();) {
     const std::error_code error = last_error();
     const bool busy =
         error.value() == ERROR_ACCESS_DENIED || error.value() == ERROR_SHARING_VIOLATION;
-    if (!busy || left == 0) return error;
+    if (!busy || Clock::now() > deadline) return error;
     Sleep(5);
   }
   return {};
@@ -103,7 +104,7 @@ File open_to_read(const fs::path& path) {
     return file != INVALID_HANDLE_VALUE;
   });
   if (error) {
-    errno = error.default_error_condition().value();
+    errno = errno_of(error);
     return nullptr;
   }
   return File(_fdopen(_open_osfhandle(reinterpret_cast<std::intptr_t>(file), _O_RDONLY), "rb"));

@@ -6,8 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/executor.hpp"
 #include "bindings/c/condex.h"
-#include "data/table.hpp"
+#include "data/rows.hpp"
 #include "io/file.hpp"
 #include "model/model.hpp"
 
@@ -53,5 +54,13 @@ void require_sizes(const Model& model, std::size_t count, std::size_t inputs, st
                    std::size_t out_size);
 // Throws InputError for a value that the model refuses.
 Table checked_table(const condex_model& handle, Numbers rows, std::size_t count);
+
+// Calls `action(rows, executor)`, unless there are no rows.
+void with_rows(const condex_model& handle, Numbers rows, std::size_t count, int threads,
+               const auto& action) {
+  if (count == 0) return;
+  const Table table = checked_table(handle, rows, count);
+  action(Rows(table, handle.model.schema()), Executor(threads == 0 ? 1 : threads));
+}
 
 }  // namespace condex

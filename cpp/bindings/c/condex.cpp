@@ -79,17 +79,19 @@ condex_status predict_rows(const condex_model* handle, Numbers rows, std::size_t
   return guarded([&] {
     const Model& model = unwrap(handle);
     require_sizes(model, count, inputs, model.width(output_of(output)), out_size);
-    if (count == 0) return;
-    const Table table = checked_table(*handle, rows, count);
-    predict(model, Rows(table, model.schema()), offsets, output_of(output), required(out, "out"),
-            Executor(threads == 0 ? 1 : threads));
+    with_rows(*handle, rows, count, threads, [&](const Rows& given, const Executor& executor) {
+      predict(model, given, offsets, output_of(output), required(out, "out"), executor);
+    });
   });
 }
 
 }  // namespace
 
 condex_status report(condex_status status, std::string_view message) noexcept {
-  last_message[message.copy(last_message.data(), last_message.size() - 1)] = '\0';
+  std::size_t size = message.copy(last_message.data(), last_message.size() - 1);
+  // A long message is cut between characters, whose later bytes in UTF-8 start with the bits 10.
+  while (size > 0 && size < message.size() && (message[size] & 0xC0) == 0x80) --size;
+  last_message[size] = '\0';
   return status;
 }
 

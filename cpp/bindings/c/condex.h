@@ -37,7 +37,8 @@ typedef enum condex_status {
   CONDEX_ERROR_INTERNAL = 5
 } condex_status;
 
-/* What to predict. */
+/* What to predict. A classifier of several labels has two classes and a score for each label, and
+ * gives one prediction or probability for each label. */
 enum {
   CONDEX_SCORES = 0,       /* The raw scores, before the inverse link. */
   CONDEX_PREDICTION = 1,   /* The means, a transformer's features, or the position of a class. */
@@ -105,8 +106,9 @@ CONDEX_API condex_status condex_output_size(const condex_model* model, int outpu
 CONDEX_API condex_status condex_code_text(const condex_model* model, size_t input, const char* text,
                                           size_t size, double* code);
 
-/* Predicts one row of `inputs` values on the calling thread, with no lock and no allocation.
- * `offsets` has one value for each score, or is NULL. `out` has room for `out_size` values. */
+/* Predicts one row of `inputs` values on the calling thread, with no lock. It allocates only if the
+ * row needs more than 48 kB of working memory. `offsets` has one value for each score, or is NULL.
+ * `out` has room for `out_size` values. */
 CONDEX_API condex_status condex_predict_one(const condex_model* model, const double* row,
                                             size_t inputs, const double* offsets, int output,
                                             double* out, size_t out_size);

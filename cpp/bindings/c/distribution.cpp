@@ -16,10 +16,11 @@ condex_status ask_about(const condex_model* handle, const double* rows, std::siz
   return guarded([&] {
     const Model& model = unwrap(handle);
     require_sizes(model, count, inputs, width, out_size);
-    if (count == 0) return;
-    required(out, "out");
-    const Table table = checked_table(*handle, {rows, Precision::float64}, count);
-    ask(Asked{model, Rows(table, model.schema()), offsets, Executor(threads == 0 ? 1 : threads)});
+    with_rows(*handle, {rows, Precision::float64}, count, threads,
+              [&](const Rows& given, const Executor& executor) {
+                required(out, "out");
+                ask(Asked{model, given, offsets, executor});
+              });
   });
 }
 

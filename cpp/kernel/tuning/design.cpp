@@ -19,9 +19,9 @@ Index largest_count(const Dataset& data, Index dims, const DesignOptions& option
   if (options.n_landmarks) return std::min(*options.n_landmarks, data.total());
   const auto affordable = static_cast<Index>(28 * std::sqrt(static_cast<double>(data.total())));
   const Index narrow_enough =
-      std::max(kMinLandmarks, options.most_coordinates / (dims + data.loss.outputs()));
+      std::max(kMinLandmarks, options.max_coordinates / (dims + data.loss.outputs()));
   return std::min(
-      {data.total(), options.most_landmarks, narrow_enough, std::max<Index>(affordable, 2000)});
+      {data.total(), options.max_landmarks, narrow_enough, std::max<Index>(affordable, 2000)});
 }
 
 // The fit's effective number of parameters, as far as a sample of `count` rows can show it.

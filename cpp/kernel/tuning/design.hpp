@@ -20,8 +20,8 @@ struct DesignOptions {
   std::optional<Index> n_landmarks;
   // Caps on the count that is chosen when `n_landmarks` is unset, and on it times the features
   // and outputs.
-  Index most_landmarks = 4000;
-  Index most_coordinates = 4'000'000;
+  Index max_landmarks = 4000;
+  Index max_coordinates = 4'000'000;
   // The model only stands in for the final one, to be judged. It takes half the landmarks,
   // and is tuned and solved less finely.
   bool stands_in = false;

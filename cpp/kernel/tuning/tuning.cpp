@@ -174,7 +174,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
                 goal.earlier ? goal.earlier->landmarks : std::nullopt};
   const Index dims = features.size();
   // A mixing matrix with about as many entries as there are rows would memorize them.
-  if (goal.learns_metric && dims > 1 && dims <= Mahalanobis::kMostMixed &&
+  if (goal.learns_metric && dims > 1 && dims <= Mahalanobis::kMaxMixed &&
       seen.total() >= 2 * dims * dims) {
     best.parameters.mixing = Matrix::Identity(dims, dims);
   }

@@ -197,7 +197,7 @@ template <int kTables, bool kPlain>
   const ByteTable<kTables> lanes(given);
   for (Index g = 0; g < trees.groups; ++g, leaves += SplitBundle::kSlots) {
     std::array<Bytes, kVectors> reached{};
-    Bytes newest{};
+    Vector<std::uint8_t> newest{};
     const Index end = trees.starts[g + 1];
     for (Index b = trees.starts[g]; b < end; ++b) {
       const StepBundle& bundle = trees.bundles[b];
@@ -212,7 +212,7 @@ template <int kTables, bool kPlain>
           passes &= ~((lane == kMissingLane) & part(trees.missing_left[b]));
           passes |= spread(sent_right[b] >> (v * kVectorBytes));
         }
-        reached[v] = replaced(reached[v], part(bundle.from), newest, passes);
+        reached[v] = replaced(reached[v], part(bundle.from), std::bit_cast<Bytes>(newest), passes);
       });
     }
     unrolled<kVectors>([&](int v) { store(leaves + v * kVectorBytes, reached[v]); });

@@ -99,8 +99,8 @@ def _kernel(sample: Sample, problem: Problem, limits: Limits) -> Kernel | None:
         landmarks = min(_MAX_LANDMARKS, affordable)
     design = _core.DesignOptions()
     design.shape = None
-    design.most_landmarks = landmarks
-    design.most_coordinates = _MAX_COORDINATES
+    design.max_landmarks = landmarks
+    design.max_coordinates = _MAX_COORDINATES
     return Kernel(design, _core.NewtonOptions(seed=problem.resampling.seed), keeps_scores=True)
 
 

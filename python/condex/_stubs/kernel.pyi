@@ -17,8 +17,8 @@ class Precision:
 class DesignOptions:
     shape: KernelShape | None
     n_landmarks: int | None
-    most_landmarks: int
-    most_coordinates: int
+    max_landmarks: int
+    max_coordinates: int
     stands_in: bool
     ignores_drift: bool
     standardize: bool
