@@ -61,6 +61,8 @@ def set_up_wine(prefix):
     ]
     source = Path(__file__).with_name("bcryptprimitives.c")
     run(*zig, source, "-o", "bcryptprimitives.dll", cwd=prefix)
+    # Wine 8 aborts in this function. Without it, `shutil` copies files by itself.
+    (prefix / "Lib" / "sitecustomize.py").write_text("import _winapi\ndel _winapi.CopyFile2\n")
 
 
 def require_self_contained(package):
