@@ -24,6 +24,19 @@ void prefetch_values(const T* values, Index count) {
   }
 }
 
+// The value at `column` among a sparse row's entries, or zero. The search has no branch on the
+// columns, which would be mispredicted at every other step, so several rows' searches overlap.
+template <class T>
+double stored_value(const auto* columns, const T* values, Range entries, Index column) {
+  if (entries.size() == 0) return 0;
+  Index at = entries.begin;
+  for (Index size = entries.size(); size > 1; size -= size / 2) {
+    at += columns[at + size / 2] <= column ? size / 2 : 0;
+  }
+  const std::array<double, 2> choices{0, values[at]};
+  return choices[columns[at] == column ? 1 : 0];
+}
+
 }  // namespace
 
 Rows::Rows(const Table& table, const Schema& schema)
@@ -227,10 +240,8 @@ void Rows::read_raw_column(Index column, const Stretch& stretch, double* out, In
   } else if (const auto* sparse = std::get_if<SparseMatrix>(&storage)) {
     sparse->values.visit([&](const auto* values) {
       stretch.for_rows([&](Index i, Index at) {
-        const auto first = sparse->columns.begin();
-        const auto end = first + sparse->row_starts[at + 1];
-        const auto found = std::lower_bound(first + sparse->row_starts[at], end, column);
-        out[i * stride] = found != end && *found == column ? values[found - first] : 0;
+        const Range entries{sparse->row_starts[at], sparse->row_starts[at + 1]};
+        out[i * stride] = stored_value(sparse->columns.data(), values, entries, column);
       });
     });
   } else {

@@ -25,7 +25,7 @@ Index sketch_rows_per_cell(const Basis& basis, const Dataset& data) {
   const double pass = n * (basis.packed<float>().nanoseconds_per_point() +
                            0.08 * m * static_cast<double>(data.loss.outputs()));
   // With r rows a cell, a solve takes about kPasses / √r passes. This r minimizes the total.
-  constexpr double kPasses = 16;
+  constexpr double kPasses = 14;
   const double ideal = std::pow(kPasses * pass / (2 * m * gram_per_row), 2.0 / 3);
   const double r = std::round(std::clamp(ideal, 3.0, 16.0));
   const double sketched = r * m * gram_per_row + kPasses / std::sqrt(r) * pass;
