@@ -26,7 +26,8 @@ def link_extension():
     """The build's own commands, with serial.cpp first in place of the executor's source."""
     commands = subprocess.check_output(["ninja", "-t", "commands", "_core"], cwd=BUILD, text=True)
     *steps, link = commands.splitlines()
-    compiler = next(step for step in steps if step.endswith("unity_base_cxx.cxx")).partition(" -MD ")[0]
+    base = next(step for step in steps if step.endswith("unity_base_cxx.cxx"))
+    compiler = base.partition(" -MD ")[0]
     source, first = Path(__file__).with_suffix(".cpp"), "serial/serial.o"
     link = re.sub(r" -o \S+", f" -o {LIBRARY} -Wl,--allow-multiple-definition {first}", link)
     LIBRARY.parent.mkdir(exist_ok=True)
