@@ -81,10 +81,11 @@ double shrunk_penalty(const Choice& best, const BlockLosses& constant, double st
 double penalty_by_leave_one_out(NewtonSolver& solver, const Basis& basis, double start,
                                 const Executor& executor) {
   // A row costs the square of the landmarks, and a rare class needs many rows to be seen at all.
-  constexpr Index kMinRows = 2048;
-  constexpr Index kMaxRows = 16384;
+  constexpr Index kMinJudged = 2048;
+  constexpr Index kMaxJudged = 16384;
   constexpr Index kCost = 600'000'000;
-  const Index affordable = std::clamp(kCost / (basis.size() * basis.size()), kMinRows, kMaxRows);
+  const Index affordable =
+      std::clamp(kCost / (basis.size() * basis.size()), kMinJudged, kMaxJudged);
   const Dataset& data = solver.data();
   const double total_weight = data.total_weight();
   const Dataset sample = data.sample(affordable);
