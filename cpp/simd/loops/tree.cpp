@@ -138,18 +138,27 @@ void add_sparse(RowList list, SparsePanel panel, CellWord* histogram, CellWord* 
   add_to(total, sum);
 }
 
+// The histograms of a wide table do not fit in the cache, and are passed over in stretches too short
+// for the processor to fetch ahead. So each loop asks for the cells of a feature that is yet to come.
+template <int kWords>
+[[gnu::always_inline]] inline void prefetch_later(const CellWord* cell) {
+  __builtin_prefetch(cell + 2 * kPanelCells * kWords, 1);
+}
+
 template <int kWords>
 void accumulate(const CellWord* bins, Index count, Index skipped, const CellWord* total,
                 CellWord* out) {
   Cell<kWords> sum{};
 #pragma GCC unroll 4
   for (Index bin = 0; bin < skipped; ++bin) {
+    prefetch_later<kWords>(out + bin * kWords);
     sum += load<Cell<kWords>>(bins + bin * kWords);
     store(out + bin * kWords, sum);
   }
   sum = load<Cell<kWords>>(total);
 #pragma GCC unroll 4
   for (Index bin = count - 1; bin >= skipped; --bin) {
+    prefetch_later<kWords>(out + (count - 1 + skipped - bin) * kWords);
     store(out + bin * kWords, sum);
     sum -= load<Cell<kWords>>(bins + bin * kWords);
   }
@@ -210,6 +219,9 @@ ScanResult scan(const CellWord* cumulative, Index bins, const CellWord* base,
   Ints best = std::bit_cast<Ints>(Floats{} + floor);
   Ints best_bin = Ints{} - 1;
   for (Index first = 0; first < bins; first += kLanes, bin += std::int32_t{kLanes}) {
+    for (Index i = 0; i < kLanes; i += 8 / kWords) {
+      prefetch_later<kWords>(cumulative + (first + i) * kWords);
+    }
     const Fields cells = load_fields<kWords>(cumulative + first * kWords);
     const Ints left = cells.curvature + base_curvature;
     const Ints right = rules.curvature - left;
