@@ -74,7 +74,7 @@ std::vector<RowId> all_rows() {
 }
 
 void fill_histograms() {
-  constexpr Index kWidth = simd::kPanelWidth;
+  constexpr Index kWidth = simd::kStripWidth;
   const auto rows = all_rows();
   const auto bins = uniform<std::uint8_t>((kRows + simd::kReadAhead) * kWidth, kBins);
   const auto cells = uniform<CellWord>(2 * (kRows + simd::kReadAhead), 1000);

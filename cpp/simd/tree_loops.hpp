@@ -16,8 +16,9 @@ using RowId = std::uint16_t;
 
 // Loops may read this many items past the end of a list of rows, bins or cells.
 inline constexpr Index kReadAhead = 24;
-// The most features in a panel of bytes.
-inline constexpr Index kPanelWidth = 16;
+// A panel of bytes is added in strips of at most this many slots, whose histograms about fill the
+// first cache level.
+inline constexpr Index kStripWidth = 16;
 // The distance between features' cells in a panel's histogram. It is no power of two, so that the
 // features' first bins do not compete for the same sets of the cache.
 inline constexpr Index kPanelCells = 264;
@@ -74,7 +75,7 @@ struct CellLoops {
   // Makes the cells of `count` rows, a multiple of 4.
   Magnitudes (*round)(const double* gradients, const double* curvatures, Index count,
                       Rounding rounding, CellWord* cells);
-  // Adds each row's cell to `total`, and to the histograms of the `width` features of a panel.
+  // Adds each row's cell to `total`, and to the histograms of the `width` slots of a panel.
   void (*add_dense)(RowList list, const std::uint8_t* bins, Index width, CellWord* histogram,
                     CellWord* total);
   void (*add_sparse)(RowList list, SparsePanel panel, CellWord* histogram, CellWord* total);

@@ -109,7 +109,7 @@ Features::Features(const Dataset& data, const Options& options, const Executor& 
   add_candidates(data, options, executor);
   choose_bins(data, options, executor, features_);
   std::erase_if(features_, [](const Feature& feature) { return feature.missing_bin == 0; });
-  lay_out();
+  lay_out(data.size() / executor.threads());
   const auto categories = std::ranges::count_if(
       features_, [](const Feature& feature) { return feature.has_levels && feature.cells() > 3; });
   highest_chance_ = typical_normal_maximum(categories);
@@ -177,7 +177,7 @@ void Features::fill_dense_panels(Index width) {
   }
 }
 
-void Features::lay_out() {
+void Features::lay_out(Index rows_per_thread) {
   // A sparse panel costs more for each entry and for each row, so it needs many rare features.
   constexpr double kDensestSparse = 0.3;
   constexpr Index kMinSparse = 32;
@@ -194,8 +194,13 @@ void Features::lay_out() {
     for (const Panel& panel : panels_) count += std::ssize(panel.slots);
     return count;
   };
+  // Narrow panels give the threads more tasks. But where the bins outgrow the cache, a small leaf
+  // waits for a line of memory in each panel of each row, so a panel is as wide as a line.
+  constexpr Index kCachedBytes = 4 << 20;
+  constexpr Index kLineBytes = 64;
+  fill_dense_panels(first_sparse_ * rows_per_thread > kCachedBytes ? kLineBytes
+                                                                   : simd::kStripWidth);
   // The second pass evens out the panels.
-  fill_dense_panels(simd::kPanelWidth);
   fill_dense_panels(ceil_div(count_slots(), std::ssize(panels_)));
   if (first_sparse_ == 0 && size() > 0) panels_.clear();
   cells_per_row_ = static_cast<double>(count_slots());

@@ -83,7 +83,7 @@ class Features {
  private:
   void add_candidates(const Dataset& data, const Options& options, const Executor& executor);
   void fill_dense_panels(Index width);
-  void lay_out();
+  void lay_out(Index rows_per_thread);
 
   std::vector<Feature> features_;
   std::vector<LevelTable> tables_;

@@ -40,6 +40,15 @@ def test_threads_never_change_the_model(loss):
     assert len({(f.model_.to_bytes(), f.history_["held_out_loss"].tobytes()) for f in fits}) == 1
 
 
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_bins_that_outgrow_the_cache_give_the_model_of_those_that_do_not(loss):
+    """One thread has them all, and so lays them out in wider panels than four do."""
+    X, y = friedman(32_000, 150)
+    X[:, 50::3] = X[:, 50::3] > 0.5
+    fits = [regressor(loss=loss, n_estimators=2, n_jobs=jobs).fit(X, y**2) for jobs in (1, 4)]
+    assert fits[0].model_.to_bytes() == fits[1].model_.to_bytes()
+
+
 @pytest.mark.parametrize("binary", [True, False])
 def test_every_storage_of_a_sparse_matrix_gives_one_model(binary):
     rng = np.random.default_rng(0)

@@ -71,27 +71,29 @@ Magnitudes round_cells(const double* gradients, const double* curvatures, Index 
   return total;
 }
 
+// Adds kWidth of a panel's slots, whose rows lie `stride` apart.
 template <int kWords, int kWidth>
-void add_panel(RowList list, const std::uint8_t* bins, CellWord* histogram, CellWord* total) {
+void add_strip(RowList list, const std::uint8_t* bins, Index stride, CellWord* histogram,
+               CellWord* total) {
   // Whole words, which leave the load units to the histogram.
-  using Bins = std::array<std::uint64_t, kPanelWidth / 8>;
+  using Bins = std::array<std::uint64_t, kStripWidth / 8>;
   // The rows of a small leaf lie far apart, and a row's bins may straddle two cache lines.
   constexpr Index kAhead = 48;
   const auto prefetch = [&](Index row) __attribute__((always_inline)) {
-    __builtin_prefetch(bins + row * kWidth);
-    __builtin_prefetch(bins + row * kWidth + sizeof(Bins) - 1);
+    __builtin_prefetch(bins + row * stride);
+    __builtin_prefetch(bins + row * stride + sizeof(Bins) - 1);
     __builtin_prefetch(list.cells + row * kWords);
   };
   for (Index i = 0; i < std::min(kAhead, list.size); ++i) prefetch(list.rows[i]);
   Cell<kWords> sum{};
   // Each row is read a turn early, so that its loads do not queue behind the additions.
   auto next_cell = load<Cell<kWords>>(list.cells + Index{list.rows[0]} * kWords);
-  auto next_words = load<Bins>(bins + Index{list.rows[0]} * kWidth);
+  auto next_words = load<Bins>(bins + Index{list.rows[0]} * stride);
   for (Index i = 0; i < list.size; ++i) {
     prefetch(list.rows[std::min(i + kAhead, list.size)]);
     const Index next = list.rows[i + 1];
     const auto cell = std::exchange(next_cell, load<Cell<kWords>>(list.cells + next * kWords));
-    Bins words = std::exchange(next_words, load<Bins>(bins + next * kWidth));
+    Bins words = std::exchange(next_words, load<Bins>(bins + next * stride));
     sum += cell;
 #pragma GCC unroll 32
     for (Index j = 0; j < kWidth; ++j) {
@@ -111,13 +113,25 @@ void add_panel(RowList list, const std::uint8_t* bins, CellWord* histogram, Cell
   add_to(total, sum);
 }
 
+// A run of rows comes from memory for the first strip, and is still in the cache for the others.
 template <int kWords>
 void add_dense(RowList list, const std::uint8_t* bins, Index width, CellWord* histogram,
                CellWord* total) {
   static constexpr auto kByWidth = []<int... kWidths>(std::integer_sequence<int, kWidths...>) {
-    return std::array{add_panel<kWords, kWidths>...};
-  }(std::make_integer_sequence<int, kPanelWidth + 1>{});
-  kByWidth[width](list, bins, histogram, total);
+    return std::array{add_strip<kWords, kWidths>...};
+  }(std::make_integer_sequence<int, kStripWidth + 1>{});
+  if (width <= kStripWidth) return kByWidth[width](list, bins, width, histogram, total);
+  constexpr Index kRun = 1536;
+  const Index strips = ceil_div(width, kStripWidth);
+  std::array<CellWord, kWords> repeated_total{};
+  for (const Range run : Range{0, list.size}.split(kRun)) {
+    for (Index s = 0; s < strips; ++s) {
+      const Range slots{width * s / strips, width * (s + 1) / strips};
+      kByWidth[slots.size()]({list.rows + run.begin, run.size(), list.cells}, bins + slots.begin,
+                             width, histogram + slots.begin * kPanelCells * kWords,
+                             s == 0 ? total : repeated_total.data());
+    }
+  }
 }
 
 template <int kWords>
@@ -138,8 +152,9 @@ void add_sparse(RowList list, SparsePanel panel, CellWord* histogram, CellWord* 
   add_to(total, sum);
 }
 
-// The histograms of a wide table do not fit in the cache, and are passed over in stretches too short
-// for the processor to fetch ahead. So each loop asks for the cells of a feature that is yet to come.
+// The histograms of a wide table do not fit in the cache, and are passed over in stretches too
+// short for the processor to fetch ahead. So each loop asks for the cells of a feature that is yet
+// to come.
 template <int kWords>
 [[gnu::always_inline]] inline void prefetch_later(const CellWord* cell) {
   __builtin_prefetch(cell + 2 * kPanelCells * kWords, 1);
