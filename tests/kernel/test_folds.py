@@ -1,12 +1,16 @@
 """What one fold's kernel model passes on to the others and to the refit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import condex
 from condex import _core
+from condex._estimators.supervised import Given
 from condex._fit.kernel import Kernel
 from condex._fit.learner import Problem, cross_fit
 from condex._fit.resampling import Resampling
+from condex._input.tables import open_table
 from condex.bench import friedman, rmse
 from samples import head_of, sample_of
 
@@ -45,3 +49,29 @@ def test_the_refit_is_as_good_as_a_fit_that_tunes_for_itself():
         return rmse(y_new, fit.model.predict(table, None, _core.Output.prediction, 1).ravel())
 
     assert error(refit) < 1.02 * error(alone)
+
+
+def crossed_under(estimator, X, y, **given):
+    sample, problem, _ = estimator._read(open_table(X), Given(X, y, **given), None, None)
+    kernel, folds = setting(np.asarray(X), y)[0], problem.resampling.folds(sample, 1, min_splits=3)
+    return kernel, cross_fit(kernel, sample, folds, problem), sample, problem
+
+
+def test_a_refit_that_resumes_from_earlier_periods_is_as_good_as_one_that_starts_afresh():
+    rng = np.random.default_rng(0)
+    X, y = friedman(1600, 6)
+    frame = pd.DataFrame(X).add_prefix("x").assign(day=np.arange(1600.0))
+    y += np.cumsum(rng.normal(0, 0.05, 1600))
+    kernel, crossed, *given = crossed_under(condex.Regressor(time="day"), frame[:1000], y[:1000])
+    assert all(fit.settled.earlier is not None for fit in crossed.fits)
+    resumed, afresh = (
+        rmse(y[1000:], condex.Model(learner.fit(*given).model).predict(frame[1000:]))
+        for learner in (crossed, kernel)
+    )
+    assert resumed < 1.03 * afresh
+
+
+def test_a_metric_is_not_passed_on_between_groups():
+    X, y = friedman(300, 6)
+    _, crossed, *_ = crossed_under(condex.Regressor(), X, y, groups=np.arange(300) // 10)
+    assert [fit.settled.earlier for fit in crossed.fits] == [None] * len(crossed.fits)

@@ -21,6 +21,10 @@ constexpr Index kMiddleSteps = 24;
 constexpr Index kLastSteps = 12;
 constexpr double kFirstRate = 0.35;
 constexpr double kLaterRate = 0.2;
+// A rival descends the error on the teachers' rows, from the start or from an earlier fit's rival.
+constexpr Index kTaughtSteps = 64;
+constexpr Index kResumedSteps = 16;
+constexpr double kTaughtRate = 0.25;
 // For the same cost, more rows tell more about the metric than more landmarks do.
 constexpr Index kRowsPerLandmark = 4;
 constexpr Index kFewLandmarks = 150;
@@ -46,13 +50,14 @@ std::vector<Range> features_by_column(const Encoder& encoder) {
   return features;
 }
 
-// The parameters for this encoder's features. Those that are new get the least scale.
-KernelParameters carried_over(const Tuning& earlier, const Encoder& encoder) {
+// Parameters of the earlier fit, for this encoder's features. Those that are new get the least
+// scale.
+KernelParameters carried_over(KernelParameters parameters, const Tuning& earlier,
+                              const Encoder& encoder) {
   if (std::ssize(earlier.features) != encoder.inputs()) {
     fail("the kernel was tuned on other columns");
   }
-  const Vector& old = earlier.parameters.log_scales;
-  KernelParameters parameters = earlier.parameters;
+  const Vector old = parameters.log_scales;
   parameters.log_scales.setConstant(encoder.features(), old.minCoeff());
   for (Index j = 0; j < encoder.inputs(); ++j) {
     const Range own = encoder.features_of(j);
@@ -106,13 +111,9 @@ void choose_shape(KernelParameters& best, Descent descent, Index rows) {
 // The marginal likelihood rewards filling in between neighbours, which is of no use for a later
 // date or a new group. So a rival descends the error on the teachers' held-out rows. It may have
 // seen the judge's rows that way, and must win clearly.
-void challenge(Candidate& best, Candidate rival, const Descent& held_out,
-               const Neighbourhoods& judge) {
+void challenge(Candidate& best, const Candidate& rival, Descent last, const Neighbourhoods& judge) {
   constexpr double kClearWin = 2;  // In standard errors.
-  constexpr Index kSteps = 64;
   constexpr Index kJudgingBatches = 12;
-  held_out.run(rival, kSteps, 0.25);
-  Descent last = held_out;
   last.sources = {&judge, 1};
   std::vector<Batch> judges = last.draw(kJudgingBatches, best.parameters);
   std::ranges::move(last.draw(kJudgingBatches, rival.parameters), std::back_inserter(judges));
@@ -122,7 +123,7 @@ void challenge(Candidate& best, Candidate rival, const Descent& held_out,
                            &Evidence::error);
     return losses;
   };
-  if (improvement(errors(best), errors(rival))[0] > kClearWin) best = std::move(rival);
+  if (improvement(errors(best), errors(rival))[0] > kClearWin) best = rival;
 }
 
 Mahalanobis fold_into(Mahalanobis metric, const KernelParameters& parameters) {
@@ -165,13 +166,13 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   const Candidate first = first_candidate(wide.observations(), encoder, goal, random, executor);
   Candidate best = first;
   if (goal.earlier) {
-    best.parameters = carried_over(*goal.earlier, encoder);
+    best.parameters = carried_over(goal.earlier->parameters, *goal.earlier, encoder);
   } else {
     coarse.run(best, kFirstSteps, kFirstRate);
     if (!goal.shape) choose_shape(best.parameters, fine, data.total());
   }
   Tuning tuning{best.parameters, features_by_column(encoder),
-                goal.earlier ? goal.earlier->landmarks : std::nullopt};
+                goal.earlier && goal.splits.random ? goal.earlier->landmarks : std::nullopt};
   const Index dims = features.size();
   // A mixing matrix with about as many entries as there are rows would memorize them.
   if (goal.learns_metric && dims > 1 && dims <= Mahalanobis::kMaxMixed &&
@@ -192,8 +193,13 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
     };
     std::vector<Neighbourhoods> parts;
     std::ranges::transform(teachers, std::back_inserter(parts), around);
-    challenge(best, first, {held_out_likelihood, parts, features.encoder(), true, random, executor},
-              around(*judge));
+    const Descent held_out{held_out_likelihood, parts, encoder, true, random, executor};
+    Candidate rival = first;
+    const bool resumes = goal.earlier && goal.earlier->taught;
+    if (resumes) rival.parameters = carried_over(*goal.earlier->taught, *goal.earlier, encoder);
+    held_out.run(rival, resumes ? kResumedSteps : kTaughtSteps, kTaughtRate);
+    tuning.taught = rival.parameters;
+    challenge(best, rival, held_out, around(*judge));
   }
   const KernelParameters& chosen = best.parameters;
   return {fold_into(start, chosen), chosen.shape, std::exp(chosen.log_noise), std::move(tuning)};

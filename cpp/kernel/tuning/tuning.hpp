@@ -30,6 +30,8 @@ struct Tuning {
   std::vector<Range> features;
   // How many landmarks suffice, once the design has found that out.
   std::optional<Index> landmarks{};
+  // Where there were teachers: the parameters that their rows led to.
+  std::optional<KernelParameters> taught{};
 };
 
 struct TuningGoal {

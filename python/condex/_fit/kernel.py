@@ -63,10 +63,10 @@ class Kernel(Learner):
             problem.callback,
         )
         scores = (sample, fit.scores) if self.keeps_scores else None
-        # What suits one period or set of groups may not suit the next, but for the smoothness.
-        settled = (
-            replace(self, earlier=fit.choices) if random else self._with(shape=fit.expansion.shape)
-        )
+        settled = self if random else self._with(shape=fit.expansion.shape)
+        # A metric that was taught on other groups has seen those that the next fold holds out.
+        if random or resampling.forward_column(sample) is not None:
+            settled = replace(settled, earlier=fit.choices)
         return KernelFit(fit.model, settled, scores, fit)
 
     def fit_folds(self, sample: Sample, folds: Sequence[Fold], problem: Problem) -> Iterator[Fit]:
