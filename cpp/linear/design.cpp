@@ -14,6 +14,7 @@ namespace condex::linear {
 namespace {
 
 constexpr Index kTileRows = 256;
+constexpr Index kMaxHeldValues = 1 << 21;
 constexpr double kNanosecondsPerValue = 3;
 constexpr Index kNoLevel = -1;
 
@@ -46,25 +47,21 @@ void write_values(const Effect& effect, const Matrix& coded, double* values) {
 
 }  // namespace
 
-// The first five have a row for each row.
-struct Design::Tile {
-  Matrix coded;  // Only the columns in use are set.
-  // The values of the plain effects and of the shifted ones.
-  Matrix plain;
-  Matrix shifted;
-  // Each shift, or kNoLevel.
-  Eigen::Matrix<Index, Eigen::Dynamic, Eigen::Dynamic> shifts;
-  Matrix weights;  // What multiplies the row in a sum, for each output.
-  Matrix shared;   // The first group's part of that sum.
-
-  // Calls `visit(row, value, coefficient)` for each row that has the kth shifted effect's levels.
-  void for_rows(Index k, const Placed& effect, const auto& visit) const {
-    const double* values = shifted.col(k).data();
-    const Index* own = shifts.col(effect.shift).data();
-    for (Index i = 0, rows = coded.rows(); i < rows; ++i) {
-      if (own[i] != kNoLevel) visit(i, values[i], effect.first + own[i]);
-    }
+// Calls `visit(row, value, coefficient)` for each row that has the kth shifted effect's levels.
+void Design::Tile::for_rows(Index k, const Placed& effect, const auto& visit) const {
+  const double* values = shifted.col(k).data();
+  const Index* own = shifts.col(effect.shift).data();
+  for (Index i = 0, rows = shifts.rows(); i < rows; ++i) {
+    if (own[i] != kNoLevel) visit(i, values[i], effect.first + own[i]);
   }
+}
+
+// One tile's part of a sum over the rows.
+struct Design::Partial {
+  Tile buffer;
+  const Tile* tile = nullptr;
+  Matrix weights;  // What multiplies each row, for each output.
+  Matrix shared;   // The first group's part of the sum.
 };
 
 Design::Design(Rows rows, std::vector<Group> groups, const Executor& executor)
@@ -83,6 +80,9 @@ Design::Design(Rows rows, std::vector<Group> groups, const Executor& executor)
   require_memory(2 * sizeof(double) * gram_values, "a linear model", "use fewer columns or levels");
   const Index values = std::ssize(plain_) + std::ssize(shifted_);
   executor_ = executor.sized_for(kNanosecondsPerValue * static_cast<double>(values * rows_.size()));
+  held_.resize(std::min(rows_.all().blocks(kTileRows), kMaxHeldValues / (values * kTileRows)));
+  executor_.for_each(std::ssize(held_),
+                     [&](Index t, int) { make(rows_.all().block(t, kTileRows), held_[t]); });
 }
 
 void Design::place(const Group& group) {
@@ -122,13 +122,19 @@ Index Design::levels_of(std::optional<Index> category) const {
   return rows_.schema()[*category].levels.size();
 }
 
-void Design::read(Range rows, Tile& tile) const {
-  tile.coded.resize(rows.size(), rows_.width());
-  for (const Index j : columns_) rows_.read_column(j, rows, tile.coded.col(j).data());
+const Design::Tile& Design::read(Range rows, Tile& buffer) const {
+  if (const Index t = rows.begin / kTileRows; t < std::ssize(held_)) return held_[t];
+  make(rows, buffer);
+  return buffer;
+}
+
+void Design::make(Range rows, Tile& tile) const {
+  Matrix coded(rows.size(), rows_.width());  // Only the columns in use are set.
+  for (const Index j : columns_) rows_.read_column(j, rows, coded.col(j).data());
   const auto write = [&](const std::vector<Placed>& effects, Matrix& values) {
     values.resize(rows.size(), std::ssize(effects));
     for (Index k = 0; k < values.cols(); ++k) {
-      write_values(*effects[k].effect, tile.coded, values.col(k).data());
+      write_values(*effects[k].effect, coded, values.col(k).data());
     }
   };
   write(plain_, tile.plain);
@@ -138,8 +144,7 @@ void Design::read(Range rows, Tile& tile) const {
     const auto [within, by] = shifts_[k].first;
     const auto width = static_cast<double>(shifts_[k].second);
     for (Index i = 0; i < rows.size(); ++i) {
-      const double shift =
-          (within ? tile.coded(i, *within) * width : 0) + (by ? tile.coded(i, *by) : 0);
+      const double shift = (within ? coded(i, *within) * width : 0) + (by ? coded(i, *by) : 0);
       tile.shifts(i, k) = std::isnan(shift) ? kNoLevel : static_cast<Index>(shift);
     }
   }
@@ -160,13 +165,13 @@ Matrix Design::scores(const Tile& tile, const Matrix& coefficients) const {
   return sums.transpose();
 }
 
-void Design::scatter(const Tile& tile, Range effects, Matrix& sums) const {
+void Design::scatter(const Partial& partial, Range effects, Matrix& sums) const {
   for (Index c = 0; c < sums.cols(); ++c) {
     double* out = sums.col(c).data();
-    const double* weights = tile.weights.col(c).data();
+    const double* weights = partial.weights.col(c).data();
     for (Index k = effects.begin; k < effects.end; ++k) {
-      tile.for_rows(k, shifted_[k],
-                    [&](Index i, double value, Index j) { out[j] += value * weights[i]; });
+      partial.tile->for_rows(k, shifted_[k],
+                             [&](Index i, double value, Index j) { out[j] += value * weights[i]; });
     }
   }
 }
@@ -175,8 +180,7 @@ Matrix Design::times(const Matrix& coefficients) const {
   Matrix result(coefficients.cols(), rows_.size());
   std::vector<Tile> tiles(executor_.threads());
   executor_.for_blocks(rows_.all(), kTileRows, [&](Range rows, int thread) {
-    read(rows, tiles[thread]);
-    result.middleCols(rows.begin, rows.size()) = scores(tiles[thread], coefficients);
+    result.middleCols(rows.begin, rows.size()) = scores(read(rows, tiles[thread]), coefficients);
   });
   return result;
 }
@@ -200,27 +204,29 @@ Matrix Design::transposed_times(Index outputs,
                                 FunctionRef<Matrix(Range, const Tile&)> values) const {
   const Layout& first = layouts_[0];
   Matrix sums = Matrix::Zero(size(), outputs);
-  executor_.reduce_blocks<Tile>(
+  executor_.reduce_blocks<Partial>(
       rows_.all(), kTileRows,
-      [&](Range rows, Tile& tile) {
-        read(rows, tile);
-        tile.weights = values(rows, tile).transpose();
-        const Matrix plain = multiply(tile.plain, tile.weights, Executor(), Transposed::left);
-        tile.shared.setZero(first.width, outputs);
-        for (Index k = 0; k < plain.rows(); ++k) tile.shared.row(plain_[k].first) = plain.row(k);
-        scatter(tile, first.shifted, tile.shared);
+      [&](Range rows, Partial& partial) {
+        const Tile& tile = read(rows, partial.buffer);
+        partial.tile = &tile;
+        partial.weights = values(rows, tile).transpose();
+        const Matrix plain = multiply(tile.plain, partial.weights, Executor(), Transposed::left);
+        partial.shared.setZero(first.width, outputs);
+        for (Index k = 0; k < plain.rows(); ++k) partial.shared.row(plain_[k].first) = plain.row(k);
+        scatter(partial, first.shifted, partial.shared);
       },
-      [&](const Tile& tile) {
-        sums.topRows(first.width) += tile.shared;
-        scatter(tile, {first.shifted.end, std::ssize(shifted_)}, sums);
+      [&](const Partial& partial) {
+        sums.topRows(first.width) += partial.shared;
+        scatter(partial, {first.shifted.end, std::ssize(shifted_)}, sums);
       });
   sum_over(rows_.team(), sums);
   return sums;
 }
 
-void Design::add_level_grams(const Tile& tile, const Layout& layout, Matrix& blocks) const {
+void Design::add_level_grams(const Partial& partial, const Layout& layout, Matrix& blocks) const {
+  const Tile& tile = *partial.tile;
   std::vector<std::pair<Index, double>> entries;
-  for (Index i = 0; i < tile.coded.rows(); ++i) {
+  for (Index i = 0; i < tile.shifts.rows(); ++i) {
     entries.clear();
     for (Index k = layout.shifted.begin; k < layout.shifted.end; ++k) {
       const Index shift = tile.shifts(i, shifted_[k].shift);
@@ -231,7 +237,7 @@ void Design::add_level_grams(const Tile& tile, const Layout& layout, Matrix& blo
     const Index start = entries[0].first / layout.width * layout.width;
     for (auto one = entries.begin(); one != entries.end(); ++one) {
       double* column = blocks.col(one->first).data();
-      const double weighted = one->second * tile.weights(i, 0);
+      const double weighted = one->second * partial.weights(i, 0);
       for (const auto& [j, value] : std::span(one, entries.end())) {
         column[j - start] += weighted * value;
       }
@@ -245,12 +251,13 @@ Blocks Design::gram(const Vector& weights) const {
     blocks.emplace_back(Matrix::Zero(layout.width, layout.levels * layout.width));
   }
   const Layout& first = layouts_[0];
-  executor_.reduce_blocks<Tile>(
+  executor_.reduce_blocks<Partial>(
       rows_.all(), kTileRows,
-      [&](Range rows, Tile& tile) {
-        read(rows, tile);
-        tile.weights = weights.segment(rows.begin, rows.size());
-        const Vector roots = tile.weights.cwiseSqrt();
+      [&](Range rows, Partial& partial) {
+        const Tile& tile = read(rows, partial.buffer);
+        partial.tile = &tile;
+        partial.weights = weights.segment(rows.begin, rows.size());
+        const Vector roots = partial.weights.cwiseSqrt();
         Matrix features = Matrix::Zero(first.width, rows.size());
         for (Index k = 0; k < tile.plain.cols(); ++k) {
           features.row(plain_[k].first) = tile.plain.col(k).cwiseProduct(roots);
@@ -259,13 +266,13 @@ Blocks Design::gram(const Vector& weights) const {
           tile.for_rows(k, shifted_[k],
                         [&](Index i, double value, Index j) { features(j, i) = value * roots[i]; });
         }
-        tile.shared.setZero(first.width, first.width);
-        add_gram(tile.shared, 1, features, Executor());
+        partial.shared.setZero(first.width, first.width);
+        add_gram(partial.shared, 1, features, Executor());
       },
-      [&](const Tile& tile) {
-        blocks[0] += tile.shared;
+      [&](const Partial& partial) {
+        blocks[0] += partial.shared;
         for (std::size_t g = 1; g < groups_.size(); ++g) {
-          add_level_grams(tile, layouts_[g], blocks[g]);
+          add_level_grams(partial, layouts_[g], blocks[g]);
         }
       });
   for (Matrix& block : blocks) sum_over(rows_.team(), block);

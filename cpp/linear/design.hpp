@@ -1,4 +1,5 @@
-// The design matrix of a linear model, which is never held: it is made a tile of rows at a time.
+// The design matrix of a linear model. Only its first few tiles of rows are held, and the rest are
+// made again at each pass.
 //
 // Its features come in groups. The first group is shared by all rows. Each other one has separate
 // coefficients for each level of a category, and costs a row the same however many levels there
@@ -96,19 +97,31 @@ class Design {
     Index first;
     Index shift;
   };
-  struct Tile;
+  // Each matrix has a row for each of some rows.
+  struct Tile {
+    // The values of the plain effects and of the shifted ones.
+    Matrix plain;
+    Matrix shifted;
+    // Each shift, or kNoLevel.
+    Eigen::Matrix<Index, Eigen::Dynamic, Eigen::Dynamic> shifts;
+
+    void for_rows(Index k, const Placed& effect, const auto& visit) const;
+  };
+  struct Partial;
 
   Index levels_of(std::optional<Index> category) const;
   void place(const Group& group);
-  void read(Range rows, Tile& tile) const;
+  void make(Range rows, Tile& tile) const;
+  // The tile that is held, or else one that is made in `buffer`.
+  const Tile& read(Range rows, Tile& buffer) const;
   // X · coefficients on the tile's rows, as outputs × rows.
   Matrix scores(const Tile& tile, const Matrix& coefficients) const;
-  // Adds Xᵀ · tile.weights for these effects among `shifted_`.
-  void scatter(const Tile& tile, Range effects, Matrix& sums) const;
+  // Adds Xᵀ · partial.weights for these effects among `shifted_`.
+  void scatter(const Partial& partial, Range effects, Matrix& sums) const;
   // Xᵀ · valuesᵀ, where `values(rows, their tile)` gives outputs × those rows.
   Matrix transposed_times(Index outputs, FunctionRef<Matrix(Range, const Tile&)> values) const;
   // Adds the tile's rows, times their weights, to the blocks of a group that has levels.
-  void add_level_grams(const Tile& tile, const Layout& layout, Matrix& blocks) const;
+  void add_level_grams(const Partial& partial, const Layout& layout, Matrix& blocks) const;
 
   Rows rows_;
   std::vector<Group> groups_;
@@ -122,6 +135,7 @@ class Design {
   std::vector<Index> blocks_;
   std::set<Index> columns_;  // Those that are read.
   Executor executor_;
+  std::vector<Tile> held_;
 };
 
 }  // namespace condex::linear

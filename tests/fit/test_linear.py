@@ -55,6 +55,12 @@ def test_a_fixed_prior_is_a_ridge_penalty_in_units_of_curvature():
     assert_allclose(found, expected, atol=1e-3)
 
 
+def test_a_design_too_large_to_hold_whole_is_the_same_ridge():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60_000, 40)), rng.normal(size=60_000)
+    assert_allclose(ridge(sample_of(X, y), 0.01), Ridge(100).fit(X, y).coef_, atol=1e-9)
+
+
 def test_a_sum_of_ramps_has_one_coefficient():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(50, 2)), rng.normal(size=50)
