@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numbers>
 #include <utility>
 #include <vector>
@@ -35,9 +36,29 @@ struct Tile {
 // Adds a term's slopes to a tile's.
 using TermSlopes = std::function<void(const Tile&)>;
 
-bool moves_freely(double value, const Bounds& bounds) {
-  return std::isfinite(value) && value >= bounds.lowest && value <= bounds.highest;
-}
+// The values along which a feature moves: finite, not clamped, and not taken for missing.
+class FreeRange {
+ public:
+  explicit FreeRange(Bounds bounds)
+      : lowest_(std::max(bounds.lowest, -kLargest)), highest_(std::min(bounds.highest, kLargest)) {}
+
+  explicit FreeRange(const ColumnEncoding& encoding) : FreeRange(encoding.bounds) {
+    if (!encoding.sentinel) return;
+    if (const double sentinel = *encoding.sentinel; sentinel < encoding.values[0]) {
+      lowest_ = std::max(lowest_, std::nextafter(sentinel, kInfinity));
+    } else {
+      highest_ = std::min(highest_, std::nextafter(sentinel, -kInfinity));
+    }
+  }
+
+  bool holds(double value) const { return value >= lowest_ && value <= highest_; }
+
+ private:
+  static constexpr double kLargest = std::numeric_limits<double>::max();
+
+  double lowest_;
+  double highest_;
+};
 
 // From one output's slopes along the `features` that the encoder made of the tile, which
 // `along(row, feature)` gives.
@@ -48,10 +69,10 @@ void add_through(const Encoder& encoder, const Tile& tile, Index output, const d
     const Index f = encoder.features_of(j).begin;
     const auto add = [&](const auto& slope_at) {
       double* out = tile.slopes + encoding.column * tile.outputs + output;
+      const FreeRange free(encoding);
       for (Index i = 0; i < tile.size; ++i) {
         const double value = tile.row(i)[encoding.column];
-        if (!moves_freely(value, encoding.bounds) || encoding.means_missing(value)) continue;
-        out[i * tile.outputs * tile.width] += slope_at(i, value);
+        if (free.holds(value)) out[i * tile.outputs * tile.width] += slope_at(i, value);
       }
     };
     if (encoding.method == Method::number) {
@@ -88,7 +109,7 @@ TermSlopes slopes_of(const Linear& linear) {
     }
     for (const Slopes& lines : linear.slopes) {
       for (Index i = 0; i < tile.size; ++i) {
-        if (!moves_freely(tile.row(i)[lines.number], lines.bounds)) continue;
+        if (!FreeRange(lines.bounds).holds(tile.row(i)[lines.number])) continue;
         tile.slopes_of(i).col(lines.number) +=
             Vector::Map(lines.of(tile.row(i), tile.outputs).data(), tile.outputs);
       }
@@ -104,7 +125,8 @@ class KernelSlopes {
       : kernel_(kernel),
         dims_(kernel.metric.dims()),
         landmarks_(kernel.landmarks, dims_),
-        coordinates_(coordinates_and_ones(kernel).data(), kernel.size(), dims_ + 1, landmarks_),
+        coordinates_(by_coordinate(kernel).data(), kernel.size(), dims_, landmarks_),
+        sums_(kernel.coefficients.data(), kernel.size(), kernel.outputs(), landmarks_),
         coefficients_(Values::Zero(landmarks_.padded(), kernel.outputs())) {
     for (Index c = 0; c < kernel.outputs(); ++c) {
       const auto own = std::span(kernel.coefficients).subspan(c * kernel.size(), kernel.size());
@@ -124,43 +146,44 @@ class KernelSlopes {
     auto points = take(T{}, dims_);
     auto profile = take(T{}, landmarks_.padded());
     auto pulls = take(T{}, landmarks_.padded());
-    auto sums = take(0.0, dims_ + 1);
+    auto totals = take(0.0, tile.outputs);
+    auto centres = take(T{}, dims_);
     metric.apply(features, tile.size, points.data());
-    landmarks_.evaluate(Profile::slope(kernel_.shape), points.data(), tile.size, profile.data());
+    sums_.multiply(landmarks_.evaluate(Profile::slope(kernel_.shape), points.data(), tile.size,
+                                       profile.data()),
+                   totals.data());
     Matrix along;
     for (Index c = 0; c < tile.outputs; ++c) {
       pulls = profile.colwise() * coefficients_.col(c);
-      coordinates_.multiply({pulls.data(), tile.size, pulls.rows()}, sums.data());
+      coordinates_.multiply({pulls.data(), tile.size, pulls.rows()}, centres.data());
       along.resize(dims_, tile.size);
+      const double scale = scales_[c];
       for (Index i = 0; i < tile.size; ++i) {
-        along.col(i) =
-            points.col(i).template cast<double>() * sums(dims_, i) - sums.col(i).head(dims_);
+        const double total = totals(c, i);
+        for (Index d = 0; d < dims_; ++d)
+          along(d, i) = points(d, i) * total - centres(d, i) * scale;
       }
       if (!metric.mixing.empty()) {
         const auto mixing = Matrix::Map(metric.mixing.data(), dims_, metric.features());
         along = multiply(mixing, along, Executor(), Transposed::left);
       }
       add_through(kernel_.encoder, tile, c, features,
-                  [&, scale = 2 * scales_[c]](Index i, Index f) {
-                    return along(f, i) * scale * metric.scales[f];
-                  });
+                  [&](Index i, Index f) { return 2 * along(f, i) * metric.scales[f]; });
     }
   }
 
  private:
   using Values = Eigen::Array<T, Eigen::Dynamic, Eigen::Dynamic>;
 
-  static Matrix coordinates_and_ones(const KernelExpansion& kernel) {
-    const Index dims = kernel.metric.dims();
-    Matrix columns = Matrix::Ones(kernel.size(), dims + 1);
-    columns.leftCols(dims) = Matrix::Map(kernel.landmarks.data(), dims, kernel.size()).transpose();
-    return columns;
+  static Matrix by_coordinate(const KernelExpansion& kernel) {
+    return Matrix::Map(kernel.landmarks.data(), kernel.metric.dims(), kernel.size()).transpose();
   }
 
   const KernelExpansion& kernel_;
   Index dims_;
   PackedLandmarks<T> landmarks_;
-  PackedCoefficients<T> coordinates_;
+  PackedMatrix<T> coordinates_;
+  PackedCoefficients<T> sums_;
   // A column for each output, over its scale.
   Values coefficients_;
   std::vector<double> scales_;

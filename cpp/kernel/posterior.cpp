@@ -72,7 +72,7 @@ class Variances {
 
   const KernelExpansion& kernel_;
   PackedLandmarks<T> landmarks_;
-  PackedTriangle<T> whitening_;
+  PackedMatrix<T> whitening_;
   Column constant_;
   double intercept_variance_;
 };
@@ -141,7 +141,7 @@ Vector Posterior::variances(const Table& table, const Executor& executor) const 
   const auto size = static_cast<double>(model_.only_term<KernelExpansion>().size());
   Vector result(rows.size());
   executor.sized_for(kNanosecondsPerFlop * size * size * static_cast<double>(rows.size()))
-      .for_blocks(rows.all(), PackedTriangle<float>::kTilePoints, [&](Range tile, int) {
+      .for_blocks(rows.all(), PackedMatrix<float>::kTilePoints, [&](Range tile, int) {
         Scratch scratch;
         const double* coded = rows.view(tile, scratch.take<double>(tile.size() * rows.width()));
         auto* buffer = scratch.take<double>(tile.size() * encoder_.features());

@@ -24,7 +24,7 @@ auto reader_of(const Rows& rows) {
   return [&rows](Range tile, double* buffer) { return rows.view(tile, buffer); };
 }
 
-template <class T, bool kTriangular>
+template <class T, bool kFeatureMap>
 class PackedEngine final : public KernelEngine {
  public:
   explicit PackedEngine(const KernelExpansion& expansion)
@@ -32,7 +32,7 @@ class PackedEngine final : public KernelEngine {
         outputs_(expansion.outputs()),
         landmarks_(expansion.landmarks, expansion.metric.dims()),
         coefficients_(expansion.coefficients.data(), expansion.size(), outputs_, landmarks_),
-        tile_rows_(kTriangular ? PackedTriangle<T>::kTilePoints : landmarks_.tile_points()) {}
+        tile_rows_(kFeatureMap ? PackedMatrix<T>::kTilePoints : landmarks_.tile_points()) {}
 
   double nanoseconds_per_row() const override {
     return kNanosecondsPerProduct * static_cast<double>(expansion_.coefficients.size()) +
@@ -60,7 +60,7 @@ class PackedEngine final : public KernelEngine {
   }
 
  private:
-  using Product = std::conditional_t<kTriangular, T, double>;
+  using Product = std::conditional_t<kFeatureMap, T, double>;
 
   // Calls `use(kernel)` for each tile of the block. `read(tile, buffer)` returns the coded rows of
   // a tile, which it may put in `buffer`.
@@ -111,7 +111,7 @@ class PackedEngine final : public KernelEngine {
   const KernelExpansion& expansion_;
   Index outputs_;
   PackedLandmarks<T> landmarks_;
-  std::conditional_t<kTriangular, PackedTriangle<T>, PackedCoefficients<T>> coefficients_;
+  std::conditional_t<kFeatureMap, PackedMatrix<T>, PackedCoefficients<T>> coefficients_;
   Index tile_rows_;
 };
 

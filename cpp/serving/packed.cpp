@@ -68,9 +68,8 @@ PackedLandmarks<T>::PackedLandmarks(std::span<const double> points, Index dims)
   padded_ = round_up(count_, panel);
   panels_.assign(padded_ * dims, kPadding);
   for (Index j = 0; j < count_; ++j) {
-    for (Index f = 0; f < dims; ++f) {
-      panels_[(j / panel * dims + f) * panel + j % panel] = static_cast<T>(points[j * dims + f]);
-    }
+    T* own = &panels_[j / panel * dims * panel + j % panel];
+    for (Index f = 0; f < dims; ++f) own[f * panel] = static_cast<T>(points[j * dims + f]);
   }
   if (!std::is_same_v<T, float> || !may_expand_squares(points, dims)) return;
   expanded_.resize(padded_ * (dims + 1));
@@ -129,27 +128,34 @@ void PackedCoefficients<T>::multiply(KernelTile<T> tile, double* products) const
 }
 
 template <class T>
-PackedTriangle<T>::PackedTriangle(const double* coefficients, Index stride, Index outputs,
-                                  const PackedLandmarks<T>& landmarks)
-    : size_(landmarks.count()), outputs_(outputs) {
+PackedMatrix<T>::PackedMatrix(const double* coefficients, Index stride, Index outputs,
+                              const PackedLandmarks<T>& landmarks)
+    : outputs_(outputs), starts_{0} {
   const Index panel = simd::kernels<T>().panel;
-  const auto start_of = [&](Index first) { return first * (first + panel) / 2; };
-  panels_.resize(start_of(round_up(size_, panel)));
+  for (const Range columns : Range{0, outputs}.split(panel)) {
+    Index height = 0;
+    for (Index c = columns.begin; c < columns.end; ++c) {
+      Index end = landmarks.count();
+      while (end > height && coefficients[c * stride + end - 1] == 0) --end;
+      height = end;
+    }
+    starts_.push_back(starts_.back() + height);
+  }
+  panels_.resize(starts_.back() * panel);
   // Narrowing drops the negligible entries, whose products would be denormal and slow.
-  std::vector<T> narrowed(size_);
-  for (Index c = 0; c < size_; ++c) {
-    const double scale = narrow(std::span(coefficients + c * stride, c + 1), narrowed.data());
-    T* column = panels_.data() + start_of(c - c % panel) + c % panel;
-    for (Index j = 0; j <= c; ++j) column[j * panel] = static_cast<T>(narrowed[j] * scale);
+  std::vector<T> narrowed(landmarks.count());
+  for (Index c = 0; c < outputs; ++c) {
+    const Range rows{starts_[c / panel], starts_[c / panel + 1]};
+    const double scale = narrow(std::span(coefficients + c * stride, rows.size()), narrowed.data());
+    for (Index j = 0, first = rows.begin * panel + c % panel; j < rows.size(); ++j) {
+      panels_[first + j * panel] = static_cast<T>(narrowed[j] * scale);
+    }
   }
 }
 
 template <class T>
-void PackedTriangle<T>::multiply(KernelTile<T> tile, T* products) const {
-  simd::kernels<T>().triangular_product(tile, panels_.data(), size_, products, outputs_);
-  for (Index i = 0; i < tile.points; ++i) {
-    std::fill_n(products + i * outputs_ + size_, outputs_ - size_, T{0});
-  }
+void PackedMatrix<T>::multiply(KernelTile<T> tile, T* products) const {
+  simd::kernels<T>().product(tile, {panels_.data(), starts_.data(), outputs_}, products);
 }
 
 template <class T>
@@ -170,8 +176,8 @@ template class PackedLandmarks<float>;
 template class PackedLandmarks<double>;
 template class PackedCoefficients<float>;
 template class PackedCoefficients<double>;
-template class PackedTriangle<float>;
-template class PackedTriangle<double>;
+template class PackedMatrix<float>;
+template class PackedMatrix<double>;
 template double narrow(std::span<const double>, float*);
 template double narrow(std::span<const double>, double*);
 

@@ -75,23 +75,22 @@ class PackedCoefficients {
   std::vector<double> scales_;
 };
 
-// The coefficients of a feature map, where output c takes landmarks 0, ..., c alone and outputs
-// past the last landmark are zero. Sums are in T.
+// The same for many outputs, such as a feature map's. It is faster, but its sums are in T.
 template <class T>
-class PackedTriangle {
+class PackedMatrix {
  public:
   // Enough points in a tile to repay reading all the coefficients.
   static constexpr Index kTilePoints = 96;
 
   // The arguments are those of PackedCoefficients.
-  PackedTriangle(const double* coefficients, Index stride, Index outputs,
-                 const PackedLandmarks<T>& landmarks);
+  PackedMatrix(const double* coefficients, Index stride, Index outputs,
+               const PackedLandmarks<T>& landmarks);
 
   void multiply(KernelTile<T> tile, T* products) const;
 
  private:
-  Index size_;
   Index outputs_;
+  std::vector<Index> starts_;  // As in simd::PackedColumns.
   AlignedVector<T> panels_;
 };
 

@@ -33,6 +33,15 @@ struct PackedPoints {
   const T* expanded = nullptr;
 };
 
+// A matrix of `count` columns in panels of KernelLoops::panel, each row by row. A panel leaves out
+// its last rows where they are zero, so that a triangle costs half as much as a square.
+template <class T>
+struct PackedColumns {
+  const T* data;
+  const Index* starts;  // For each panel and one more: the rows of those before it.
+  Index count;
+};
+
 // `points` rows of `landmarks` values each, one row after another. `landmarks` is a padded count.
 template <class T>
 struct KernelTile {
@@ -71,9 +80,8 @@ struct KernelLoops {
   void (*slope)(KernelShape shape, const T* points, PackedPoints<T> landmarks, KernelTile<T> tile);
   // scores[i * outputs + c] += Σⱼ tile[i, j] · coefficients[c * landmarks + j]
   void (*combine)(KernelTile<T> tile, const T* coefficients, Index outputs, double* scores);
-  // out[i * stride + c] = Σⱼ tile[i, j] · U[j, c] for c < size, where U is upper triangular. It
-  // comes in panels of `panel` columns, each row by row down to the end of its diagonal block.
-  void (*triangular_product)(KernelTile<T> tile, const T* panels, Index size, T* out, Index stride);
+  // out[i * matrix.count + c] = Σⱼ tile[i, j] · matrix[j, c]
+  void (*product)(KernelTile<T> tile, PackedColumns<T> matrix, T* out);
   // sums[c * landmarks + j] += scale · Σᵢ tile[i, j] · weights[i * outputs + c]
   void (*scatter)(KernelTile<T> tile, const T* weights, double scale, Index outputs, double* sums);
   // The position of the first smallest value in each of the tile's rows.

@@ -36,6 +36,26 @@ def test_float32_gives_the_slopes_of_float64():
     assert_allclose(narrow.gradient(X) / [1, 1e30], wide.gradient(X) / [1, 1e30], atol=1e-3)
 
 
+def test_float32_on_many_columns_and_landmarks_follows_the_formula():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 21))
+    fixed = {"kernel": "rbf", "length_scale": 4.0, "standardize": False, "penalty": 1e-3}
+    fitted = condex.KernelRegressor(landmarks=rows[:300], precision="float32", **fixed)
+    fitted.fit(rows, np.sin(rows[:, 0]) + rows[:, -1])
+    gaps = (fitted.landmarks_ - rows[:, None]) / 4
+    pulls = np.exp(-np.square(gaps).sum(axis=2) / 2) * fitted.coef_
+    assert_allclose(
+        fitted.model_.gradient(rows), np.einsum("ij,ijk->ik", pulls, gaps) / 4, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("code", [-999, 999])
+def test_a_code_for_missing_has_no_slope(code):
+    rows = np.where(np.arange(200)[:, None] % 5 == [0, 9, 9], code, X)
+    model = condex.KernelRegressor(**EXACT).fit(rows, Y).model_
+    assert_slopes(model, model.predict, np.r_[rows[:10] * 0.99, [[2 * code, 0, 0]]])
+
+
 def test_a_heavy_tailed_column_several_outputs_a_log_link_and_an_exposure():
     rows = np.c_[np.exp(5 * X[:, :1] ** 3), X[:, 1], 2 + X[:, 2]]
     targets = np.exp(np.c_[Y, -Y]) * rows[:, 2:]

@@ -214,7 +214,7 @@ template <class T, template <class> class Shape, bool kSlope,
 // A kernel without a cusp changes little with a small error in u, even near zero.
 template <class T, template <class> class Shape, bool kSlope>
 void evaluate_smooth(const T* points, PackedPoints<T> landmarks, KernelTile<T> tile) {
-  if constexpr (std::is_same_v<T, float> && !kSlope) {
+  if constexpr (std::is_same_v<T, float>) {
     if (landmarks.expanded != nullptr) {
       return evaluate<T, Shape, kSlope, Summand::expanded_square>(points, landmarks, tile);
     }
@@ -330,16 +330,18 @@ template <class T, int kPoints>
 
 // A run of one panel stays in the first cache level, and that run of the tile in the second.
 template <class T>
-[[gnu::flatten]] void triangular_product(KernelTile<T> tile, const T* panels, Index size, T* out,
-                                         Index stride) {
+[[gnu::flatten]] void product(KernelTile<T> tile, PackedColumns<T> matrix, T* out) {
   constexpr Index kRun = 256;
-  for (Index start = 0; start < size; start += kRun) {
-    for (Index first = start; first < size; first += kPanel<T>) {
-      const T* panel = panels + first * (first + kPanel<T>) / 2;
-      const Range run{start, std::min(start + kRun, first + kPanel<T>)};
+  const Range columns{0, matrix.count};
+  for (Index start = 0; start < tile.landmarks; start += kRun) {
+    for (Index p = 0; p < columns.blocks(kPanel<T>); ++p) {
+      const Range own = columns.block(p, kPanel<T>);
+      const Range run{start, std::min(start + kRun, matrix.starts[p + 1] - matrix.starts[p])};
+      if (start > 0 && run.end <= start) continue;
       in_register_blocks<6>(tile.points, [&](Index i, auto height) {
-        panel_block<T, height>(tile.values + i * tile.landmarks, tile.landmarks, panel, run,
-                               out + i * stride + first, stride, std::min(kPanel<T>, size - first));
+        panel_block<T, height>(tile.values + i * tile.landmarks, tile.landmarks,
+                               matrix.data + matrix.starts[p] * kPanel<T>, run,
+                               out + i * matrix.count + own.begin, matrix.count, own.size());
       });
     }
   }
@@ -414,7 +416,7 @@ KernelLoops<T> kernel_loops() {
           evaluate_shape<T, false>,
           evaluate_shape<T, true>,
           combine<T>,
-          triangular_product<T>,
+          product<T>,
           scatter<T>,
           smallest<T>};
 }
