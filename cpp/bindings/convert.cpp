@@ -9,7 +9,8 @@
 namespace condex::bindings {
 namespace {
 
-Schema schema_of(std::vector<std::string> names, std::vector<std::optional<Labels>> levels) {
+Schema schema_of(std::vector<std::string> names, std::vector<std::optional<Labels>> levels,
+                 Reading reading) {
   std::vector<Column> columns(levels.size());
   for (std::size_t j = 0; j < columns.size(); ++j) {
     if (!names.empty()) columns[j].name = std::move(names.at(j));
@@ -18,7 +19,7 @@ Schema schema_of(std::vector<std::string> names, std::vector<std::optional<Label
       columns[j].levels = std::move(*labels);
     }
   }
-  return {std::move(columns), !names.empty()};
+  return {std::move(columns), !names.empty(), reading};
 }
 
 // `nodes` holds a condex._convert.forest.Node for each node, and `values` a row for each leaf.
@@ -52,8 +53,10 @@ Tree tree_of(Index output, const py::list& nodes, const Array<double>& values) {
 Model forest_model(std::vector<std::string> names, std::vector<std::optional<Labels>> levels,
                    Link link, std::optional<Labels> classes, std::vector<double> intercept,
                    const std::vector<std::pair<Index, Array<double>>>& tables,
-                   const std::vector<std::tuple<Index, py::list, Array<double>>>& trees) {
-  Schema schema = schema_of(std::move(names), std::move(levels));
+                   const std::vector<std::tuple<Index, py::list, Array<double>>>& trees,
+                   bool absent_is_missing) {
+  Schema schema = schema_of(std::move(names), std::move(levels),
+                            absent_is_missing ? Reading::absent_as_missing : Reading::typed);
   Head head{.link = link};
   if (classes) {
     head.task = Task::classification;
@@ -79,7 +82,7 @@ Model forest_model(std::vector<std::string> names, std::vector<std::optional<Lab
 void bind_convert(py::module_& module) {
   module.attr("max_set_levels") = kMaxSetLevels;
   module.def("forest_model", forest_model, "names"_a, "levels"_a, "link"_a, "classes"_a,
-             "intercept"_a, "tables"_a, "trees"_a);
+             "intercept"_a, "tables"_a, "trees"_a, "absent_is_missing"_a = false);
 }
 
 }  // namespace condex::bindings

@@ -17,7 +17,7 @@ Index checked(const Schema& schema, Index column) {
 Schema with_columns(const Schema& schema, const std::map<Index, Column>& changes) {
   std::vector<Column> columns(schema.columns().begin(), schema.columns().end());
   for (const auto& [j, column] : changes) columns.at(j) = column;
-  Schema changed(std::move(columns), schema.named(), schema.typed());
+  Schema changed(std::move(columns), schema.named(), schema.reading());
   for (const DerivedFeature& feature : schema.derived()) changed.add(feature);
   return changed;
 }
@@ -59,10 +59,17 @@ Array<double> coded_rows(const Dataset& data, bool derived) {
   return values;
 }
 
-Array<double> coded_column(const Dataset& data, Index column) {
-  Array<double> values(data.size());
-  data.rows.read_column(checked(data.rows.schema(), column), data.rows.all(),
-                        values.mutable_data());
+// Columns × rows. A tile of rows stays in the cache from one column to the next.
+Array<double> coded_columns(const Dataset& data, const std::vector<Index>& columns) {
+  constexpr Index kTileRows = 128;
+  Array<double> values({std::ssize(columns), data.size()});
+  double* out = values.mutable_data();
+  for (const Range tile : data.rows.all().split(kTileRows)) {
+    for (Index k = 0; k < std::ssize(columns); ++k) {
+      data.rows.read_column(checked(data.rows.schema(), columns[k]), tile,
+                            out + k * data.size() + tile.begin);
+    }
+  }
   return values;
 }
 
@@ -173,7 +180,7 @@ void bind_schema(py::module_& module) {
 
   module.attr("farthest_date") = kFarthestDate;
   module.def("coded_rows", coded_rows, "data"_a, "derived"_a = false);
-  module.def("coded_column", coded_column, "data"_a, "column"_a);
+  module.def("coded_columns", coded_columns, "data"_a, "columns"_a);
   module.def("exposures", exposures, "table"_a, "schema"_a);
 }
 

@@ -23,12 +23,12 @@ double code_date(const Schema& schema, Index column, std::string_view text) {
 double Schema::code_text(Index column, std::string_view label) const {
   const Column& described = (*this)[column];
   if (described.levels.is_text()) {
-    return typed_ ? described.levels.match(label) : described.levels.code(label);
+    return typed() ? described.levels.match(label) : described.levels.code(label);
   }
   if (described.kind == ColumnKind::date) return code_date(*this, column, label);
   const bool is_duration = described.kind == ColumnKind::duration;
   const char* known = is_duration ? "durations" : "numbers";
-  const bool may_be_dates = !typed_ || described.has_labels();
+  const bool may_be_dates = !typed() || described.has_labels();
   fail(describe(column), " held ", may_be_dates ? "numbers or dates" : known,
        " at fit, but now holds text such as '", label, "'; convert it, for example with ",
        is_duration ? "pandas.to_timedelta" : "float",

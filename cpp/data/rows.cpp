@@ -24,16 +24,17 @@ void prefetch_values(const T* values, Index count) {
   }
 }
 
-// The value at `column` among a sparse row's entries, or zero. The search has no branch on the
+// The value at `column` among a sparse row's entries, or `absent`. The search has no branch on the
 // columns, which would be mispredicted at every other step, so several rows' searches overlap.
 template <class T>
-double stored_value(const auto* columns, const T* values, Range entries, Index column) {
-  if (entries.size() == 0) return 0;
+double stored_value(const auto* columns, const T* values, Range entries, Index column,
+                    double absent) {
+  if (entries.size() == 0) return absent;
   Index at = entries.begin;
   for (Index size = entries.size(); size > 1; size -= size / 2) {
     at += columns[at + size / 2] <= column ? size / 2 : 0;
   }
-  const std::array<double, 2> choices{0, values[at]};
+  const std::array<double, 2> choices{absent, values[at]};
   return choices[columns[at] == column ? 1 : 0];
 }
 
@@ -187,9 +188,10 @@ void Rows::read_inputs(const Stretch& stretch, double* out, Index stride) const 
     }
     code_rows();
   } else if (stretch.table->is_sparse()) {
-    for (Index i = 0; i < stretch.size; ++i) std::fill_n(out + i * stride, columns, 0.0);
+    const double absent = schema_->absent();
+    for (Index i = 0; i < stretch.size; ++i) std::fill_n(out + i * stride, columns, absent);
     for (const Index j : schema_->categories()) {
-      for (Index i = 0; i < stretch.size; ++i) out[i * stride + j] = code(j, 0);
+      for (Index i = 0; i < stretch.size; ++i) out[i * stride + j] = code(j, absent);
     }
     for_entries(stretch, [&](Index i, Index j, double value) { out[i * stride + j] = value; });
   } else {
@@ -212,7 +214,7 @@ void Rows::read_column(Index column, const Stretch& stretch, double* out, Index 
   for (Index i = 0; i < stretch.size; ++i) out[i * stride] = described.code(out[i * stride]);
 }
 
-void Rows::read_raw_column(Index column, const Stretch& stretch, double* out, Index stride) {
+void Rows::read_raw_column(Index column, const Stretch& stretch, double* out, Index stride) const {
   const auto copy = [&](Numbers numbers, Index first, Index step) {
     numbers.visit([&](const auto* values) {
       // A tile reads a little of many columns, which are more streams than the processor follows.
@@ -241,7 +243,8 @@ void Rows::read_raw_column(Index column, const Stretch& stretch, double* out, In
     sparse->values.visit([&](const auto* values) {
       stretch.for_rows([&](Index i, Index at) {
         const Range entries{sparse->row_starts[at], sparse->row_starts[at + 1]};
-        out[i * stride] = stored_value(sparse->columns.data(), values, entries, column);
+        out[i * stride] =
+            stored_value(sparse->columns.data(), values, entries, column, schema_->absent());
       });
     });
   } else {

@@ -148,7 +148,7 @@ class Rows {
   void read_inputs(const Stretch& stretch, double* out, Index stride) const;
   void read_derived(Index column, Range rows, double* out, Index stride) const;
   void read_column(Index column, const Stretch& stretch, double* out, Index stride) const;
-  static void read_raw_column(Index column, const Stretch& stretch, double* out, Index stride);
+  void read_raw_column(Index column, const Stretch& stretch, double* out, Index stride) const;
 
   const Table* table_;
   const Table* origin_;

@@ -21,11 +21,11 @@ void for_each_read(const Schema& schema, Index column, const auto& visit) {
 
 }  // namespace
 
-Schema::Schema(std::vector<Column> columns, bool named, bool typed)
+Schema::Schema(std::vector<Column> columns, bool named, Reading reading)
     : contents_(std::make_shared<Contents>()),
       width_(std::ssize(columns)),
       named_(named),
-      typed_(typed) {
+      reading_(reading) {
   contents_->columns = std::move(columns);
   for (Index j = 0; j < width_; ++j) {
     const Column& column = (*this)[j];
@@ -86,7 +86,7 @@ Index Schema::add(const DerivedFeature& feature) {
 
 Schema Schema::without_derived() const {
   if (contents_->derived.empty()) return *this;
-  Schema inputs({columns().begin(), columns().end()}, named_, typed_);
+  Schema inputs({columns().begin(), columns().end()}, named_, reading_);
   inputs.strict_ = strict_;
   return inputs;
 }
@@ -98,7 +98,7 @@ Schema Schema::with_strict() const {
 }
 
 bool Schema::has_same_inputs(const Schema& other) const {
-  return named_ == other.named_ && typed_ == other.typed_ &&
+  return named_ == other.named_ && reading_ == other.reading_ &&
          (contents_ == other.contents_ || std::ranges::equal(columns(), other.columns()));
 }
 

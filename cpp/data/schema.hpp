@@ -17,19 +17,28 @@
 
 namespace condex {
 
+// What a table's raw values mean to a model.
+enum class Reading : std::uint8_t {
+  untyped,  // As in format version 1, whose numbers may have been dates or durations.
+  typed,
+  absent_as_missing,  // The same, but as in XGBoost, what a sparse table leaves out is not zero.
+};
+
 // Copies share their memory: each term has one, and a sparse table may have millions of columns.
 class Schema {
  public:
   // `named` says that the names came with the data, so that later inputs are aligned by them.
   // Throws InputError if a column's fields do not suit its kind.
-  Schema(std::vector<Column> columns, bool named, bool typed = true);
+  Schema(std::vector<Column> columns, bool named, Reading reading = Reading::typed);
 
   // The number of input columns.
   Index width() const { return width_; }
   Index coded_width() const { return std::ssize(contents_->columns); }
   bool named() const { return named_; }
-  // False for a model of format version 1, whose numbers may have been dates or durations.
-  bool typed() const { return typed_; }
+  Reading reading() const { return reading_; }
+  bool typed() const { return reading_ != Reading::untyped; }
+  // The raw number in each place that a sparse table leaves out.
+  double absent() const { return reading_ == Reading::absent_as_missing ? kMissing : 0; }
   // Whether an unseen label, or a missing value that training never had, is an error. Not saved.
   bool strict() const { return strict_; }
 
@@ -99,7 +108,7 @@ class Schema {
   std::optional<Index> exposure_;
   Index width_;
   bool named_;
-  bool typed_;
+  Reading reading_;
   bool strict_ = false;
 };
 

@@ -40,7 +40,7 @@ struct DenseMatrix {
   Index column_stride;
 };
 
-// Compressed sparse rows. An absent entry is zero, and no entry is stored twice.
+// Compressed sparse rows. An absent entry is Schema::absent, and no entry is stored twice.
 struct SparseMatrix {
   Numbers values;
   std::span<const std::int64_t> row_starts;

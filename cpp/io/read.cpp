@@ -44,8 +44,8 @@ Schema read_schema(ByteReader& in, Version version) {
   std::vector<Column> columns(in.count(sizeof(std::uint64_t)));
   expect_in_file(!columns.empty(), "it has no columns");
   for (Column& column : columns) column = read_column(in, version);
-  if (version == 1) return {std::move(columns), named, /*typed=*/false};
-  Schema schema(std::move(columns), named, in.flag());
+  if (version == 1) return {std::move(columns), named, Reading::untyped};
+  Schema schema(std::move(columns), named, in.choice(Reading::absent_as_missing));
   const Index count = in.count();
   for (Index k = 0; k < count; ++k) {
     const Index position = schema.add({in.choice(Operation::phase), read_position(in),

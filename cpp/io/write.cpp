@@ -32,7 +32,7 @@ void write(const Schema& schema, ByteWriter& out) {
   out.flag(schema.named());
   out.count(schema.width());
   for (const Column& column : schema.columns()) write(column, out);
-  out.flag(schema.typed());
+  out.value(schema.reading());
   out.count(std::ssize(schema.derived()));
   for (const DerivedFeature& feature : schema.derived()) {
     out.value(feature.operation);

@@ -45,7 +45,7 @@ class ForestInputs {
 
   // An input's value where a sparse table stores nothing.
   double absent(Index input, const Rows& rows) const {
-    return inputs_[input](rows.code(inputs_[input].column, 0));
+    return inputs_[input](rows.code(inputs_[input].column, rows.schema().absent()));
   }
   // Calls `visit(i, input, value)` for what a sparse table stores in the range's ith row.
   template <class Visitor>

@@ -123,7 +123,7 @@ def test_counts_and_crosses_of_crosses_group_rows_as_pandas_does():
     expected = np.c_[sizes("shop"), sizes("city", "floor"), np.where(rare, rare.sum(), triples)]
     coded = _core.coded_rows(sample.data, derived=True)
     assert_array_equal(coded[:, 8:], expected)
-    assert_array_equal(coded.T, [_core.coded_column(sample.data, j) for j in range(11)])
+    assert_array_equal(coded.T, _core.coded_columns(sample.data, range(11)))
     assert sample.schema.sources(10) == [0, 1, 3]
 
 

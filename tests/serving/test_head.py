@@ -51,7 +51,7 @@ def test_an_exposure_multiplies_the_mean_and_is_no_feature(loss, link):
 def test_learners_see_no_exposure():
     data = replace(SAMPLE, schema=EXPOSED).data
     assert_array_equal(_core.coded_rows(data), X * [1, 0])
-    assert not _core.coded_column(data, 1).any()
+    assert not _core.coded_columns(data, [1]).any()
     assert_array_equal(_core.exposures(SAMPLE.table, EXPOSED), X[:, 1])
     assert_allclose(_core.scores_on(exposed("poisson")._core, data, 1)[:, 0], 1 + X[:, 0] / 2)
 

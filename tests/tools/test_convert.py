@@ -5,6 +5,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import scipy.sparse
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -139,6 +140,21 @@ def test_explanations_are_the_librarys_own_and_the_model_exports(make):
     session = onnxruntime.InferenceSession(condex.convert(peer).to_onnx().SerializeToString())
     exported = session.run(["prediction"], {"X": numbers})[0]
     assert_allclose(exported.ravel(), peer.predict(numbers), **TOLERANCES[make])
+
+
+@pytest.mark.parametrize("make", [light, extreme])
+@pytest.mark.parametrize(("width", "density"), [(4, 0.5), (300, 0.05)])
+def test_what_a_sparse_matrix_leaves_out_means_what_it_does_to_the_library(make, width, density):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random(600, width, density, "csr", rng=rng, data_rvs=rng.standard_normal)
+    X.data[::7] = 0
+    y = X[:, :3].toarray() @ [1, 2, 3] + 4 * (X[:, 0].toarray()[:, 0] == 0)
+    peer = make("real", rng).fit(X, y)
+    model = condex.Model.from_bytes(condex.convert(peer).to_bytes())
+    # Few rows and many take different engines.
+    for rows in X[:3], X, X.tocsc(), X.toarray():
+        assert_allclose(model.predict(rows), peer.predict(rows), **TOLERANCES[make])
+    assert_allclose(model.explain(X[:9]).sum(axis=1), peer.predict(X[:9]), **TOLERANCES[make])
 
 
 def test_numbers_beside_a_float32_threshold_go_the_same_way():

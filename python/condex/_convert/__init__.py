@@ -18,7 +18,6 @@ def convert(model: Any, X: TableLike | None = None, *, n_jobs: int | None = None
     """A fitted LightGBM or XGBoost model as a `Model`, which gives the same answers to rounding.
 
     Raises `NotImplementedError`, with the name of the setting, for what a `Model` cannot express.
-    An entry that a sparse matrix leaves out is zero to it, where XGBoost takes it as missing.
 
     Parameters
     ----------

@@ -45,6 +45,8 @@ class ForeignForest(NamedTuple):
     classes: list[Any] | None
     intercept: Floats
     trees: list[ForeignTree]
+    # Whether an entry that a sparse matrix leaves out is missing, and not zero.
+    absent_is_missing: bool = False
 
 
 @dataclass
@@ -83,6 +85,7 @@ def to_model(forest: ForeignForest) -> _core.Model:
         forest.intercept,
         [(j, order.as_table(width + k)) for k, (j, order) in enumerate(orders)],
         trees,
+        forest.absent_is_missing,
     )
 
 

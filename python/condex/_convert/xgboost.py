@@ -58,7 +58,8 @@ def read_xgboost(model: Any, X: Source | None) -> ForeignForest:
     start = np.broadcast_to(_singles(json.loads(sizes["base_score"])), outputs)
     if link in (_Link.log, _Link.logit):
         start = np.log(start / (1 - start) if link == _Link.logit else start)
-    return ForeignForest(learner["feature_names"], levels, link, classes, start, trees)
+    names = learner["feature_names"]
+    return ForeignForest(names, levels, link, classes, start, trees, absent_is_missing=True)
 
 
 def _singles(numbers: Any) -> Floats:

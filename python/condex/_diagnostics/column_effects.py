@@ -1,6 +1,7 @@
 """What a model does along each column, beside what happened there."""
 
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from condex._model.plain_rows import plain_rows, plain_values, without_targets
 from condex._typing import Array, ColumnLike, Floats, TableLike
 
 _MAX_BINS = 254
-# One call predicts at most this many values of X, which keeps a wide table's copies small.
+# One call reads or predicts at most this many values of X, which keeps a wide table's copies small.
 _MAX_VALUES = 2**22
 
 
@@ -96,7 +97,11 @@ def effects(
     columns = [j for j in range(schema.width) if j != schema.exposure]
     if features is not None:
         columns = column_positions(features, schema, "features")
-    tables = {names[j]: tabulate(j, names[j], bins) for j in columns}
+    tables = {
+        names[j]: tabulate(j, coded, names[j], bins)
+        for some in batched(columns, max(1, _MAX_VALUES // len(weights)), strict=False)
+        for j, coded in zip(some, _core.coded_columns(data, some), strict=True)
+    }
     return Effects(tables, output_names(classes, core.outputs), core.head.link.name)
 
 
@@ -133,7 +138,7 @@ class _Tabulator:
         totals: dict[str, Floats],
         sample_size: int,
     ) -> None:
-        self._model, self._data, self._weights, self._totals = model, data, weights, totals
+        self._model, self._weights, self._totals = model, weights, totals
         self._schema = schema = model._core.schema
         self._kinds = schema.kinds
         rng = np.random.default_rng(0)
@@ -148,8 +153,8 @@ class _Tabulator:
         self._sample = plain_rows(data, schema)
         self._copies = self._sample[None].copy()
 
-    def __call__(self, j: int, name: str, max_bins: int) -> EffectTable:
-        coded, labels = _core.coded_column(self._data, j), self._schema.column(j).levels.tolist()
+    def __call__(self, j: int, coded: Floats, name: str, max_bins: int) -> EffectTable:
+        labels = self._schema.column(j).levels.tolist()
         levels = [f"{label:.16g}" if type(label) is float else str(label) for label in labels]
         feature = Feature(name, coded, levels or None, self._kinds[j] == _core.ColumnKind.date)
         bins = bin_feature(feature, _MAX_BINS if levels else max_bins)

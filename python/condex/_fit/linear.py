@@ -73,7 +73,7 @@ def finite_values(sample: Sample, columns: Sequence[int]) -> dict[int, Floats]:
     some = sample.data.sample(_KNOT_ROWS)
     found = {}
     for j in columns:
-        values = _core.coded_column(some, j)
+        values = _core.coded_columns(some, [j]).ravel()
         # Beyond this, sums and slopes could overflow.
         values = values[np.abs(values) < 1e300]
         if len(values) and np.ptp(values) > 1e-300:

@@ -70,7 +70,7 @@ class Sample:
 
     def column(self, position: int) -> Floats:
         """Its coded values. Like the next three, this covers the rows that are here."""
-        return _core.coded_column(self.data, position)
+        return _core.coded_columns(self.data, [position]).ravel()
 
     def slots(self, category: int) -> Indices:
         """Each row's level, with one more than the last for a missing value."""

@@ -96,7 +96,7 @@ def _settled(fit: TreesFit, features: Sequence[_core.Feature]) -> Fit:
 
 def _distinct_values(sample: Sample, column: int) -> int:
     """Among some rows, which are the same for a whole team."""
-    return len(np.unique(_core.coded_column(sample.data.sample(_ROWS), column)))
+    return len(np.unique(_core.coded_columns(sample.data.sample(_ROWS), [column])))
 
 
 def _pairs(schema: _core.Schema, distinct: Mapping[int, int]) -> list[_core.Feature]:

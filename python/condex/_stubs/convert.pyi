@@ -15,4 +15,5 @@ def forest_model(
     intercept: Sequence[float] | Floats,
     tables: Sequence[tuple[int, Floats]],
     trees: Sequence[tuple[int, list[Any], Floats]],
+    absent_is_missing: bool = False,
 ) -> Model: ...
