@@ -61,7 +61,7 @@ class LabelCount {
       if (count(schema_->code_text(column_, *label))) example_ = in_quotes(*label);
       return;
     }
-    const double label = raw_number(piece, row, column_);
+    const double label = raw_number(piece, row, column_, schema_->absent());
     if (std::isnan(label)) return;
     if (count((*schema_)[column_].levels.code(label))) example_ = printed(label);
   }
@@ -104,7 +104,7 @@ void check_column(const Table& piece, const Schema& schema, Index column) {
   const TextColumn* text = piece.text_column(column);
   if (text == nullptr) {
     for (Index i = 0; i < piece.rows; ++i)
-      check_number(schema, column, raw_number(piece, i, column));
+      check_number(schema, column, raw_number(piece, i, column, schema.absent()));
   } else if (schema.strict()) {
     // The dictionary may have entries that no row uses.
     const std::vector<char> used = used_entries(*text, piece.rows);

@@ -77,7 +77,7 @@ Schema raw_schema(const Table& piece) {
   return {std::move(columns), false};
 }
 
-double raw_number(const Table& piece, Index row, Index column) {
+double raw_number(const Table& piece, Index row, Index column, double absent) {
   if (const auto* dense = std::get_if<DenseMatrix>(&piece.storage)) {
     return number_at(dense->values, row * dense->row_stride + column * dense->column_stride);
   }
@@ -85,7 +85,7 @@ double raw_number(const Table& piece, Index row, Index column) {
     const auto first = sparse->columns.begin();
     const auto end = first + sparse->row_starts[row + 1];
     const auto found = std::lower_bound(first + sparse->row_starts[row], end, column);
-    return found != end && *found == column ? number_at(sparse->values, found - first) : 0;
+    return found != end && *found == column ? number_at(sparse->values, found - first) : absent;
   }
   const auto& numbers = std::get<NumberColumn>(std::get<Frame>(piece.storage)[column]);
   return number_at(numbers.values, row * numbers.stride);

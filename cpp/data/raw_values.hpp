@@ -13,7 +13,7 @@ namespace condex {
 Schema raw_schema(const Table& piece);
 
 // The column must not hold text. To read many rows, use Rows with the raw schema.
-double raw_number(const Table& piece, Index row, Index column);
+double raw_number(const Table& piece, Index row, Index column, double absent);
 // Null if it is missing.
 const std::string* raw_text(const TextColumn& column, Index row);
 

@@ -23,7 +23,7 @@ def test_random_folds_hold_each_row_out_once_in_even_parts(rows):
     assert_array_equal(np.sort(np.concatenate([f.held_out.rows for f in folds])), np.arange(rows))
     assert np.ptp([len(fold.held_out) for fold in folds]) <= 1
     for train, held_out in folds:
-        assert_array_equal(np.setdiff1d(sample.rows, held_out.rows), train.rows)
+        assert_array_equal(np.delete(np.arange(rows), held_out.rows), train.rows)
 
 
 def test_classes_are_spread_evenly_and_a_lone_row_is_always_trained_on():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import TimeSeriesSplit
 
 import condex
 from condex import _core
@@ -71,7 +72,16 @@ def test_a_refit_that_resumes_from_earlier_periods_is_as_good_as_one_that_starts
     assert resumed < 1.03 * afresh
 
 
-def test_a_metric_is_not_passed_on_between_groups():
+@pytest.mark.parametrize(
+    ("cv", "groups"),
+    [
+        (None, np.arange(300) // 10),
+        (2, np.arange(300) // 10),
+        (list(TimeSeriesSplit(4).split(range(300)))[::-1], None),
+    ],
+)
+def test_no_metric_is_passed_on_to_a_fold_whose_rows_it_has_seen(cv, groups):
     X, y = friedman(300, 6)
-    _, crossed, *_ = crossed_under(condex.Regressor(), X, y, groups=np.arange(300) // 10)
+    X[:, 5] = np.arange(300)
+    _, crossed, *_ = crossed_under(condex.Regressor(cv=cv), X, y, groups=groups)
     assert [fit.settled.earlier for fit in crossed.fits] == [None] * len(crossed.fits)

@@ -338,7 +338,7 @@ def test_copies_counts_and_scores_give_the_local_fit(spread, table):
     if table == "summed":
         X["x"], y[:], weights = np.arange(600) % 300, np.arange(600) < 300, rng.integers(1, 30, 600)
     scoring = "roc_auc" if table == "scored" else None
-    local = condex.BoostingClassifier(scoring=scoring).fit(X, y, weights)
+    local = condex.BoostingClassifier(scoring=scoring, max_leaf_nodes=3).fit(X, y, weights)
     remote = condex.dask.fit(clone(local), spread(X, [100, 350, 150]), y, sample_weight=weights)
     np.testing.assert_allclose(remote.predict_proba(X), local.predict_proba(X), atol=1e-9)
 

@@ -157,6 +157,14 @@ def test_what_a_sparse_matrix_leaves_out_means_what_it_does_to_the_library(make,
     assert_allclose(model.explain(X[:9]).sum(axis=1), peer.predict(X[:9]), **TOLERANCES[make])
 
 
+def test_a_category_that_a_sparse_matrix_leaves_out_is_no_unseen_label():
+    X = pd.DataFrame({"code": pd.Categorical([1, 2, 3, None] * 20)})
+    peer = extreme("real", np.random.default_rng(0)).fit(X, [1, 2, 3, 9] * 20)
+    model = condex.Model.from_bytes(condex.convert(peer).to_bytes(), strict=True)
+    rows = scipy.sparse.csr_matrix(np.array([[1.0], [2], [3], [0]]))
+    assert_allclose(model.predict(rows), peer.predict(X[:4]), **TOLERANCES[extreme])
+
+
 def test_numbers_beside_a_float32_threshold_go_the_same_way():
     rng = np.random.default_rng(0)
     x = np.r_[rng.normal(size=300), 0, 1, -1, 0.1]

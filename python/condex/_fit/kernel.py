@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from condex import _core
 from condex._config import warn
 from condex._fit.learner import Fit, Learner, Problem
-from condex._fit.resampling import Fold, last_rows
+from condex._fit.resampling import Fold, last_rows, run_forwards
 from condex._fit.sample import Sample
 
 # Each penalty costs a solve on each fold, so it is judged on half the rows, within these limits.
@@ -31,6 +31,9 @@ class Kernel(Learner):
     keeps_equations: bool = False
     # What a fit on like rows of the same table chose, which saves most of the tuning.
     earlier: _core.KernelChoices | None = None
+    # Whether its fits are on folds that run forwards. Others that are not random pass on no metric,
+    # since it is taught on groups or periods that the next fold holds out.
+    runs_forwards: bool = False
 
     def fit(self, sample: Sample, problem: Problem) -> KernelFit:
         fit = self.solve(sample, problem)
@@ -64,13 +67,13 @@ class Kernel(Learner):
         )
         scores = (sample, fit.scores) if self.keeps_scores else None
         settled = self if random else self._with(shape=fit.expansion.shape)
-        # A metric that was taught on other groups has seen those that the next fold holds out.
-        if random or resampling.forward_column(sample) is not None:
+        if random or self.runs_forwards:
             settled = replace(settled, earlier=fit.choices)
         return KernelFit(fit.model, settled, scores, fit)
 
     def fit_folds(self, sample: Sample, folds: Sequence[Fold], problem: Problem) -> Iterator[Fit]:
         learner = self._with(stands_in=not self.suffices(folds[0], sample, problem))
+        learner = replace(learner, runs_forwards=run_forwards(folds))
         for fit in Learner.fit_folds(learner, sample, folds, problem):
             assert isinstance(fit.settled, Kernel)
             yield replace(fit, settled=fit.settled._with(stands_in=False))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn
 
@@ -216,6 +217,15 @@ class Resampling:
         starts = self._random(sample).integers(parts, size=min(len(sample), _PERIOD))
         folds: Array = np.where(alone, -1, (starts[places // parts % len(starts)] + places) % parts)
         return folds
+
+
+def run_forwards(folds: Sequence[Fold]) -> bool:
+    """Whether no fold trains on a row that a later one holds out."""
+    shared = sum(
+        np.isin(later.held_out.rows, fold.train.rows).any()
+        for fold, later in combinations(folds, 2)
+    )
+    return not folds[0].train.team.sum(np.array([shared], float)).any()
 
 
 def last_rows(sample: Sample, times: Floats | None = None) -> list[Fold]:
