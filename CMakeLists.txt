@@ -53,6 +53,14 @@ condex_sources(learner_sources kernel kernel/* linear nystroem tree)
 condex_sources(loop_sources simd/loops)
 condex_sources(c_sources bindings/c)
 
+# The bindings take by far the longest to compile. As the first library they start first, where as
+# the module's own sources they would start last and leave the other cores idle.
+condex_sources(binding_sources bindings)
+list(FILTER binding_sources EXCLUDE REGEX "/module.cpp$")
+add_library(condex_bindings STATIC ${binding_sources})
+target_link_libraries(condex_bindings PUBLIC condex_options pybind11::module)
+condex_compile_by_folder(condex_bindings)
+
 # The one file that sees OpenMP.
 list(FILTER serving_sources EXCLUDE REGEX "/base/cpus.cpp$")
 add_library(condex_cpus OBJECT cpp/base/cpus.cpp)
@@ -111,10 +119,8 @@ add_library(condex_learners STATIC ${learner_sources})
 target_link_libraries(condex_learners PUBLIC condex_serving)
 condex_compile_by_folder(condex_learners)
 
-condex_sources(sources bindings)
-pybind11_add_module(_core MODULE NO_EXTRAS ${sources})
-target_link_libraries(_core PRIVATE condex_learners)
-condex_compile_by_folder(_core)
+pybind11_add_module(_core MODULE NO_EXTRAS cpp/bindings/module.cpp)
+target_link_libraries(_core PRIVATE condex_bindings condex_learners)
 install(TARGETS _core LIBRARY DESTINATION condex)
 
 add_subdirectory(tests/native EXCLUDE_FROM_ALL)

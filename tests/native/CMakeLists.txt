@@ -26,7 +26,7 @@ target_link_libraries(fuzz_reader PRIVATE sanitized_core)
 
 # The bindings take as long to compile as all the rest, so their ordinary objects are reused.
 add_library(sanitized_extension MODULE $<TARGET_OBJECTS:_core>)
-target_link_libraries(sanitized_extension PRIVATE sanitized_core)
+target_link_libraries(sanitized_extension PRIVATE condex_bindings sanitized_core)
 set_target_properties(sanitized_extension PROPERTIES PREFIX "" OUTPUT_NAME _core)
 
 add_custom_target(sanitized DEPENDS fuzz_reader sanitized_extension)

@@ -1,7 +1,7 @@
 """Decides which rows may judge a fit. Nothing else holds rows out."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from numbers import Integral
