@@ -1,6 +1,6 @@
 """Fits on a local Dask cluster of one-thread worker processes.
 
-    ./run bench cluster [kernel boosting] [--repeats 3] [--peers xgboost lightgbm]
+    ./run bench cluster [kernel boosting] [--repeats 3] [--peers xgboost lightgbm] [--rows N]
 
 The partitions are in the workers' memory before the clock starts, evenly shared out.
 """
@@ -87,7 +87,7 @@ PEERS = {"xgboost": fit_xgboost, "lightgbm": fit_lightgbm}
 
 
 def boosting(arguments):
-    X, y = (values.astype(np.float32) for values in friedman(5_000_000, 28))
+    X, y = (values.astype(np.float32) for values in friedman(arguments.rows, 28))
     X_test, y_test = friedman(50_000, 28, seed=1)
     model = make_condex(HEADLINE["tall"])
     with start_cluster(2) as client:
@@ -99,7 +99,8 @@ def boosting(arguments):
             Contender(name, run, lambda predict: rmse(y_test, predict(X_test)))
             for name, run in runs.items()
         ]
-        report("Boosting, 5,000,000 x 28, two workers", compare(fits, arguments.repeats))
+        title = f"Boosting, {arguments.rows:,} x 28, two workers"
+        report(title, compare(fits, arguments.repeats))
         describe(client, model, clone(model).fit(X, y), X_test)
 
 
@@ -110,6 +111,7 @@ if __name__ == "__main__":
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peers", nargs="+", default=list(PEERS), choices=PEERS)
+    parser.add_argument("--rows", type=int, default=5_000_000, help="for boosting")
     arguments = parser.parse_args()
     for name in arguments.workloads:
         WORKLOADS[name](arguments)

@@ -42,26 +42,26 @@ class Steps(Learner):
         models = [_core.Model.constant(schema, problem.head, np.zeros(1))]
         if (rows := min(len(sample), _MAX_VALUES // schema.width)) >= 4 * _NARROWEST_SIDE:
             data = sample.data.sample(rows)
-            inputs, y = _core.coded_rows(data), data.residuals()
+            inputs, y = _core.coded_columns(data, range(schema.width)), data.residuals()
             side = int(np.clip(rows // 200, _NARROWEST_SIDE, _WIDEST_SIDE))
             numbers = np.setdiff1d(np.arange(schema.width), list(schema.levels))
-            orders = np.argsort(inputs[:, numbers], axis=0, kind="stable")
-            heights = _heights(y[orders] - np.median(y), side)
-            highest = np.argsort(-heights.max(axis=0), kind="stable")[:_MAX_COLUMNS]
+            orders = np.argsort(inputs[numbers], kind="stable")
+            heights = _heights((y - np.median(y))[orders], side)
+            highest = np.argsort(-heights.max(axis=1), kind="stable")[:_MAX_COLUMNS]
             windows = [
                 np.sort(window)
                 for k, column in zip(highest, numbers[highest], strict=True)
-                for window in _jumps(inputs[:, column], y, orders[:, k], heights[:, k], side)
-                if not _is_confounded(np.delete(inputs[window], column, axis=1))
+                for window in _jumps(inputs[column], y, orders[k], heights[k], side)
+                if not _is_confounded(np.delete(inputs[:, window].T, column, axis=1))
             ]
             models += [_STUMP.boost(data.select(w), quiet).model for w in windows[:_MAX_STEPS]]
         return Fit(_core.Model.combine(models, np.ones(len(models)), problem.head), self, None)
 
 
 def _heights(ordered: Floats, side: int) -> Floats:
-    """For each run of rows in each column, how far the sums of its two sides differ."""
-    sums = np.cumulative_sum(ordered, axis=0, include_initial=True)
-    heights: Floats = np.abs(sums[2 * side :] - 2 * sums[side:-side] + sums[: -2 * side])
+    """Columns × runs of rows: how far the sums of its two sides differ."""
+    sums = np.cumulative_sum(ordered, axis=1, include_initial=True)
+    heights: Floats = np.abs(sums[:, 2 * side :] - 2 * sums[:, side:-side] + sums[:, : -2 * side])
     return heights
 
 
