@@ -23,17 +23,10 @@ bool leaves_one_out(const Dataset& data, const Basis& basis, const NewtonOptions
          sketch_rows_per_cell(basis, data) == 0;
 }
 
-// What an earlier fit chose, if its penalty and width suit this one. Those of an earlier period
-// suit only a stand-in.
-const KernelChoices* inherited(const KernelOptions& options, const KernelSplits& splits) {
-  return options.earlier && (splits.random || options.design.stands_in) ? &*options.earlier
-                                                                        : nullptr;
-}
-
 // The splits on which to choose the penalty; none where leave-one-out error serves.
 std::span<const Split> penalty_splits(const Dataset& data, const KernelSplits& splits,
                                       const Basis& basis, const KernelOptions& options) {
-  if (options.penalty || inherited(options, splits) != nullptr ||
+  if (options.penalty || options.earlier ||
       (splits.random && leaves_one_out(data, basis, options.newton)))
     return {};
   return splits.judges;
@@ -67,15 +60,14 @@ class Learner {
         norm_(design.basis.norm_matrix(executor)),
         splits_(penalty_splits(data, given, design.basis, options)),
         random_splits_(given.random),
-        inherited_(inherited(options, given)),
         solver_(design.basis, norm_, with_starting_width(splits_.empty() ? data : splits_[0].train),
                 probed(given.judges), options.newton, executor) {}
 
   KernelFit fit(const Head& head) {
     const auto guess = [&] { return options_.penalty ? *options_.penalty : guess_penalty(); };
     const double first_width = solver_.data().loss.traits().width;
-    if (chooses_width() && inherited_ != nullptr) {
-      solver_.switch_loss(data_.loss.with_width(inherited_->width));
+    if (chooses_width() && options_.earlier) {
+      solver_.switch_loss(data_.loss.with_width(options_.earlier->width));
     } else if (chooses_width()) {
       settle_width(solver_, guess);
     }
@@ -136,7 +128,7 @@ class Learner {
 
   double choose_penalty(double start) {
     const double lowest = min_penalty(data_);
-    if (inherited_ != nullptr) return std::max(lowest, inherited_->penalty_factor * start);
+    if (options_.earlier) return std::max(lowest, options_.earlier->penalty_factor * start);
     return lowest >= start ? lowest : std::max(lowest, search_penalty(start));
   }
 
@@ -157,7 +149,6 @@ class Learner {
   Matrix norm_;
   std::span<const Split> splits_;
   bool random_splits_;
-  const KernelChoices* inherited_;
   NewtonSolver solver_;
 };
 

@@ -1,7 +1,6 @@
 """What one fold's kernel model passes on to the others and to the refit."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
@@ -52,24 +51,28 @@ def test_the_refit_is_as_good_as_a_fit_that_tunes_for_itself():
     assert error(refit) < 1.02 * error(alone)
 
 
-def crossed_under(estimator, X, y, **given):
+def earlier_choices(monkeypatch, estimator, X, y, **given):
+    """Whether each fold's fit, and then the refit, began from what another chose."""
     sample, problem, _ = estimator._read(open_table(X), Given(X, y, **given), None, None)
-    kernel, folds = setting(np.asarray(X), y)[0], problem.resampling.folds(sample, 1, min_splits=3)
-    return kernel, cross_fit(kernel, sample, folds, problem), sample, problem
+    folds, found, solve = problem.resampling.folds(sample, 1, min_splits=3), [], Kernel.solve
+
+    def watched(kernel, *arguments):
+        found.append(kernel.earlier is not None)
+        return solve(kernel, *arguments)
+
+    monkeypatch.setattr(Kernel, "solve", watched)
+    cross_fit(setting(X, y)[0], sample, folds, problem).fit(sample, problem)
+    return found
 
 
-def test_a_refit_that_resumes_from_earlier_periods_is_as_good_as_one_that_starts_afresh():
-    rng = np.random.default_rng(0)
-    X, y = friedman(1600, 6)
-    frame = pd.DataFrame(X).add_prefix("x").assign(day=np.arange(1600.0))
-    y += np.cumsum(rng.normal(0, 0.05, 1600))
-    kernel, crossed, *given = crossed_under(condex.Regressor(time="day"), frame[:1000], y[:1000])
-    assert all(fit.settled.earlier is not None for fit in crossed.fits)
-    resumed, afresh = (
-        rmse(y[1000:], condex.Model(learner.fit(*given).model).predict(frame[1000:]))
-        for learner in (crossed, kernel)
-    )
-    assert resumed < 1.03 * afresh
+def test_later_periods_resume_from_earlier_ones_and_the_refit_starts_afresh(monkeypatch):
+    X, y = friedman(300, 6)
+    assert earlier_choices(monkeypatch, condex.Regressor(time=5), X, y) == [
+        False,
+        True,
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -80,8 +83,22 @@ def test_a_refit_that_resumes_from_earlier_periods_is_as_good_as_one_that_starts
         (list(TimeSeriesSplit(4).split(range(300)))[::-1], None),
     ],
 )
-def test_no_metric_is_passed_on_to_a_fold_whose_rows_it_has_seen(cv, groups):
+def test_no_metric_is_passed_on_to_a_fold_whose_rows_it_has_seen(monkeypatch, cv, groups):
     X, y = friedman(300, 6)
     X[:, 5] = np.arange(300)
-    _, crossed, *_ = crossed_under(condex.Regressor(cv=cv), X, y, groups=groups)
-    assert [fit.settled.earlier for fit in crossed.fits] == [None] * len(crossed.fits)
+    found = earlier_choices(monkeypatch, condex.Regressor(cv=cv), X, y, groups=groups)
+    assert len(found) >= 3
+    assert not any(found)
+
+
+def test_a_resumed_period_is_judged_about_as_one_that_is_tuned_afresh():
+    X, y = friedman(1000, 6)
+    X[:, 5] = np.arange(1000)
+    y += np.cumsum(np.random.default_rng(0).normal(0, 0.05, 1000))
+    sample, problem, _ = condex.Regressor(time=5)._read(open_table(X), Given(X, y), None, None)
+    kernel, folds = setting(X, y)[0], problem.resampling.folds(sample, 1, min_splits=3)
+    resumed, afresh = (
+        rmse(y[folds[-1].held_out.rows], problem.scores(fits[-1].model, folds[-1].held_out)[:, 0])
+        for fits in (list(kernel.fit_folds(sample, some, problem)) for some in (folds, folds[-1:]))
+    )
+    assert resumed < 1.05 * afresh

@@ -73,10 +73,15 @@ class Kernel(Learner):
 
     def fit_folds(self, sample: Sample, folds: Sequence[Fold], problem: Problem) -> Iterator[Fit]:
         learner = self._with(stands_in=not self.suffices(folds[0], sample, problem))
-        learner = replace(learner, runs_forwards=run_forwards(folds))
+        forwards = not problem.resampling.is_random(sample) and run_forwards(folds)
+        learner = replace(learner, runs_forwards=forwards)
         for fit in Learner.fit_folds(learner, sample, folds, problem):
             assert isinstance(fit.settled, Kernel)
-            yield replace(fit, settled=fit.settled._with(stands_in=False))
+            settled = fit.settled._with(stands_in=False)
+            # What suited the first period is good enough to judge by, but not for the final model.
+            if forwards:
+                settled = replace(settled, earlier=None, runs_forwards=False)
+            yield replace(fit, settled=settled)
 
     def _with(self, **changes: object) -> Kernel:
         design = self.design.copy()
