@@ -52,13 +52,12 @@ std::vector<Range> features_by_column(const Encoder& encoder) {
 
 // Parameters of the earlier fit, for this encoder's features. Those that are new get the least
 // scale.
-KernelParameters carried_over(KernelParameters parameters, const TuningGoal& goal,
-                              const Encoder& encoder) {
-  const Tuning& earlier = goal.earlier.value();
+KernelParameters carried_over(KernelParameters parameters, const Tuning& earlier,
+                              std::optional<KernelShape> shape, const Encoder& encoder) {
   if (std::ssize(earlier.features) != encoder.inputs()) {
     fail("the kernel was tuned on other columns");
   }
-  parameters.shape = goal.shape.value_or(parameters.shape);
+  parameters.shape = shape.value_or(parameters.shape);
   const Vector old = parameters.log_scales;
   parameters.log_scales.setConstant(encoder.features(), old.minCoeff());
   for (Index j = 0; j < encoder.inputs(); ++j) {
@@ -168,7 +167,7 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
   const Candidate first = first_candidate(wide.observations(), encoder, goal, random, executor);
   Candidate best = first;
   if (goal.earlier) {
-    best.parameters = carried_over(goal.earlier->parameters, goal, encoder);
+    best.parameters = carried_over(goal.earlier->parameters, *goal.earlier, goal.shape, encoder);
   } else {
     coarse.run(best, kFirstSteps, kFirstRate);
     if (!goal.shape) choose_shape(best.parameters, fine, data.total());
@@ -197,9 +196,11 @@ TunedKernel tune_kernel(const FeatureSpace& features, const Dataset& data,
     std::ranges::transform(teachers, std::back_inserter(parts), around);
     const Descent held_out{held_out_likelihood, parts, encoder, true, random, executor};
     Candidate rival = first;
-    const bool resumes = goal.earlier && goal.earlier->taught;
-    if (resumes) rival.parameters = carried_over(*goal.earlier->taught, goal, encoder);
-    held_out.run(rival, resumes ? kResumedSteps : kTaughtSteps, kTaughtRate);
+    const std::optional<KernelParameters> taught =
+        goal.earlier ? goal.earlier->taught : std::nullopt;
+    if (goal.earlier && taught)
+      rival.parameters = carried_over(*taught, *goal.earlier, goal.shape, encoder);
+    held_out.run(rival, taught ? kResumedSteps : kTaughtSteps, kTaughtRate);
     tuning.taught = rival.parameters;
     challenge(best, rival, held_out, around(*judge));
   }
