@@ -36,20 +36,11 @@ struct Tile {
 // Adds a term's slopes to a tile's.
 using TermSlopes = std::function<void(const Tile&)>;
 
-// The values along which a feature moves: finite, not clamped, and not taken for missing.
+// The values along which a feature moves: finite, and not clamped.
 class FreeRange {
  public:
   explicit FreeRange(Bounds bounds)
       : lowest_(std::max(bounds.lowest, -kLargest)), highest_(std::min(bounds.highest, kLargest)) {}
-
-  explicit FreeRange(const ColumnEncoding& encoding) : FreeRange(encoding.bounds) {
-    if (!encoding.sentinel) return;
-    if (const double sentinel = *encoding.sentinel; sentinel < encoding.values[0]) {
-      lowest_ = std::max(lowest_, std::nextafter(sentinel, kInfinity));
-    } else {
-      highest_ = std::min(highest_, std::nextafter(sentinel, -kInfinity));
-    }
-  }
 
   bool holds(double value) const { return value >= lowest_ && value <= highest_; }
 
@@ -69,10 +60,11 @@ void add_through(const Encoder& encoder, const Tile& tile, Index output, const d
     const Index f = encoder.features_of(j).begin;
     const auto add = [&](const auto& slope_at) {
       double* out = tile.slopes + encoding.column * tile.outputs + output;
-      const FreeRange free(encoding);
+      const FreeRange free(encoding.bounds);
       for (Index i = 0; i < tile.size; ++i) {
         const double value = tile.row(i)[encoding.column];
-        if (free.holds(value)) out[i * tile.outputs * tile.width] += slope_at(i, value);
+        if (!free.holds(value) || encoding.means_missing(value)) continue;
+        out[i * tile.outputs * tile.width] += slope_at(i, value);
       }
     };
     if (encoding.method == Method::number) {
